@@ -14,7 +14,7 @@ export const CreditSchema = Type.Union([seq("The open call"), Type.Array(seq("A 
   description: "The call this is credited to, or every candidate in order",
 });
 
-export const LinkSchema = Type.Enum(["exact", "input", "script"]);
+export const LinkSchema = Type.Enum(["exact", "input", "script", "async"]);
 
 export const ReasonSchema = Type.Enum(
   ["expired", "cancelled", "timeout", "refused", "tab_closed", "navigated", "disconnected", "crashed", "interrupted"],
@@ -25,6 +25,8 @@ export const DecisionSchema = Type.Enum(
   ["allowed", "denied", "approved", "declined", "cancelled", "timed_out", "not_asked"],
   { description: "What a rule, or the person whom it had asked, decided. It is not the outcome" },
 );
+
+const SecretKindSchema = Type.Enum(["password", "code", "card", "other"]);
 
 const scrubbed = Maybe(flag("Text in this line was lost to a known secret"));
 
@@ -50,6 +52,9 @@ const callEnding = {
   decision: Maybe(DecisionSchema),
   held: Maybe(flag("It was begun as held and never let go, so it did not run")),
   args: Maybe(bag("The arguments of a call that acts")),
+  secret_fields: Maybe(
+    Type.Array(SecretKindSchema, { description: "The kinds of secret field that took input during the call" }),
+  ),
   meta: Maybe(bag("What the driver added at the end")),
   result: Maybe(Type.Union([Text, Withheld])),
 };
@@ -100,6 +105,7 @@ const TabEvent = Type.Object({
   for: Maybe(CreditSchema),
   link: Maybe(LinkSchema),
   after: Maybe(seq("The latest acting entry on the tab; not a cause")),
+  during: Maybe(Type.Array(seq("An open call"), { description: "The calls open on the tab, in order; not a cause" })),
   scrubbed,
 });
 
@@ -167,6 +173,7 @@ export const LineSchema = Type.Object(
 
 export type LineKind = keyof typeof kinds;
 export type Reason = Type.Static<typeof ReasonSchema>;
+export type SecretKind = Type.Static<typeof SecretKindSchema>;
 export type Text = Type.Static<typeof Text>;
 export type Credit = Type.Static<typeof CreditSchema>;
 export type Call = Type.Static<typeof Call>;
