@@ -11,6 +11,7 @@ import { type CallRunner, type Divergence, replay as runPlan } from "../reader/r
 import { logFileOf } from "../reader/source.ts";
 import { printable, printableJson } from "../protocol/printable.ts";
 import { count, describeCall } from "../reader/words.ts";
+import { isGuessable } from "../relay/secrets/guessable.ts";
 import type { Settings } from "./flags.ts";
 import { damageReporter } from "./log.ts";
 import { policedOptions, relayOptions } from "./options.ts";
@@ -88,7 +89,8 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
     throw new UsageError("the new log needs a folder of its own; pass another --log-dir");
   const needs = plan.flatMap((planned) => planned.needs);
   const texts = await gatherTexts(needs);
-  const secrets = [...(options.secrets ?? []), ...secretsIn(needs, texts)];
+  // A guessable one is learned from its field, as it was in the recording. Named here, it would be scrubbed everywhere.
+  const secrets = [...(options.secrets ?? []), ...secretsIn(needs, texts).filter((text) => !isGuessable(text))];
 
   const stop = new AbortController();
   void stopSignal().then((signal) => stop.abort(new UsageError(`stopped by ${signal}`)));

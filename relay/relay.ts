@@ -32,7 +32,7 @@ import { Redactor } from "./log/redactor.ts";
 import { NetworkFile } from "./network/network-file.ts";
 import type { RelayOptions } from "./options.ts";
 import { checkSelectors } from "./page/check-selectors.ts";
-import { WatcherScript } from "./page/world.ts";
+import { WatcherScript } from "./page/watcher.ts";
 import { SecretStore } from "./secrets/store.ts";
 
 export interface Relay {
@@ -118,9 +118,12 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const stop = new StopSwitch(journal);
   const shared = { recorder: journal, secrets, limits, stop };
   const network = options.network ? new NetworkFile(logDir, secrets, diagnostics) : undefined;
+  const openCalls = new OpenCalls(limits);
   const script = new WatcherScript(secretFields);
-  const browser = new Supervisor(connect, { ...shared, script, diagnostics, webmcp, hosts, network }, () =>
-    calls.browserCrashed(),
+  const browser = new Supervisor(
+    connect,
+    { ...shared, calls: openCalls, script, diagnostics, webmcp, hosts, network },
+    () => calls.browserCrashed(),
   );
   const filmstrip = new Filmstrip(
     new FrameStore(logDir, limits.frameBytes, diagnostics),
@@ -132,7 +135,6 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     flushKeys: (tab, alone) => browser.current?.typing.flush(tab, alone),
     keepFrame: (call) => (options.frames === false ? undefined : filmstrip.add(call)),
   };
-  const openCalls = new OpenCalls(limits);
   const calls = new Calls({ ...shared, open: openCalls, pages, keepResults, requireLog });
   const guard = new Guard(
     new FileRules({ protectedPaths: [logDir, ...(options.protectedPaths ?? [])], filesDir: options.filesDir }),

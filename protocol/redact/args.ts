@@ -1,4 +1,4 @@
-import { isList, isObject, type JsonObject, mapValues } from "../json.ts";
+import { asString, isList, isObject, type JsonObject, mapValues } from "../json.ts";
 import { namesCredential } from "./url.ts";
 import { isScriptUrl, Withholder } from "./withhold.ts";
 
@@ -35,8 +35,8 @@ export function resultHoldsCredentials(tool: string): boolean {
 
 /** Decides the arguments whose fate depends on what the call went on to do. */
 export interface ArgJudge {
-  /** A typed argument. */
-  keepTyped(text: string): boolean;
+  /** A typed argument, and what the call names its field. */
+  keepTyped(text: string, field: string): boolean;
   keepCode(): boolean;
   /** Any string of a tool we know nothing about, which it may have typed. */
   keepUnknown(text: string): boolean;
@@ -49,6 +49,8 @@ export const UNDECIDED: ArgJudge = {
   keepUnknown: (text) => /^https?:\/\/\S+$/.test(text),
 };
 
+const fieldOf = ({ name, element, target }: JsonObject): string => asString(name ?? element ?? target) ?? "";
+
 /** A call's arguments as they may go on record, before scrubbing. `withholder` learns what was taken out. */
 export function withholdArgs(
   tool: string,
@@ -60,11 +62,11 @@ export function withholdArgs(
   const isKnown = isStorage || KNOWN_TOOLS.has(tool);
   const namesMatter = !isStorage && !isPageTool(tool);
 
-  const visit = (value: unknown, key: string, typed: boolean): unknown => {
+  const visit = (value: unknown, key: string, typed: boolean, field: string): unknown => {
     if (value === null || typeof value === "boolean") return value;
     if (/^(extraHttp)?headers$/i.test(key)) return withholder.headers(value);
     if (key === "cookies") return withholder.namedValues(value);
-    if ((isStorage && key === "value") || namesCredential(key)) return withholder.credential(value);
+    if ((isStorage && key === "value") || namesCredential(key)) return withholder.credential(value, key);
     if (tool === "browser_route" && key === "body") return withholder.length(value);
     if ((namesMatter && CODE_KEYS.has(key)) || isScriptUrl(value)) {
       // Code is not remembered as withheld: an error that quotes a word of it should stay readable.
@@ -74,11 +76,11 @@ export function withholdArgs(
     const isStray = TYPING_TOOL.test(tool) && typeof value === "string" && !ADDRESSING_KEY.test(key);
     const isTyped =
       typed || isStray || (namesMatter && TYPED_KEYS.has(key)) || (tool === "browser_drop" && key === "data");
-    if (isList(value)) return value.map((item) => visit(item, "", isTyped));
-    if (isObject(value)) return mapValues(value, (child, name) => visit(child, name, isTyped));
+    if (isList(value)) return value.map((item) => visit(item, "", isTyped, field));
+    if (isObject(value)) return mapValues(value, (child, name) => visit(child, name, isTyped, fieldOf(value)));
     const text = typeof value === "string" ? value : JSON.stringify(value);
-    const keep = isTyped ? judge.keepTyped(text) : isKnown || judge.keepUnknown(text);
+    const keep = isTyped ? judge.keepTyped(text, field) : isKnown || judge.keepUnknown(text);
     return keep ? value : withholder.length(value);
   };
-  return mapValues(args, (value, key) => visit(value, key, false));
+  return mapValues(args, (value, key) => visit(value, key, false, fieldOf(args)));
 }

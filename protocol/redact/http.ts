@@ -1,11 +1,12 @@
 import { isList, isObject, parseJson } from "../json.ts";
 import type { Header } from "../network.ts";
-import { mayNameCredential, namesCredential, REDACTED, redactUrl, redactUrlsIn } from "./url.ts";
+import { mayNameCredential, namesCredential, type OnCredential, REDACTED, redactUrl, redactUrlsIn } from "./url.ts";
 
 /** Takes known secrets out of a text, or out of one whole value, however short. */
 export interface Scrub {
   text(text: string): string;
   value(value: string, key: string): string;
+  onCredential?: OnCredential;
 }
 
 /** An allow-list, since a client or a page can put a token under any name. */
@@ -41,6 +42,19 @@ export function redactRequestUrl(url: string, scrub: Scrub): string {
   );
 }
 
+/** Tells `onCredential` of each cookie, and of each header whose value `redactHeader` would take out. */
+export function findHeaderCredentials(headers: Header[], onCredential: OnCredential): void {
+  for (const { name, value } of headers) {
+    if (PLAIN_HEADER.test(name) || URL_HEADER.test(name)) continue;
+    const cookies = /^(set-)?cookie$/i.test(name) ? value.split(";", /^set/i.test(name) ? 1 : undefined) : undefined;
+    if (!cookies) onCredential(value, name);
+    for (const cookie of cookies ?? []) {
+      const at = cookie.indexOf("=");
+      onCredential(cookie.slice(at + 1).trim(), cookie.slice(0, Math.max(at, 0)).trim());
+    }
+  }
+}
+
 export function redactHeader({ name, value }: Header, scrub: Scrub): Header {
   const cookie = (pair: string): string => (pair.includes("=") ? `${pair.split("=")[0]}=${REDACTED}` : REDACTED);
   const kept = (): string => {
@@ -64,8 +78,13 @@ function holdsCredential(key: string, value: unknown): boolean {
   return namesCredential(name) || (mayNameCredential(name) && typeof value === "string" && /^\S{16,}$/.test(value));
 }
 
+function withheld(value: string, key: string, scrub: Scrub): string {
+  scrub.onCredential?.(value, key);
+  return REDACTED;
+}
+
 function redactValue(value: string, key: string, scrub: Scrub, depth = 0): string {
-  if (value !== "" && holdsCredential(key, value)) return REDACTED;
+  if (value !== "" && holdsCredential(key, value)) return withheld(value, key, scrub);
   const scrubbed = scrub.value(value, key);
   return (depth < MAX_DEPTH ? redactJson(scrubbed, scrub, depth + MAX_DEPTH / 4) : undefined) ?? redactUrlsIn(scrubbed);
 }
@@ -81,7 +100,10 @@ function redactJson(text: string, scrub: Scrub, from = 0): string | undefined {
   const visit = (value: unknown, key: string, isCredential: boolean, depth: number): unknown => {
     if (typeof value === "string") {
       const bare = value.startsWith(NUMBER_MARK) ? value.slice(1) : value;
-      const kept = noting(bare, isCredential && bare !== "" ? REDACTED : redactValue(bare, key, scrub, depth));
+      const kept = noting(
+        bare,
+        isCredential && bare !== "" ? withheld(bare, key, scrub) : redactValue(bare, key, scrub, depth),
+      );
       return kept === bare ? value : kept;
     }
     if (depth > MAX_DEPTH) return noting("", REDACTED);

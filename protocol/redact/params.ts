@@ -55,7 +55,7 @@ export function withholdParams(
     if (key === "arguments" && isList(value)) return scriptArguments(value, params, rules, withholder);
     if (treatment) return withholder[treatment](value);
     if (typeof value !== "string" && typeof value !== "object") return value;
-    if (!key.endsWith("Id") && namesCredential(key)) return withholder.credential(value);
+    if (!key.endsWith("Id") && namesCredential(key)) return withholder.credential(value, key);
     if (isList(value)) return value.map((item) => visit(item, ""));
     return isObject(value) ? mapValues(value, visit) : value;
   };

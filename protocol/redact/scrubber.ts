@@ -8,6 +8,7 @@ export const MIN_SECRET_LENGTH = 4;
 const MAX_LAYERS = 4;
 /** Tools shorten long values in their messages, so a long secret is also searched for in pieces. */
 const PIECE = 16;
+const MAX_CHANCE_DIGITS = 8;
 const FILTER_BITS = 20;
 
 /** Form encoding writes a space as `+`, URL-safe base64 has `-` and `_`, and a URL's path turns `\` into `/`. */
@@ -37,11 +38,24 @@ function spellings(secret: string): string[] {
   return [...new Set([secret, JSON.stringify(secret).slice(1, -1), formEncoded, uriEncoded])];
 }
 
+/** A card number or a code is typed in one grouping, and sent or shown in another. */
+function groupings(secret: string): string[] {
+  const digits = secret.replace(/[\s.-]/g, "");
+  if (!/^\d{6,19}$/.test(digits)) return [];
+  const groups = [/(\d{4})(?=\d)/g, /(\d{3})(?=\d)/g].map((group) => digits.replace(group, "$1 "));
+  return [digits, ...groups, digits.replace(/^(\d{4})(\d{6})(?=\d)/, "$1 $2 ")];
+}
+
+export interface NeedleOptions {
+  /** For a value that is ordinary text as it stands. */
+  base64Alone?: boolean;
+}
+
 /** Each string to look for, and whether it is base64, whose neighbouring characters hold bits of the secret too. */
-function needlesOf(secret: string): Map<string, boolean> {
+function needlesOf(secret: string, { base64Alone = false }: NeedleOptions): Map<string, boolean> {
   const needles = new Map<string, boolean>();
   const add = (text: string, isBase64: boolean): void => {
-    if (text.length >= MIN_SECRET_LENGTH) needles.set(fold(text), isBase64);
+    if (text.length >= MIN_SECRET_LENGTH && (isBase64 || !base64Alone)) needles.set(fold(text), isBase64);
   };
   for (const spelling of spellings(secret)) {
     for (const core of base64Cores(Buffer.from(spelling))) add(core, true);
@@ -50,12 +64,19 @@ function needlesOf(secret: string): Map<string, boolean> {
   }
   // What `btoa` makes of a character above ASCII.
   if (/^[\0-\xff]+$/.test(secret)) for (const core of base64Cores(Buffer.from(secret, "latin1"))) add(core, true);
+  for (const grouped of groupings(secret)) add(grouped, false);
   // Titles and snapshots tidy white space.
   add(secret.trim().replace(/\s+/g, " "), false);
   if (secret.length > 2 * PIECE) {
     for (let start = 0; start + PIECE <= secret.length; start += PIECE) add(secret.slice(start, start + PIECE), false);
   }
   return needles;
+}
+
+/** A short number is part of many a longer one by chance. */
+function isWithinNumber(text: string, start: number, length: number): boolean {
+  if (length > MAX_CHANCE_DIGITS || !/^\d+$/.test(text.slice(start, start + length))) return false;
+  return /\d/.test((text[start - 1] ?? "") + (text[start + length] ?? ""));
 }
 
 function gramAt(text: string, index: number): number {
@@ -77,10 +98,10 @@ export class Scrubber {
     for (const secret of secrets) this.add(secret);
   }
 
-  add(secret: string): void {
+  add(secret: string, options: NeedleOptions = {}): void {
     if (secret.length < MIN_SECRET_LENGTH) return;
     this.#filter ??= new Uint8Array(2 ** FILTER_BITS / 8);
-    for (const [needle, isBase64] of needlesOf(secret)) {
+    for (const [needle, isBase64] of needlesOf(secret, options)) {
       const known = this.#needles.get(needle);
       this.#needles.set(needle, { uses: (known?.uses ?? 0) + 1, isBase64: isBase64 || known?.isBase64 === true });
       const gram = gramAt(needle, 0);
@@ -90,9 +111,9 @@ export class Scrubber {
   }
 
   /** Undoes one `add`. */
-  remove(secret: string): void {
+  remove(secret: string, options: NeedleOptions = {}): void {
     if (secret.length < MIN_SECRET_LENGTH) return;
-    for (const needle of needlesOf(secret).keys()) {
+    for (const needle of needlesOf(secret, options).keys()) {
       const known = this.#needles.get(needle);
       if (known && --known.uses === 0) this.#needles.delete(needle);
     }
@@ -122,7 +143,7 @@ export class Scrubber {
       if (((filter[gram >> 3] ?? 0) & (1 << (gram & 7))) === 0) continue;
       for (const length of this.#lengthsByGram.get(gram) ?? []) {
         const needle = start + length <= folded.length && this.#needles.get(folded.slice(start, start + length));
-        if (!needle) continue;
+        if (!needle || isWithinNumber(text, start, length)) continue;
         const from = needle.isBase64 && isBase64At(start - 1) ? start - 1 : start;
         const to = needle.isBase64 && isBase64At(start + length) ? start + length + 1 : start + length;
         spans.push([origin?.[from] ?? from, origin?.[to] ?? to]);

@@ -1,5 +1,5 @@
 import { isList, isObject, mapValues, stringsIn } from "../json.ts";
-import { REDACTED } from "./url.ts";
+import { type OnCredential, REDACTED } from "./url.ts";
 
 const HARMLESS_HEADERS = /^(accept(-language|-encoding)?|content-(type|length|encoding)|cache-control|user-agent)$/i;
 
@@ -10,13 +10,19 @@ export function lengthOf(value: unknown): { length: number } {
 /** Replaces values on their way to the record, and remembers them so that they can be scrubbed from an error. */
 export class Withholder {
   readonly taken: string[] = [];
+  readonly #onCredential: OnCredential | undefined;
+
+  constructor(onCredential?: OnCredential) {
+    this.#onCredential = onCredential;
+  }
 
   length(value: unknown): { length: number } {
     this.#remember(value);
     return lengthOf(value);
   }
 
-  credential(value: unknown): string {
+  credential(value: unknown, name: unknown = ""): string {
+    for (const text of stringsIn(value)) this.#onCredential?.(text, String(name));
     this.#remember(value);
     return REDACTED;
   }
@@ -25,13 +31,13 @@ export class Withholder {
   namedValues(items: unknown): unknown {
     if (isList(items)) return items.map((item) => this.namedValues(item));
     if (!isObject(items)) return this.credential(items);
-    return mapValues(items, (value, key) => (key === "value" ? this.credential(value) : value));
+    return mapValues(items, (value, key) => (key === "value" ? this.credential(value, items.name) : value));
   }
 
   /** Headers as a map, as `{name, value}` pairs or as `Name: value` lines. Names stay. */
   headers(headers: unknown): unknown {
     const header = (name: unknown, value: unknown): unknown =>
-      typeof name === "string" && HARMLESS_HEADERS.test(name) ? value : this.credential(value);
+      typeof name === "string" && HARMLESS_HEADERS.test(name) ? value : this.credential(value, name);
     if (isObject(headers)) return mapValues(headers, (value, name) => header(name, value));
     if (!isList(headers)) return this.credential(headers);
     return headers.map((item) => {

@@ -1,6 +1,7 @@
 import type { Protocol } from "devtools-protocol";
 import type { Diagnostics } from "../../protocol/diagnostics.ts";
 import type { HostList } from "../../protocol/policy.ts";
+import type { OpenCalls } from "../calls/open-calls.ts";
 import { Link, type Loss } from "../cdp/link.ts";
 import type { Transport } from "../cdp/transport.ts";
 import { Camera } from "../frames/camera.ts";
@@ -9,7 +10,7 @@ import type { Recorder } from "../log/journal.ts";
 import type { NetworkFile } from "../network/network-file.ts";
 import { FieldReader } from "../page/field-reader.ts";
 import { FocusProbe } from "../page/focus-probe.ts";
-import type { WatcherScript } from "../page/world.ts";
+import type { WatcherScript } from "../page/watcher.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import { TypingCheck } from "../secrets/typing-check.ts";
 import { Openings } from "../tabs/openings.ts";
@@ -18,6 +19,7 @@ import { Tabs } from "../tabs/tabs.ts";
 export interface RunParts {
   recorder: Recorder;
   secrets: SecretStore;
+  calls: OpenCalls;
   script: WatcherScript;
   limits: Limits;
   diagnostics: Diagnostics;

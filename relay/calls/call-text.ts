@@ -10,6 +10,7 @@ import {
 } from "../../protocol/redact/args.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { isScriptUrl, lengthOf, Withholder } from "../../protocol/redact/withhold.ts";
+import { namesUser } from "../secrets/guessable.ts";
 import { scrubOwnText, stringLiterals } from "../secrets/own-text.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import type { CallRequest, OpenCall } from "./open-call.ts";
@@ -23,25 +24,25 @@ export interface CallEnding {
   result?: string | undefined;
 }
 
-function scrubStrings(object: JsonObject, withheld: readonly string[]): JsonObject {
+function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: SecretStore): JsonObject {
   return mapStrings(object, (value) =>
-    withheld.some((text) => value.includes(text)) ? scrubOwnText(value, withheld) : value,
+    withheld.some((text) => value.includes(text)) ? scrubOwnText(value, withheld, secrets.isGuessable) : value,
   );
 }
 
 /** An agent may repeat what it types in another argument, such as the element's description. */
-function recordedArgs({ tool, args }: CallRequest, judge: ArgJudge, withholder: Withholder): JsonObject {
+function recordedArgs({ tool, args }: CallRequest, judge: ArgJudge, secrets: SecretStore): [JsonObject, string[]] {
+  const withholder = new Withholder(secrets.learnCredential);
   const kept = withholdArgs(tool, args, judge, withholder);
-  return withholder.taken.length > 0 && withholder.taken.length <= 64
-    ? scrubStrings(
-        kept,
-        withholder.taken.filter((text) => text.length >= 4),
-      )
-    : kept;
+  const { taken } = withholder;
+  return [taken.length > 0 && taken.length <= 64 ? scrubStrings(kept, taken, secrets) : kept, taken];
 }
 
 /** The arguments as they stand before anything is decided, and whether the call's end could add to them. */
-export function draftArgs(request: CallRequest): { args: JsonObject | undefined; undecided: boolean } {
+export function draftArgs(
+  request: CallRequest,
+  secrets: SecretStore,
+): { args: JsonObject | undefined; undecided: boolean } {
   if (!request.acts) return { args: undefined, undecided: false };
   let undecided = false;
   const note = (keep: boolean): boolean => {
@@ -53,7 +54,7 @@ export function draftArgs(request: CallRequest): { args: JsonObject | undefined;
     keepCode: () => note(false),
     keepUnknown: (text) => note(UNDECIDED.keepUnknown(text)),
   };
-  return { args: recordedArgs(request, judge, new Withholder()), undecided };
+  return { args: recordedArgs(request, judge, secrets)[0], undecided };
 }
 
 /** Comments, strings and long numbers. At a slash or a template that only a parser could follow, all the rest. */
@@ -70,13 +71,13 @@ function withoutLiterals(args: JsonObject): JsonObject {
 }
 
 /** The arguments of a call that is yet to run, for a person. No check has said where its text will go. */
-export function previewArgs(request: CallRequest, nearSecretField: boolean): JsonObject {
+export function previewArgs(request: CallRequest, nearSecretField: boolean, secrets: SecretStore): JsonObject {
   const judge: ArgJudge = {
     keepTyped: (text) => NAMED_KEY.test(text),
     keepCode: () => true,
     keepUnknown: (text) => !nearSecretField || UNDECIDED.keepUnknown(text),
   };
-  const args = recordedArgs(request, judge, new Withholder());
+  const [args] = recordedArgs(request, judge, secrets);
   return nearSecretField ? withoutLiterals(args) : args;
 }
 
@@ -90,15 +91,20 @@ export function callText(
   const { request, typed } = call;
   // A fill that fails, or that sets the value by script, sends no input to check.
   const untypedIsSafe = (text: string): boolean => ending.ok && fieldsRead && !secrets.has(text);
-  let codeWithheld = false;
+  let hasCode = false;
   const judge: ArgJudge = {
-    keepTyped(text) {
+    keepTyped(text, field) {
+      if (typed.wasTyped(text, "clean")) {
+        // One word may be both user name and password, and then the field's name tells which this is.
+        const isAlsoWithheld = !typed.isClean && (typed.withheld.includes(text) || secrets.has(text));
+        return !isAlsoWithheld || (secrets.isGuessable(text) && namesUser(field));
+      }
       // A code typed across six boxes is whole in none of them.
-      if (text.length > 1 && typed.wasTyped(text, "secret")) secrets.learn(text);
-      return typed.isClean && (typed.wasTyped(text, "clean") || untypedIsSafe(text));
+      if (text.length > 1 && typed.wasTyped(text, "secret")) secrets.learnTyped(text, call.tab?.id);
+      return typed.isCertain && !typed.touchesWithheld(text) && untypedIsSafe(text);
     },
     keepCode() {
-      codeWithheld ||= !fieldsRead;
+      hasCode = true;
       return fieldsRead;
     },
     keepUnknown(text) {
@@ -107,21 +113,27 @@ export function callText(
     },
   };
 
-  const withholder = new Withholder();
-  const args = request.acts ? recordedArgs(request, judge, withholder) : undefined;
-  const literals = codeWithheld ? stringsIn(request.args).flatMap(stringLiterals) : [];
-  const own = [...withholder.taken, ...typed.withheld, ...literals];
+  const [judged, taken = []] = request.acts ? recordedArgs(request, judge, secrets) : [];
+  const literals = hasCode && !fieldsRead ? stringsIn(request.args).flatMap(stringLiterals) : [];
+  // A script may quote what it put into a secret field, or return what it read there.
+  const held = hasCode ? secrets.guessable.heldSince(call.entry.began) : [];
+  const args = judged && scrubStrings(judged, held, secrets);
+  const own = [...taken, ...typed.withheld, ...literals, ...held];
+  const scrubOwn = (text: string): string => {
+    secrets.guessable.noteShown(text, call.entry.began);
+    return scrubOwnText(text, own, secrets.isGuessable);
+  };
 
   const { ok, error, meta, result } = ending;
   const keepResult = fieldsRead && !resultHoldsCredentials(request.tool);
   return {
-    error: ok || error === undefined ? undefined : scrubOwnText(error, own),
+    error: ok || error === undefined ? undefined : scrubOwn(error),
     args:
       args && nearSecretField && (call.held || ending.reason === "refused" || call.refusal)
         ? withoutLiterals(args)
         : args,
-    meta: meta && scrubStrings(meta, own),
-    result: result === undefined ? undefined : keepResult ? scrubOwnText(result, own) : lengthOf(result),
+    meta: meta && scrubStrings(meta, own, secrets),
+    result: result === undefined ? undefined : keepResult ? scrubOwn(result) : lengthOf(result),
     scrubbed: typed.found("echo") ? true : undefined,
   };
 }

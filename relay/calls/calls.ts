@@ -54,7 +54,7 @@ export class Calls {
     open.checkRoom(request.user);
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 
-    const { args, undecided } = draftArgs(request);
+    const { args, undecided } = draftArgs(request, this.#parts.secrets);
     const draft = { ...identity(request), held: request.held || undefined, args };
     const call = new OpenCall(request, recorder.begin({ action: draft }));
     const refused = { ...draft, ok: false, ms: 0, reason: "refused" } as const;
@@ -101,6 +101,7 @@ export class Calls {
     return previewArgs(
       request,
       tabs.some((tab, index) => tab.hasSecretField || !read[index]),
+      this.#parts.secrets,
     );
   }
 
@@ -178,6 +179,7 @@ export class Calls {
         ok,
         ms,
         reason,
+        secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
         ...text,
       },
     });

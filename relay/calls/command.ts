@@ -3,11 +3,12 @@ import type { Command as CommandLine, Credit, Reason } from "../../protocol/line
 import { type MethodKind, methodKind } from "../../protocol/methods.ts";
 import { type Typing, typingOf } from "../../protocol/redact/keys.ts";
 import { withholdParams } from "../../protocol/redact/params.ts";
+import type { OnCredential } from "../../protocol/redact/url.ts";
 import { Withholder } from "../../protocol/redact/withhold.ts";
 import type { Entry, Recorder } from "../log/journal.ts";
 import { scrubOwnText } from "../secrets/own-text.ts";
 import type { Verdict } from "../secrets/typing-check.ts";
-import type { Actor } from "../tabs/causes.ts";
+import type { Actor } from "../tabs/cause.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { OpenCall } from "./open-call.ts";
 import { creditOf } from "./open-calls.ts";
@@ -21,6 +22,7 @@ export interface CommandOrigin {
   tab: Tab | undefined;
   /** The calls open when it arrived. */
   calls: readonly OpenCall[];
+  onCredential?: OnCredential;
 }
 
 export interface CommandEnding {
@@ -50,7 +52,10 @@ export class Command implements Actor {
   /** Whether its text may be kept, while that is still to be found out. */
   #clearance: Promise<{ keepTyped: boolean; keepScripts: boolean; scrubbed?: true }> | undefined;
 
-  constructor(recorder: Recorder, { who, connection, method, params, target, tab, calls }: CommandOrigin) {
+  constructor(
+    recorder: Recorder,
+    { who, connection, method, params, target, tab, calls, onCredential }: CommandOrigin,
+  ) {
     this.#recorder = recorder;
     this.who = who;
     this.method = method;
@@ -63,7 +68,9 @@ export class Command implements Actor {
     this.tab = tab;
 
     const acts = this.kind !== "read";
-    const withheld = acts ? withholdParams(method, params, { keepTyped: false, keepScripts: false }) : undefined;
+    const withheld = acts
+      ? withholdParams(method, params, { keepTyped: false, keepScripts: false }, new Withholder(onCredential))
+      : undefined;
     this.#draft = {
       via: "cdp",
       who,

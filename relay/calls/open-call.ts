@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../protocol/json.ts";
-import type { Decision, Reason } from "../../protocol/lines.ts";
+import type { Decision, Reason, SecretKind } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
+import { deferred } from "../../protocol/wait.ts";
 import type { Entry } from "../log/journal.ts";
 import type { Press, Tab } from "../tabs/tab.ts";
 import { TypedText } from "./typed-text.ts";
@@ -32,6 +33,9 @@ export class OpenCall {
   readonly crashesByTab = new Map<Tab, number>();
   /** Names of the files that it began to download. */
   readonly downloads: string[] = [];
+  readonly secretFields = new Set<SecretKind>();
+  readonly #over = deferred();
+  readonly over = this.#over.promise;
   held: boolean;
   ended = false;
   lostToCrash = false;
@@ -76,6 +80,17 @@ export class OpenCall {
     if (this.refusal) return "refused";
     if ((pageTool?.tab ?? this.tab)?.session.ended) return "tab_closed";
     return pageTool && pageTool.tab?.documents !== pageTool.documents ? "navigated" : undefined;
+  }
+
+  end(): void {
+    this.ended = true;
+    this.#over.resolve();
+  }
+
+  /** A call that has sent nothing yet, such as a wait, is where its user last acted. */
+  isOn(tab: Tab): boolean {
+    if (this.tab) return this.tab === tab;
+    return this.crashesByTab.size > 0 ? this.crashesByTab.has(tab) : tab.lastActing?.who === this.request.user;
   }
 
   /** Whether its input may go to this tab as it now is. Once begun, it may move a page within its document. */

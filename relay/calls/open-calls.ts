@@ -1,6 +1,7 @@
 import { OpError } from "../../protocol/errors.ts";
 import type { Credit } from "../../protocol/lines.ts";
 import type { Limits } from "../limits.ts";
+import type { Tab } from "../tabs/tab.ts";
 import type { OpenCall } from "./open-call.ts";
 
 const NONE: readonly OpenCall[] = [];
@@ -33,6 +34,10 @@ export class OpenCalls {
     return this.#creditedByUser.get(user) ?? NONE;
   }
 
+  on(tab: Tab): OpenCall[] {
+    return this.all().filter((call) => !call.held && call.isOn(tab));
+  }
+
   checkRoom(user: string): void {
     const { calls, callsPerUser } = this.#limits;
     if (this.#callsByEntry.size >= calls) throw new OpError("limit_exceeded", `${calls} calls are open already`);
@@ -52,7 +57,7 @@ export class OpenCalls {
   }
 
   remove(call: OpenCall): void {
-    call.ended = true;
+    call.end();
     this.#callsByEntry.delete(call.entry.seq);
     this.#recount(call.request.user);
   }

@@ -7,6 +7,9 @@ const MAX_CHARACTERS = 2 * 1024 * 1024;
 export class TypedText {
   readonly #textByVerdict: Record<Verdict, string> = { clean: "", secret: "", doubt: "", echo: "" };
   readonly #verdicts = new Set<Verdict>();
+  /** Each text that was withheld. Keys in a row make one. */
+  readonly #withheld: string[] = [];
+  #lastWasWithheldKey = false;
   #cleanKeys = "";
   #characters = 0;
   #checks: Promise<unknown> = Promise.resolve();
@@ -27,6 +30,11 @@ export class TypedText {
     return this.#verdicts.size === 1 && this.#verdicts.has("clean");
   }
 
+  /** It had a typing command of its own, and every check came to a verdict. */
+  get isCertain(): boolean {
+    return this.#verdicts.size > 0 && !this.#verdicts.has("doubt") && !this.#verdicts.has("echo");
+  }
+
   get isOneKey(): boolean {
     return this.#characters === 1;
   }
@@ -44,6 +52,10 @@ export class TypedText {
       const found = await verdict;
       this.#verdicts.add(text === typing.text ? found : "doubt");
       this.#textByVerdict[found] += text;
+      const isWithheldKey = found !== "clean" && text.length === 1;
+      const start = isWithheldKey && this.#lastWasWithheldKey ? this.#withheld.pop() : "";
+      if (found !== "clean" && text !== "") this.#withheld.push(`${start}${text}`);
+      this.#lastWasWithheldKey = isWithheldKey;
       if (found === "clean" && typing.kind !== "character" && !this.#cleanKeys.includes(keyName)) {
         this.#cleanKeys = `${this.#cleanKeys} ${keyName}`.slice(-1024);
       }
@@ -61,8 +73,7 @@ export class TypedText {
     return this.withheld.some((typed) => typed.includes(text) || text.includes(typed));
   }
 
-  get withheld(): string[] {
-    const { secret, doubt, echo } = this.#textByVerdict;
-    return [secret, doubt, echo].filter((text) => text !== "");
+  get withheld(): readonly string[] {
+    return this.#withheld;
   }
 }

@@ -11,14 +11,18 @@ export interface Outgoing {
 /** Sends one client's commands in the order they came, pausing around the focus checks of those that type. */
 export class CommandQueue {
   readonly #check: TypingCheck;
+  readonly #prepare: (input: Command) => Promise<unknown> | undefined;
   #waiting: Outgoing[] = [];
   #next = 0;
+  #prepared: Outgoing | undefined;
   /** `all` during the probe before a key. `acting` from then until the probe after it, which they could mislead. */
   #holding: "none" | "all" | "acting" = "none";
   #inputsInFlight = 0;
   #inputsAnswered: Deferred<void> | undefined;
 
-  constructor(check: TypingCheck) {
+  /** `prepare` gives what an input has to wait for, if anything. */
+  constructor(check: TypingCheck, prepare: (input: Command) => Promise<unknown> | undefined) {
+    this.#prepare = prepare;
     this.#check = check;
   }
 
@@ -33,6 +37,13 @@ export class CommandQueue {
 
   #drain(): void {
     for (let head = this.#waiting[this.#next]; head && !this.#holds(head.command); head = this.#waiting[this.#next]) {
+      const preparing =
+        head !== this.#prepared && head.command.method.startsWith("Input.") && this.#prepare(head.command);
+      this.#prepared = head;
+      if (preparing && this.#holding === "none") {
+        this.#holding = "all";
+        return void preparing.then(() => this.#hold("none"));
+      }
       if (++this.#next * 2 > this.#waiting.length) {
         this.#waiting = this.#waiting.slice(this.#next);
         this.#next = 0;

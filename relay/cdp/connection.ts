@@ -79,7 +79,7 @@ export class Connection implements SessionOwner {
     this.#gate = client.gate;
     this.#browser = browser;
     this.#parts = parts;
-    this.#queue = new CommandQueue(browser.typing);
+    this.#queue = new CommandQueue(browser.typing, (input) => browser.tabs.prepare(input, input.tab));
   }
 
   /** Attaches to the browser, or to one target. Must settle before the first `receive`. */
@@ -139,7 +139,8 @@ export class Connection implements SessionOwner {
     const tab = named ?? (session && method !== "Target.createTarget" ? tabs.ofSession(session) : undefined);
     const calls = this.#outlived.candidates(method, this.#parts.calls.credited(this.user));
     // No check can tell what a prompt asks for.
-    if (method === "Page.handleJavaScriptDialog") this.#parts.secrets.learn(asString(params.promptText) ?? "");
+    if (method === "Page.handleJavaScriptDialog")
+      this.#parts.secrets.learnTyped(asString(params.promptText) ?? "", tab?.id);
     const origin = {
       who: this.user,
       connection: this.id,
@@ -148,6 +149,7 @@ export class Connection implements SessionOwner {
       target: session?.target?.targetId,
       tab,
       calls,
+      onCredential: this.#parts.secrets.learnCredential,
     };
     return new Command(this.#parts.recorder, origin);
   }
@@ -194,8 +196,9 @@ export class Connection implements SessionOwner {
         return onAnswered?.();
       }
       if (command.tab?.crashed && !worksOnCrashedTab(request.method)) return onAnswer("crashed");
-      if (command.kind !== "read") tabs.sent(command, command.tab);
-      link.send(session, request.method, params, onAnswer);
+      const send = (): void => link.send(session, request.method, params, onAnswer);
+      if (command.kind === "read") send();
+      else tabs.send(command, command.tab, send);
     };
     this.#queue.push({ command, forward });
   }

@@ -3,8 +3,9 @@ import type { MissingFrame } from "../../protocol/frames.ts";
 import { ignore, within } from "../../protocol/wait.ts";
 import type { Link } from "../cdp/link.ts";
 import type { FieldReader } from "../page/field-reader.ts";
-import type { Sight } from "../page/watcher.ts";
-import type { WatcherScript, World } from "../page/world.ts";
+import type { Sight } from "../page/reports.ts";
+import type { WatcherScript } from "../page/watcher.ts";
+import type { World } from "../page/world.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import type { Tab } from "../tabs/tab.ts";
 

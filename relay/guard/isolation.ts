@@ -1,5 +1,6 @@
 import type { Protocol } from "devtools-protocol";
 import { asString, isList, isObject, type JsonObject } from "../../protocol/json.ts";
+import { RecentSet } from "../../protocol/recent-set.ts";
 import type { BrowserRun } from "../browser/run.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Request } from "../cdp/parse-command.ts";
@@ -32,7 +33,7 @@ class Isolation implements Gate {
   /** The home context, and those that the user has created. */
   readonly #contexts: Set<string>;
   /** Targets and windows enter when the user is shown them, and the oldest leave when there are too many. */
-  readonly #shown = new Set<unknown>();
+  readonly #shown = new RecentSet<unknown>(MAX_REMEMBERED);
 
   constructor(guard: Gate, browser: BrowserRun, home: string) {
     this.#guard = guard;
@@ -101,13 +102,13 @@ class Isolation implements Gate {
         this.#contexts.delete(String(params.browserContextId));
         return undefined;
       case "Target.createTarget":
-        this.#remember(reply.result.targetId);
+        this.#shown.add(reply.result.targetId);
         return undefined;
       case "Target.getTargetInfo":
-        if (isObject(reply.result.targetInfo)) this.#remember(reply.result.targetInfo.targetId);
+        if (isObject(reply.result.targetInfo)) this.#shown.add(reply.result.targetInfo.targetId);
         return undefined;
       case "Browser.getWindowForTarget":
-        this.#remember(reply.result.windowId);
+        this.#shown.add(reply.result.windowId);
         return undefined;
       default:
         return undefined;
@@ -122,13 +123,8 @@ class Isolation implements Gate {
 
   #admits({ targetId, type, browserContextId }: TargetInfo): boolean {
     const isOwn = type === "browser" || this.#contexts.has(browserContextId ?? "");
-    if (isOwn) this.#remember(targetId);
+    if (isOwn) this.#shown.add(targetId);
     return isOwn;
-  }
-
-  #remember(id: unknown): void {
-    this.#shown.add(id);
-    if (this.#shown.size > MAX_REMEMBERED) this.#shown.delete(this.#shown.values().next().value);
   }
 }
 

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { isList, isObject, type JsonObject } from "../../protocol/json.ts";
-import { redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
+import { findUrlCredentials, redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import type { Body } from "./journal.ts";
 
@@ -104,6 +104,7 @@ export class Redactor {
   #scrub(text: string): string {
     const scrubbed = this.#secrets.scrub(text);
     if (scrubbed !== text) this.#scrubbed = true;
+    findUrlCredentials(scrubbed, this.#secrets.learnCredential);
     return scrubbed;
   }
 

@@ -3,7 +3,7 @@ import type { Protocol } from "devtools-protocol";
 import type { Header, RequestLine } from "../../protocol/network.ts";
 import { headerList } from "../../protocol/redact/http.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Cause } from "../tabs/causes.ts";
+import type { Finding } from "../tabs/cause.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;
 
@@ -45,9 +45,11 @@ export class Exchange {
   readonly wireResponses: Protocol.Network.ResponseReceivedExtraInfoEvent[] = [];
   readonly #hops: Hop[] = [];
   readonly seenAt = performance.now();
-  cause: Cause | undefined | Promise<Cause | undefined>;
+  cause: Finding;
   /** Its page had a secret field when it was sent. */
   nearSecretField = false;
+  /** When it was sent, unless it follows a link or loads a part of the page. */
+  madeUpAt: number | undefined;
   session: Session | undefined;
   /** A body that had to be asked for. */
   body: Promise<string | undefined> | undefined;

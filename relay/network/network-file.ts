@@ -3,8 +3,14 @@ import type { Diagnostics } from "../../protocol/diagnostics.ts";
 import { codeOf } from "../../protocol/errors.ts";
 import { NETWORK_FILE } from "../../protocol/local/log-folder.ts";
 import type { Header, RequestLine } from "../../protocol/network.ts";
-import { redactBody, redactHeader, redactRequestUrl, type Scrub } from "../../protocol/redact/http.ts";
-import { REDACTED } from "../../protocol/redact/url.ts";
+import {
+  findHeaderCredentials,
+  redactBody,
+  redactHeader,
+  redactRequestUrl,
+  type Scrub,
+} from "../../protocol/redact/http.ts";
+import { findUrlCredentials, REDACTED } from "../../protocol/redact/url.ts";
 import { NEWLINE } from "../../protocol/split.ts";
 import { AppendFile } from "../log/append-file.ts";
 import type { SecretStore } from "../secrets/store.ts";
@@ -12,8 +18,6 @@ import type { SecretStore } from "../secrets/store.ts";
 const MAX_BODY = 64 * 1024;
 const MAX_TEXT = 8 * 1024;
 const MAX_HEADERS = 128;
-/** Shorter values, such as a quantity, are too often the start of a code that is being typed. */
-const MIN_WHOLE_VALUE = 3;
 
 const cut = (text: string, limit: number): string => text.slice(0, limit).toWellFormed();
 
@@ -32,29 +36,49 @@ export class NetworkFile {
     this.#diagnostics = diagnostics;
   }
 
-  /** Takes out what is known to be secret just now. It can be done again, and cuts nothing. */
-  redact(request: RequestLine): RequestLine {
+  /** Learns the cookies and tokens in headers as they are reported, which may be long before their line is written. */
+  noteHeaders(headers: Header[]): void {
+    findHeaderCredentials(headers, this.#secrets.learnCredential);
+  }
+
+  /**
+   * Takes out what is known to be secret just now. It can be done again, and cuts nothing. `sentAt` is given for a
+   * request whose values a script or a form made up.
+   */
+  redact(request: RequestLine, sentAt?: number): RequestLine {
+    const secrets = this.#secrets;
     let { scrubbed } = request;
     const text = (given: string): string => {
-      const kept = this.#secrets.scrub(given);
+      const kept = secrets.scrub(given);
       if (kept !== given) scrubbed = true;
+      findUrlCredentials(kept, secrets.learnCredential);
       return kept;
     };
-    const secrets = this.#secrets;
     const value = (given: string, key: string): string => {
-      const isWhole = given.length >= MIN_WHOLE_VALUE && secrets.has(given);
-      if (!isWhole && !secrets.wasBeginning(given) && !secrets.wasShortField(key, given)) return text(given);
+      if (!secrets.isSecretValue(key, given)) return text(given);
       scrubbed = true;
       return REDACTED;
     };
-    const scrub: Scrub = { text, value };
+    const scrub: Scrub = { text, value, onCredential: secrets.learnCredential };
+    const sent: Scrub = {
+      ...scrub,
+      value(given, key) {
+        if (sentAt !== undefined) secrets.guessable.noteSent(key, given, sentAt);
+        return value(given, key);
+      },
+    };
+    this.noteHeaders([...request.headers, ...(request.response?.headers ?? [])]);
     const url = (given: string): string => redactRequestUrl(given, scrub);
     const headers = (list: Header[]): Header[] =>
       list.slice(0, MAX_HEADERS).map((header) => redactHeader(header, scrub));
     const { body, response } = request;
     const type = request.headers.find(({ name }) => /^content-type$/i.test(name))?.value ?? "";
-    const kept = body?.text === undefined ? undefined : redactBody(body.text, type, scrub);
-    const result: RequestLine = { ...request, url: url(request.url), headers: headers(request.headers) };
+    const kept = body?.text === undefined ? undefined : redactBody(body.text, type, sent);
+    const result: RequestLine = {
+      ...request,
+      url: redactRequestUrl(request.url, sent),
+      headers: headers(request.headers),
+    };
     if (body) result.body = { length: body.length, ...(kept !== undefined && { text: kept }) };
     if (response) {
       const { statusText, redirect } = response;

@@ -1,5 +1,6 @@
 import type { Protocol } from "devtools-protocol";
 import type { RequestLine } from "../../protocol/network.ts";
+import { headerList } from "../../protocol/redact/http.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { ignore, within } from "../../protocol/wait.ts";
 import type { Link } from "../cdp/link.ts";
@@ -73,8 +74,11 @@ export class RequestWatch {
         if (!params.redirectResponse) exchange.cause = this.#parts.causeOf(session.target?.targetId ?? "", params);
         // A navigation's own watcher has reported the fields on its way out.
         exchange.nearSecretField ||= this.#tab.hasSecretField && params.type !== "Document";
+        const isMadeUp = params.request.hasPostData || params.initiator.type === "script";
+        const madeUpAt = isMadeUp && !params.redirectResponse ? performance.now() : undefined;
+        exchange.madeUpAt ??= madeUpAt;
         // Now as well as later: a page that checks a password at each key sends beginnings that are soon forgotten.
-        exchange.sent(this.#parts.file.redact(requestLine(params, this.#tab.id)), params);
+        exchange.sent(this.#parts.file.redact(requestLine(params, this.#tab.id), madeUpAt), params);
         exchange.session = session;
         this.#sawDocument ||= params.type === "Document";
         return this.#askForBody(params.requestId, exchange);
@@ -82,9 +86,11 @@ export class RequestWatch {
       case "Network.requestWillBeSentExtraInfo": {
         const exchange = this.#exchange(event.params.requestId);
         exchange.wireRequests.push(event.params.headers);
+        this.#parts.file.noteHeaders(headerList(event.params.headers));
         return this.#askForBody(event.params.requestId, exchange);
       }
       case "Network.responseReceivedExtraInfo":
+        this.#parts.file.noteHeaders(headerList(event.params.headers));
         return void this.#exchange(event.params.requestId).wireResponses.push(event.params);
       case "Network.responseReceived": {
         const { requestId, response, hasExtraInfo, timestamp } = event.params;
@@ -179,7 +185,11 @@ export class RequestWatch {
     for (const id of ids) this.#exchangesById.delete(id);
     const lines = await Promise.all(
       exchanges.map(async (exchange) =>
-        (await exchange.lines()).map((line) => (!fieldsRead && exchange.nearSecretField ? inDoubt(line) : line)),
+        (await exchange.lines()).map((line, hop) =>
+          !fieldsRead && exchange.nearSecretField
+            ? inDoubt(line)
+            : this.#parts.file.redact(line, hop === 0 ? exchange.madeUpAt : undefined),
+        ),
       ),
     );
     this.#parts.file.write(lines.flat());

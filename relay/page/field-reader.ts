@@ -3,7 +3,8 @@ import type { Protocol } from "devtools-protocol";
 import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Tab } from "../tabs/tab.ts";
-import type { WatcherScript, World } from "./world.ts";
+import type { WatcherScript } from "./watcher.ts";
+import type { World } from "./world.ts";
 
 const MAX_WORLDS = 500;
 const MAX_TRIES = 6;

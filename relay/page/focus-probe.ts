@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Protocol } from "devtools-protocol";
 import type { Link } from "../cdp/link.ts";
 import type { Tab } from "../tabs/tab.ts";
-import type { Focus } from "./watcher.ts";
-import type { WatcherScript, World } from "./world.ts";
+import type { Focus } from "./reports.ts";
+import type { WatcherScript } from "./watcher.ts";
+import type { World } from "./world.ts";
 
 const MAX_STEPS = 64;
 const FOCUS_HANDOVER_MS = 20;

@@ -1,6 +1,4 @@
-import { randomBytes } from "node:crypto";
 import type { Session } from "../cdp/session.ts";
-import { type WatcherConfig, watchPage } from "./watcher.ts";
 
 /** The watcher's isolated world in one frame. */
 export interface World {
@@ -23,6 +21,12 @@ export class Worlds {
     return worlds?.find(({ session }) => session.target?.targetId === frameId) ?? worlds?.at(-1);
   }
 
+  has(session: Session, contextId: number): boolean {
+    return [...this.#worldsByFrame.values()]
+      .flat()
+      .some((world) => world.session === session && world.contextId === contextId);
+  }
+
   /** One for each frame. */
   all(): World[] {
     return [...this.#worldsByFrame.keys()].flatMap((frameId) => this.of(frameId) ?? []);
@@ -43,17 +47,5 @@ export class Worlds {
       else this.#worldsByFrame.delete(frameId);
       return worlds.filter(isGone);
     });
-  }
-}
-
-/** The watcher as it is sent to pages. Its names are random, so that no page or client can imitate it. */
-export class WatcherScript {
-  readonly name = `w${randomBytes(12).toString("hex")}`;
-  readonly binding = `${this.name}Report`;
-  readonly source: string;
-
-  constructor(selectors: readonly string[]) {
-    const config: WatcherConfig = { name: this.name, binding: this.binding, selectors };
-    this.source = `(${watchPage.toString()})(${JSON.stringify(config)})`;
   }
 }

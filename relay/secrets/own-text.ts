@@ -1,28 +1,52 @@
 import { stripVTControlCharacters } from "node:util";
-import { MIN_SECRET_LENGTH, Scrubber } from "../../protocol/redact/scrubber.ts";
+import { Scrubber } from "../../protocol/redact/scrubber.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
+import { isGuessable, namesUser } from "./guessable.ts";
 
 const MAX_TEXT = 128 * 1024;
 const MAX_VALUE = 8 * 1024;
 const MAX_VALUES = 256;
 
+/** What a quoted word follows where it names an element, and is no value. */
+const NAMES_ELEMENT =
+  /(?:\b(?:getElement\w+|querySelector\w*|getBy\w+|locator)\(|\bname: |\b(?:type|name|id|for|class|role|title|placeholder|autocomplete|aria-label)=)$/;
+const SNAPSHOT_LINE = /^\s*(?:uid=|- '?[a-z/]+(?: ["[]|:))/;
+const QUOTED = /(\\?["'`])([^"'`\\\n]{1,16})(?=\1)/g;
+
+/** A guessable value is taken out where code or a message quotes it whole, as in `fill("admin")`. */
+function scrubQuoted(text: string, values: ReadonlySet<string>): string {
+  const scrubLine = (line: string): string =>
+    line.replace(QUOTED, (quoted, quote: string, value: string, at: number) => {
+      if (!values.has(value)) return quoted;
+      const before = line.slice(Math.max(0, at - 100), at);
+      const [, field = ""] = /([^;\n]*)\.(?:fill\(|value\s*=\s*)$/.exec(before) ?? [];
+      return NAMES_ELEMENT.test(before) || namesUser(field.replaceAll("name:", "")) ? quoted : quote + REDACTED;
+    });
+  return text
+    .split("\n")
+    .map((line) => (SNAPSHOT_LINE.test(line) ? line : scrubLine(line)))
+    .join("\n");
+}
+
 /** Takes an action's own withheld values out of its error or result, which often quotes them. */
-export function scrubOwnText(text: string, withheld: readonly string[]): string {
+export function scrubOwnText(
+  text: string,
+  withheld: readonly string[],
+  guessable: (value: string) => boolean = isGuessable,
+): string {
   if (withheld.length === 0) return text;
   const values = [...new Set(withheld)];
   if (values.length > MAX_VALUES) return REDACTED;
-  const scrubber = new Scrubber(values.map((value) => value.slice(0, MAX_VALUE)));
+  const searched = values.filter((value) => !guessable(value));
+  const scrubber = new Scrubber(searched.map((value) => value.slice(0, MAX_VALUE)));
   let result = scrubber.scrub(stripVTControlCharacters(scrubber.scrub(text.slice(0, MAX_TEXT))));
-  for (const value of values) {
-    if (value.length > MAX_VALUE) {
-      const quoted = result.indexOf(REDACTED);
-      if (quoted >= 0) result = result.slice(0, quoted + REDACTED.length);
-    } else if (value !== "" && value.length < MIN_SECRET_LENGTH) {
-      // Too short to search for, except where a message quotes it whole: `fill("123")`.
-      result = result.replaceAll(JSON.stringify(value), `"${REDACTED}"`).replaceAll(`'${value}'`, `'${REDACTED}'`);
-    }
-  }
-  return result;
+  if (searched.some((value) => value.length > MAX_VALUE) && result.includes(REDACTED))
+    result = result.slice(0, result.indexOf(REDACTED) + REDACTED.length);
+  const quoted = values.filter(guessable);
+  // A quote or a backslash in a short value is written with an escape.
+  for (const value of quoted.filter((each) => /["'`\\\n]/.test(each)))
+    result = result.replaceAll(JSON.stringify(value), `"${REDACTED}"`).replaceAll(`'${value}'`, `'${REDACTED}'`);
+  return quoted.length > 0 ? scrubQuoted(result, new Set(quoted)) : result;
 }
 
 /** The strings in a script, as written and as they evaluate. One of them may be what it put into a secret field. */

@@ -1,6 +1,6 @@
 import type { Typing } from "../../protocol/redact/keys.ts";
 import { deferred, within } from "../../protocol/wait.ts";
-import type { Focus } from "../page/watcher.ts";
+import type { Focus } from "../page/reports.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { KeyRun } from "./key-run.ts";
 import type { SecretStore } from "./store.ts";
@@ -125,8 +125,8 @@ export class TypingCheck {
   }
 
   /** Single keys and half-composed text are left to the watcher, which sees the field's whole value. */
-  #learn({ method, typing }: Keystroke): void {
-    if (method === "Input.insertText" && typing.text.length > 2) this.#secrets.learn(typing.text);
+  #learn({ method, typing, tab }: Keystroke): void {
+    if (method === "Input.insertText" && typing.text.length > 2) this.#secrets.learnTyped(typing.text, tab?.id);
   }
 
   async #unlessEcho({ method, typing }: Keystroke, tab: Tab): Promise<Verdict> {
@@ -134,6 +134,7 @@ export class TypingCheck {
     if (method === "Input.imeSetComposition")
       return text.length > 1 && this.#secrets.beginsSecret(text) ? "echo" : "clean";
     if (Array.from(text).length === 1) return (await this.#state(tab).run.push(text)) ? "clean" : "echo";
+    this.#secrets.noteTypedInClear(text);
     return "clean";
   }
 

@@ -1,38 +1,16 @@
-import type { JsonObject } from "../../protocol/json.ts";
-import type { Credit, TabEvent } from "../../protocol/lines.ts";
-import type { MethodKind } from "../../protocol/methods.ts";
-import type { InputKind, Mark } from "../page/watcher.ts";
+import type { InputKind, Mark, SilentCall } from "../page/reports.ts";
+import { type Actor, type Cause, type Finding, haveOneCredit } from "./cause.ts";
 import { type StackFrame, sourcesOf, startsIn } from "./script-frames.ts";
-
-/** A command that may cause something. */
-export interface Actor {
-  readonly seq: number;
-  readonly who: string;
-  readonly credit: Credit | undefined;
-  readonly method: string;
-  readonly kind: MethodKind;
-  readonly params: JsonObject;
-  /** The page or out-of-process frame that it was sent to. */
-  readonly target: string | undefined;
-  /** Hears that it invoked a tool of a page at this origin. */
-  notePageTool?(origin: string): void;
-  noteDownload?(filename: string): void;
-}
-
-export interface Cause {
-  actor: Actor;
-  link: NonNullable<TabEvent["link"]>;
-}
 
 /** What one renderer's main thread is in the middle of. */
 interface Task {
-  cause: Cause | undefined;
+  cause: Finding;
   context: number;
 }
 
 interface Request {
   url: string;
-  cause: Cause | undefined;
+  cause: Finding;
 }
 
 const INPUT_TYPES: Record<InputKind, RegExp> = {
@@ -43,15 +21,6 @@ const INPUT_TYPES: Record<InputKind, RegExp> = {
   keydown: /^(keyDown|rawKeyDown|char)/,
   keyup: /^keyUp/,
   text: /^(char|Input\.insertText|Input\.imeSetComposition)/,
-};
-
-/** Chromium gives no call stack for these, so the running script must at least name them. */
-export const NAMED_CALLS = {
-  open: /\bopen\s*\(/,
-  dialog: /\b(alert|confirm|prompt)\s*\(/,
-  history: /\b(history|navigation)\.(back|forward|go|traverseTo)\s*\(/,
-  close: /(\b(window|self|top|globalThis)\.|(?<![\w$.]))close\s*\(/,
-  pageTool: /\b(execute|invoke|call)Tool\b/,
 };
 
 /** A reply and the renderer's own report travel different ways, and either may come first. */
@@ -65,9 +34,7 @@ const sameUrl = (a: unknown, b: string): boolean => typeof a === "string" && URL
 /** The first candidate, provided that they would all give the same credit. */
 function agreed(candidates: Actor[]): Actor | undefined {
   const [first] = candidates;
-  return candidates.every((actor) => actor.who === first?.who && String(actor.credit) === String(first.credit))
-    ? first
-    : undefined;
+  return first && candidates.every((actor) => haveOneCredit(actor, first)) ? first : undefined;
 }
 
 /**
@@ -84,10 +51,13 @@ export class Causes {
   readonly #tasksByTarget = new Map<string, Task>();
   readonly #navigationsByLoader = new Map<string, Request>();
   #marked: Request | undefined;
-  #submitted: Cause | undefined;
+  #submitted: Finding;
+  /** The latest mark, if a breakpoint made it. It explains the next event of its kind. */
+  #called: { is: Mark["is"]; cause: Finding } | undefined;
   #requested: Request | undefined;
   #withinDocument: Request | undefined;
-  #closing: Cause | undefined;
+  #closing: Finding;
+  #opener: Actor | undefined;
 
   sent(actor: Actor): void {
     this.#inFlight.add(actor);
@@ -106,7 +76,7 @@ export class Causes {
     this.#recent.push({ actor, at: performance.now() });
   }
 
-  inputBegan(target: string, context: number, input: InputKind): void {
+  inputBegan(target: string, context: number, input: InputKind): Actor | undefined {
     const fits = (actor: Actor): boolean =>
       actor.kind === "input" &&
       INPUT_TYPES[input].test(typeof actor.params.type === "string" ? actor.params.type : actor.method);
@@ -116,6 +86,7 @@ export class Causes {
     const actor = unseen.length > 0 ? agreed(unseen) : candidates.find(({ params }) => params.type === "touchEnd");
     if (actor) this.#seen.add(actor);
     this.#tasksByTarget.set(target, { cause: actor && { actor, link: "input" }, context });
+    return actor;
   }
 
   taskEnded(target: string, context: number, closing: boolean): void {
@@ -125,31 +96,45 @@ export class Causes {
     this.#tasksByTarget.delete(target);
   }
 
-  /** A document is gone, and with it the report that would have ended its task. */
-  contextEnded(target: string, context?: number): void {
-    if (context === undefined || this.#tasksByTarget.get(target)?.context === context)
-      this.#tasksByTarget.delete(target);
+  /** A document is gone, and with it the report that would have ended its task. True if it had one open. */
+  contextEnded(target: string, context: number): boolean {
+    return this.#tasksByTarget.get(target)?.context === context && this.#tasksByTarget.delete(target);
   }
 
-  marked(target: string, context: number, mark: Mark, stack: readonly StackFrame[]): void {
-    const script = this.#script(target, (actor) => startsIn(stack, actor.params));
+  /** `byAsyncStack` is asked when no script or input is seen to be running. */
+  marked(target: string, context: number, mark: Mark, stack: readonly StackFrame[], byAsyncStack: () => Finding): void {
+    const script = this.#script(target, stack);
     const task = this.#tasksByTarget.get(target);
     // The watcher of one frame cannot see the events of another, whose handler may navigate this one.
     const isHandling = mark.handling || (task !== undefined && task.context !== context);
-    const cause = script ?? (isHandling ? task?.cause : undefined);
+    const cause = script ?? (isHandling ? task?.cause : byAsyncStack());
+    this.#called = undefined;
+    if (mark.is === "open") this.#opener = script?.actor;
     if (mark.is === "navigate") this.#marked = { url: mark.url ?? "", cause };
     else if (mark.is === "formdata") this.#submitted = cause;
+    else if (mark.is !== "dispatch") this.#called = { is: mark.is, cause };
     else if (cause) this.#tasksByTarget.set(target, { cause, context });
   }
 
-  /** The cause of something that a renderer does at once when asked, such as opening a popup or a dialog. */
-  running(target: string, named?: RegExp): Cause | undefined {
-    const task = this.#tasksByTarget.get(target);
-    if (task && (task.cause?.link !== "script" || this.#inFlight.has(task.cause.actor))) return task.cause;
-    return named && this.#script(target, (actor) => names(actor, named));
+  breakpointsCleared(): void {
+    this.#called = undefined;
   }
 
-  navigationRequested(target: string, url: string, reason: string): Cause | undefined {
+  /** The cause of something that a renderer does at once when asked, such as opening a popup or a dialog. */
+  running(target: string, call?: SilentCall): Finding {
+    const called = this.#called?.is === call ? this.#called : undefined;
+    if (called) this.#called = undefined;
+    const cause = this.#tasksByTarget.get(target)?.cause;
+    const isOver = cause && !(cause instanceof Promise) && cause.link === "script" && !this.#inFlight.has(cause.actor);
+    return (isOver ? undefined : cause) ?? called?.cause;
+  }
+
+  /** The script that made the latest call of `open`, while it is still running. */
+  get lastCaller(): Actor | undefined {
+    return this.#opener && this.#inFlight.has(this.#opener) ? this.#opener : undefined;
+  }
+
+  navigationRequested(target: string, url: string, reason: string): Finding {
     const marked = this.#take("marked", url);
     const isForm = reason.startsWith("formSubmission");
     const cause = /^(metaTag|httpHeader)Refresh$/.test(reason)
@@ -171,17 +156,17 @@ export class Causes {
     else if (!this.#navigationsByLoader.has(loaderId)) this.#addNavigation(loaderId, { url, cause });
   }
 
-  ofNavigation(loaderId: string): Cause | undefined {
+  ofNavigation(loaderId: string): Finding {
     return this.#navigationsByLoader.get(loaderId)?.cause;
   }
 
   /** A script has sent a request, from this call stack. */
-  requestSent(target: string, stack: readonly StackFrame[]): Cause | undefined {
-    return this.#script(target, (actor) => startsIn(stack, actor.params)) ?? this.running(target);
+  requestSent(target: string, stack: readonly StackFrame[]): Finding {
+    return this.#script(target, stack) ?? this.running(target);
   }
 
   /** A redirect keeps its loader, and so its cause. */
-  committed(loaderId: string): Cause | undefined {
+  committed(loaderId: string): Finding {
     const cause = this.#navigationsByLoader.get(loaderId)?.cause;
     this.#navigationsByLoader.delete(loaderId);
     // It lived on, so a `beforeunload` dialog turned the close down.
@@ -189,15 +174,15 @@ export class Causes {
     return cause;
   }
 
-  movedWithinDocument(target: string, url: string): Cause | undefined {
+  movedWithinDocument(target: string, url: string): Finding {
     const asked = this.#withinDocument?.url === url ? this.#withinDocument : undefined;
     const marked = this.#take("marked", url);
     if (asked) this.#withinDocument = undefined;
     return (asked ?? marked ?? { cause: this.running(target) }).cause;
   }
 
-  dialogOpened(target: string, type: string): Cause | undefined {
-    if (type !== "beforeunload") return this.running(target, NAMED_CALLS.dialog);
+  dialogOpened(target: string, type: string): Finding {
+    if (type !== "beforeunload") return this.running(target, "dialog");
     const closing = this.#closing;
     this.#closing = undefined;
     const leaving = [...this.#inFlight].filter((actor) => actor.kind === "navigation" || isClose(actor));
@@ -205,7 +190,7 @@ export class Causes {
   }
 
   /** A download is a navigation that never commits, or a link with a `download` attribute. */
-  downloadBegan(url: string): Cause | undefined {
+  downloadBegan(url: string): Finding {
     const open = [...this.#navigationsByLoader];
     const marked = this.#take("marked", url);
     const found =
@@ -214,13 +199,13 @@ export class Causes {
     return found ? found[1].cause : marked?.cause;
   }
 
-  pageToolInvoked(target: string, toolName: string): Cause | undefined {
+  pageToolInvoked(target: string, toolName: string): Finding {
     const invoking = [...this.#inFlight, ...this.#justAnswered()].filter(
       (actor) => actor.method === "WebMCP.invokeTool" && actor.params.toolName === toolName && !this.#seen.has(actor),
     );
     const actor = agreed(invoking);
     if (actor) this.#seen.add(actor);
-    return exact(actor) ?? this.running(target, NAMED_CALLS.pageTool);
+    return exact(actor) ?? this.running(target, "pageTool");
   }
 
   /** The text of the scripts that are running or have just run, less Playwright's own long ones. */
@@ -234,30 +219,24 @@ export class Causes {
     return exact(agreed(crashers));
   }
 
-  closed(target: string): Cause | undefined {
-    const commanded = this.#closing ?? exact(agreed([...this.#inFlight].filter(isClose)));
-    if (commanded) return commanded;
-    const closers = [...this.#justAnswered(), ...this.#inFlight].filter(
-      (actor) => actor.kind === "script" && names(actor, NAMED_CALLS.close),
-    );
-    const actor = agreed(closers);
-    // A task that never reported its end was the renderer's last.
-    return actor ? { actor, link: "script" } : this.running(target);
+  /** A task that never reported its end was the renderer's last. */
+  closed(target: string): Finding {
+    return this.#closing ?? exact(agreed([...this.#inFlight].filter(isClose))) ?? this.running(target, "close");
   }
 
-  #askedOfBrowser(target: string, url: string, type: string): Cause | undefined {
+  #askedOfBrowser(target: string, url: string, type: string): Finding {
     const isHistory = /^(history|restore)/.test(type);
     const asked = (actor: Actor): boolean => {
       if (actor.method === "Page.navigate") return !isHistory && sameUrl(actor.params.url, url);
       return actor.method === (isHistory ? "Page.navigateToHistoryEntry" : type.startsWith("reload") && "Page.reload");
     };
     const actor = agreed([...this.#inFlight].filter(asked));
-    return exact(actor) ?? (isHistory ? this.running(target, NAMED_CALLS.history) : undefined);
+    return exact(actor) ?? (isHistory ? this.running(target, "history") : undefined);
   }
 
-  #script(target: string, test: (actor: Actor) => boolean): Cause | undefined {
+  #script(target: string, stack: readonly StackFrame[]): Cause | undefined {
     const scripts = [...this.#inFlight].filter((actor) => actor.kind === "script" && actor.target === target);
-    const actor = agreed(scripts.filter(test));
+    const actor = agreed(scripts.filter(({ params }) => startsIn(stack, params)));
     return actor && { actor, link: "script" };
   }
 
@@ -284,8 +263,4 @@ export class Causes {
 
 function isClose({ method }: Actor): boolean {
   return method === "Target.closeTarget" || method === "Page.close" || method === "Target.disposeBrowserContext";
-}
-
-function names(actor: Actor, call: RegExp): boolean {
-  return sourcesOf(actor.params).some((source) => call.test(source));
 }

@@ -1,5 +1,5 @@
 import { type Deferred, deferred, within } from "../../protocol/wait.ts";
-import type { Actor, Cause } from "./causes.ts";
+import type { Actor, Cause } from "./cause.ts";
 import type { Tab } from "./tab.ts";
 
 export interface Opening {

@@ -12,7 +12,7 @@ const MAX_SOURCE = 64 * 1024;
 
 /** Calls that lead to a navigation, a request or an event through Chromium's own code, which leaves no frame. */
 const NATIVE_CALLS =
-  /^(assign|replace|reload|navigate|pushState|replaceState|open|click|submit|requestSubmit|dispatchEvent|fetch|send|sendBeacon|eval|call|apply|forEach|map)$/;
+  /^(assign|replace|reload|navigate|pushState|replaceState|back|forward|go|traverseTo|open|close|alert|confirm|prompt|executeTool|click|submit|requestSubmit|dispatchEvent|fetch|send|sendBeacon|eval|call|apply|forEach|map)$/;
 
 /** Every text that a script command may run: its own, and the strings that a wrapper such as Playwright's evaluates. */
 export function sourcesOf(params: JsonObject): string[] {
@@ -20,6 +20,13 @@ export function sourcesOf(params: JsonObject): string[] {
   return [own, ...(isList(params.arguments) ? stringsIn(params.arguments) : [])].filter(
     (source) => source.length <= MAX_SOURCE,
   );
+}
+
+const isFrameOf = ({ url }: StackFrame, source: string): boolean => url === "" || source.includes(`sourceURL=${url}`);
+
+/** Whether a frame could be in this command's script. The page's own scripts have URLs. */
+export function isClientFrame(frame: StackFrame | undefined, params: JsonObject): boolean {
+  return frame !== undefined && sourcesOf(params).some((source) => isFrameOf(frame, source));
 }
 
 function callsAt(line: string, column: number, callee: StackFrame | undefined): boolean {
@@ -40,7 +47,7 @@ export function startsIn(stack: readonly StackFrame[], params: JsonObject): bool
   const outermost = stack.at(-1);
   if (!outermost) return false;
   return sourcesOf(params).some((source) => {
-    if (outermost.url !== "" && !source.includes(`sourceURL=${outermost.url}`)) return false;
+    if (!isFrameOf(outermost, source)) return false;
     // A function is compiled inside parentheses.
     return [source, `(${source})`].some((text) =>
       callsAt(text.split("\n")[outermost.lineNumber] ?? "", outermost.columnNumber, stack.at(-2)),

@@ -1,7 +1,7 @@
 import type { Loose } from "../../protocol/json.ts";
 import type { TabEvent } from "../../protocol/lines.ts";
 import type { Body, Recorder } from "../log/journal.ts";
-import type { Cause } from "./causes.ts";
+import type { Cause, Finding } from "./cause.ts";
 import type { Tab } from "./tab.ts";
 
 export type Happening = Loose<
@@ -11,15 +11,12 @@ export type Happening = Loose<
   > & { url?: string }
 >;
 
-function line(
-  happening: Happening,
-  id: string,
-  url: string,
-  cause: Cause | undefined,
-  after: number | undefined,
-): Body {
+/** What else was going on. It is on record for an event with no known cause. */
+export type Context = Loose<Pick<TabEvent, "after" | "during">>;
+
+function line(happening: Happening, id: string, url: string, cause: Cause | undefined, context: Context): Body {
   const { event, url: _own, ...details } = happening;
-  if (!cause) return { tab: { event, id, url, ...details, by: "page", after } };
+  if (!cause) return { tab: { event, id, url, ...details, by: "page", ...context } };
   const { seq, who, credit } = cause.actor;
   return {
     tab: { event, id, url, ...details, by: "command", entry: seq, via: "cdp", who, for: credit, link: cause.link },
@@ -31,13 +28,13 @@ export function recordTabEvent(
   recorder: Recorder,
   tab: Tab,
   happening: Happening,
-  cause: Cause | undefined | Promise<Cause | undefined>,
-  after = tab.lastActing,
+  cause: Finding,
+  context: Context,
 ): void {
   const { id, vetting } = tab;
   const url = happening.url ?? tab.url;
-  if (!vetting && !(cause instanceof Promise)) return recorder.write(line(happening, id, url, cause, after));
+  if (!vetting && !(cause instanceof Promise)) return recorder.write(line(happening, id, url, cause, context));
   // The wait is also for the secrets that the text may hold, so the draft has none of it.
-  const entry = recorder.begin(line({ event: happening.event }, id, "", undefined, after));
-  void Promise.all([cause, vetting]).then(([known]) => recorder.end(entry, line(happening, id, url, known, after)));
+  const entry = recorder.begin(line({ event: happening.event }, id, "", undefined, context));
+  void Promise.all([cause, vetting]).then(([known]) => recorder.end(entry, line(happening, id, url, known, context)));
 }

@@ -2,6 +2,7 @@ import type { Protocol } from "devtools-protocol";
 import { parseJson } from "../../protocol/json.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import { ignore } from "../../protocol/wait.ts";
+import type { OpenCalls } from "../calls/open-calls.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent, Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
@@ -9,19 +10,22 @@ import type { Recorder } from "../log/journal.ts";
 import type { NetworkFile } from "../network/network-file.ts";
 import { NETWORK_SETTINGS, RequestWatch } from "../network/request-watch.ts";
 import type { FieldReader } from "../page/field-reader.ts";
-import type { Mark, Report } from "../page/watcher.ts";
-import type { WatcherScript } from "../page/world.ts";
+import type { Mark, Report } from "../page/reports.ts";
+import type { WatcherScript } from "../page/watcher.ts";
 import { scrubOwnText, stringLiterals } from "../secrets/own-text.ts";
 import type { SecretStore } from "../secrets/store.ts";
-import { type Cause, NAMED_CALLS } from "./causes.ts";
+import { AsyncStacks } from "./async-stacks.ts";
+import { Breakpoints, isSilentCall } from "./breakpoints.ts";
+import type { Actor, Finding } from "./cause.ts";
 import type { Opening, Openings } from "./openings.ts";
 import type { Tab } from "./tab.ts";
-import { type Happening, recordTabEvent } from "./tab-log.ts";
+import { type Context, type Happening, recordTabEvent } from "./tab-log.ts";
 
 export interface WatchParts {
   link: Link;
   recorder: Recorder;
   secrets: SecretStore;
+  calls: OpenCalls;
   script: WatcherScript;
   fields: FieldReader;
   openings: Openings;
@@ -40,6 +44,8 @@ export class TabWatch implements SessionOwner {
   readonly requests: RequestWatch | undefined;
   readonly #parts: WatchParts;
   readonly #onClosed: () => void;
+  readonly #asyncStacks: AsyncStacks;
+  readonly #breakpoints: Breakpoints;
   /** Frames enter with their first document and leave when detached. */
   readonly #originsByFrame = new Map<string, string>();
   #opener: Tab | undefined;
@@ -51,7 +57,9 @@ export class TabWatch implements SessionOwner {
     this.tab = tab;
     this.#parts = parts;
     this.#onClosed = onClosed;
-    const { network: file } = parts;
+    const { network: file, link, script } = parts;
+    this.#asyncStacks = new AsyncStacks(tab, link, script);
+    this.#breakpoints = new Breakpoints(link, script.name, () => tab.causes.breakpointsCleared());
     this.requests =
       file && new RequestWatch(tab, { ...parts, file, causeOf: (...request) => this.#causeOfRequest(...request) });
   }
@@ -64,7 +72,13 @@ export class TabWatch implements SessionOwner {
     this.#opening = openings.of(tab, tab.session.target?.url ?? "");
     if (this.#opening?.url) tab.url = this.#opening.url;
     if (this.#opening?.isPopup) tab.vetting = this.#opening.cause.then(() => (tab.vetting = undefined));
-    recordTabEvent(recorder, tab, { event: "opened", opener: tab.opener }, this.#opening?.cause, opener?.lastActing);
+    recordTabEvent(
+      recorder,
+      tab,
+      { event: "opened", opener: tab.opener },
+      this.#opening?.cause,
+      this.#contextOf(opener ?? tab),
+    );
 
     this.#watch(tab.session);
     // A tab created with a URL can commit before `Page.enable` reaches its renderer.
@@ -73,7 +87,27 @@ export class TabWatch implements SessionOwner {
     if (!isNew) void this.#parts.fields.read(tab);
   }
 
+  prepare(input: Actor): Promise<unknown> | undefined {
+    return this.#asyncStacks.prepare(input);
+  }
+
+  /** Has `send` send a client's acting command. */
+  sending(actor: Actor, send: () => void): void {
+    const { tab } = this;
+    tab.lastActing = { seq: actor.seq, who: actor.who };
+    if (actor.kind === "input" || actor.kind === "navigation") tab.inputs++;
+    tab.causes.sent(actor);
+    this.#breakpoints.before(actor, tab.worlds.of(actor.target ?? "")?.session);
+    this.#asyncStacks.around(actor, send);
+  }
+
+  answered(actor: Actor, tookEffect: boolean, loaderId: string | undefined): void {
+    this.tab.causes.answered(actor, tookEffect, loaderId);
+    this.#breakpoints.answered(actor);
+  }
+
   onEvent(session: Session, message: Message): void {
+    if (message.method?.startsWith("Debugger.")) return;
     // A page's own console can be loud, and none of it is ours.
     if (message.method === "Runtime.consoleAPICalled" && !message.bytes.includes(this.#parts.script.name)) return;
     const { event } = message;
@@ -86,6 +120,7 @@ export class TabWatch implements SessionOwner {
   onEnded(session: Session): void {
     if (session !== this.tab.session) return this.#forgetWorlds(session);
     this.#onClosed();
+    this.#parts.secrets.guessable.release(this.tab.id);
     if (this.requests) this.#parts.track(this.requests.finish());
     // When the whole browser goes, its own line says so.
     if (!this.#parts.link.root.ended) this.#record({ event: "closed" }, this.tab.causes.closed(this.tab.id));
@@ -113,8 +148,14 @@ export class TabWatch implements SessionOwner {
     link.tell(session, "Runtime.runIfWaitingForDebugger");
   }
 
-  #record(happening: Happening, cause: Cause | undefined | Promise<Cause | undefined>): void {
-    recordTabEvent(this.#parts.recorder, this.tab, happening, cause);
+  #record(happening: Happening, cause: Finding): void {
+    recordTabEvent(this.#parts.recorder, this.tab, happening, cause, this.#contextOf(this.tab));
+    if (cause instanceof Promise) this.#parts.track(cause.then(ignore).then(ignore));
+  }
+
+  #contextOf(tab: Tab): Context {
+    const during = this.#parts.calls.on(tab).map(({ entry }) => entry.seq);
+    return { after: tab.lastActing?.seq, during: during.length > 0 ? during : undefined };
   }
 
   #onWorldEvent(session: Session, target: string, event: CdpEvent): void {
@@ -142,7 +183,13 @@ export class TabWatch implements SessionOwner {
         if (args[0]?.value !== script.name) return;
         const frames = stackTrace?.callFrames ?? [];
         const pageFrames = frames.filter(({ scriptId }) => scriptId !== frames[0]?.scriptId);
-        return tab.causes.marked(target, executionContextId, parseJson(String(args[1]?.value)) as Mark, pageFrames);
+        const mark = parseJson(String(args[1]?.value)) as Mark;
+        // A breakpoint's mark is made in the page's world, where the page could learn to imitate it.
+        if (!tab.worlds.has(session, executionContextId) && !isSilentCall(mark)) return;
+        if (mark.url && !mark.byUser) this.#parts.secrets.noteSentUrl(mark.url);
+        return tab.causes.marked(target, executionContextId, mark, pageFrames, () =>
+          this.#asyncStacks.causeOf(stackTrace),
+        );
       }
       default:
     }
@@ -152,17 +199,27 @@ export class TabWatch implements SessionOwner {
     const { tab } = this;
     switch (report.is) {
       case "values":
-        for (const field of report.values) this.#parts.secrets.learnField(field);
+        for (const field of report.values) this.#parts.secrets.learnField(field, tab.id);
+        for (const key of report.emptied) this.#parts.secrets.guessable.release(tab.id, key);
         return;
       case "secretField":
         tab.hasSecretField = true;
-        if (report.typedInto) tab.secretInputs++;
         return;
-      case "inputBegan":
+      case "secretInput":
+        tab.hasSecretField = true;
+        tab.secretInputs++;
+        if (report.changed) {
+          const [call, ...others] = this.#parts.calls.on(tab);
+          if (call?.request.acts && others.length === 0) call.secretFields.add(report.kind);
+        }
+        return;
+      case "inputBegan": {
         if (report.inPlainField) tab.plainKeysDown++;
         if (report.plainText) tab.onPlainText?.(report.plainText);
         if (report.press) tab.lastPress = { ...report.press, document: tab.documents };
-        return tab.causes.inputBegan(target, context, report.input);
+        const actor = tab.causes.inputBegan(target, context, report.input);
+        return actor && this.#asyncStacks.labelled(report.label, actor);
+      }
       case "taskEnded":
         return tab.causes.taskEnded(target, context, report.closing);
     }
@@ -180,7 +237,7 @@ export class TabWatch implements SessionOwner {
         const { frameId, url, reason, disposition } = event.params;
         if (disposition.startsWith("new")) return this.#popupRequested(undefined, url, causes.running(target));
         if (frameId !== tab.id) return;
-        causes.navigationRequested(target, url, reason);
+        void causes.navigationRequested(target, url, reason);
         return this.#followOpener(url);
       }
       case "Page.frameStartedNavigating": {
@@ -207,7 +264,7 @@ export class TabWatch implements SessionOwner {
       case "Page.loadEventFired":
         return void this.#parts.fields.read(tab);
       case "Page.windowOpen":
-        return this.#popupRequested(tab.id, event.params.url, causes.running(target, NAMED_CALLS.open));
+        return this.#popupRequested(tab.id, event.params.url, causes.running(target, "open"));
       case "Page.javascriptDialogOpening": {
         if (session !== tab.session) return;
         const { type, message, frameId } = event.params;
@@ -235,7 +292,7 @@ export class TabWatch implements SessionOwner {
         const { toolName = "", frameId } = event.params;
         const tool = { name: toolName.slice(0, 256), origin: this.#originsByFrame.get(frameId) ?? "null" };
         const cause = causes.pageToolInvoked(target, toolName);
-        cause?.actor.notePageTool?.(tool.origin);
+        if (!(cause instanceof Promise)) cause?.actor.notePageTool?.(tool.origin);
         return this.#record({ event: "tool_invoked", tool }, cause);
       }
       case "Inspector.targetCrashed":
@@ -253,8 +310,11 @@ export class TabWatch implements SessionOwner {
   }
 
   /** A script can fill a secret field and put the value into a popup's URL in one breath, so read the fields first. */
-  #popupRequested(opener: string | undefined, url: string, cause: Cause | undefined): void {
-    const afterReading = this.#parts.fields.read(this.tab).then(() => cause);
+  #popupRequested(opener: string | undefined, url: string, cause: Finding): void {
+    const afterReading = this.#parts.fields.read(this.tab).then(() => {
+      if (opener) this.#parts.secrets.noteSentUrl(url);
+      return cause;
+    });
     this.#parts.openings.popupRequested(opener, url, afterReading);
   }
 
@@ -262,19 +322,24 @@ export class TabWatch implements SessionOwner {
   #followOpener(url: string): void {
     const opening = this.#opening;
     if (!opening || !this.#opener || !isBlank(opening.url)) return;
-    const running = this.#opener.causes.running(this.#opener.id, NAMED_CALLS.open);
-    this.#opening = {
-      url,
-      cause: opening.cause.then((cause) => (cause?.actor === running?.actor ? cause : undefined)),
-    };
+    const { causes, id } = this.#opener;
+    const [running, script] = [causes.running(id), causes.lastCaller];
+    const cause = Promise.all([opening.cause, running]).then(([opened, now]) =>
+      opened?.actor === (now?.actor ?? script) ? opened : undefined,
+    );
+    this.#opening = { url, cause };
   }
 
   #causeOfRequest(
     target: string,
     { type, loaderId, frameId, initiator }: Protocol.Network.RequestWillBeSentEvent,
-  ): Opening["cause"] | Cause | undefined {
+  ): Finding {
     const { id, causes } = this.tab;
-    if (type !== "Document") return initiator.stack && causes.requestSent(target, initiator.stack.callFrames);
+    if (type !== "Document")
+      return (
+        initiator.stack &&
+        (causes.requestSent(target, initiator.stack.callFrames) ?? this.#asyncStacks.causeOf(initiator.stack))
+      );
     return frameId === id ? (causes.ofNavigation(loaderId) ?? this.#opening?.cause) : undefined;
   }
 
@@ -294,6 +359,8 @@ export class TabWatch implements SessionOwner {
     tab.documents++;
     tab.crashed = false;
     tab.hasSecretField = false;
+    this.#asyncStacks.stop();
+    this.#parts.secrets.guessable.release(tab.id);
     const failed = frame.unreachableUrl === undefined ? undefined : true;
     this.#record(
       this.#wasBlocked(frame) ? { event: "blocked" } : { event: "navigated", failed },
@@ -307,6 +374,9 @@ export class TabWatch implements SessionOwner {
     const gone = this.tab.worlds.remove(session, uniqueContextId);
     // The page's last task is kept for a closing tab, whose worlds go first.
     if (session.ended) return;
-    for (const { contextId } of gone) this.tab.causes.contextEnded(session.target?.targetId ?? "", contextId);
+    for (const { contextId } of gone) {
+      // Nothing is left to take that task's label off V8's stack.
+      if (this.tab.causes.contextEnded(session.target?.targetId ?? "", contextId)) this.#asyncStacks.stop();
+    }
   }
 }

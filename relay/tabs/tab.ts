@@ -29,8 +29,8 @@ export class Tab {
   crashes = 0;
   /** How many documents it has loaded. */
   documents = 0;
-  /** The seq of the latest acting command. */
-  lastActing: number | undefined;
+  /** The latest acting command. */
+  lastActing: { seq: number; who: string } | undefined;
   /** The current page has a secret field in one of its frames. */
   hasSecretField = false;
   /** Goes up with every key or change that a secret field receives. */

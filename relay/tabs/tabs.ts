@@ -3,7 +3,7 @@ import { within } from "../../protocol/wait.ts";
 import type { Answer } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
-import type { Actor } from "./causes.ts";
+import type { Actor } from "./cause.ts";
 import { Tab } from "./tab.ts";
 import { TabWatch, type WatchParts } from "./tab-watch.ts";
 
@@ -60,13 +60,18 @@ export class Tabs implements SessionOwner {
     return tab;
   }
 
-  sent(actor: Actor, tab: Tab | undefined): void {
-    if (actor.method === "Target.createTarget") return this.#parts.openings.creating(actor);
-    for (const affected of this.#affectedBy(actor, tab)) {
-      affected.lastActing = actor.seq;
-      if (actor.kind === "input" || actor.kind === "navigation") affected.inputs++;
-      affected.causes.sent(actor);
-    }
+  /** Gives what an input has to wait for. */
+  prepare(input: Actor, tab: Tab | undefined): Promise<unknown> | undefined {
+    return this.#affectedBy(input, tab)[0]?.prepare(input);
+  }
+
+  /** Has `send` send an acting command. */
+  send(actor: Actor, tab: Tab | undefined, send: () => void): void {
+    if (actor.method === "Target.createTarget") this.#parts.openings.creating(actor);
+    const [own, ...others] = this.#affectedBy(actor, tab);
+    for (const watch of others) watch.sending(actor, () => {});
+    if (own) own.sending(actor, send);
+    else send();
   }
 
   /** Gives the tab that the command created, if it did. */
@@ -80,7 +85,7 @@ export class Tabs implements SessionOwner {
     const loaderId = actor.method === "Page.navigate" ? asString(reply?.result.loaderId) : undefined;
     // A command that closes its own tab may lose its reply to that.
     const tookEffect = reply !== undefined || answer === "tab_closed" || answer === "crashed";
-    for (const affected of this.#affectedBy(actor, tab)) affected.causes.answered(actor, tookEffect, loaderId);
+    for (const affected of this.#affectedBy(actor, tab)) affected.answered(actor, tookEffect, loaderId);
     return undefined;
   }
 
@@ -102,8 +107,11 @@ export class Tabs implements SessionOwner {
     this.#starting?.push(started);
   }
 
-  #affectedBy({ method, params }: Actor, tab: Tab | undefined): Tab[] {
-    if (method !== "Target.disposeBrowserContext") return tab ? [tab] : [];
-    return this.all().filter(({ contextId }) => contextId === params.browserContextId);
+  #affectedBy({ method, params }: Actor, tab: Tab | undefined): TabWatch[] {
+    const tabs =
+      method === "Target.disposeBrowserContext"
+        ? this.all().filter(({ contextId }) => contextId === params.browserContextId)
+        : [tab];
+    return tabs.map((each) => each?.session.owner).filter((owner) => owner instanceof TabWatch);
   }
 }

@@ -1,4 +1,5 @@
-import { runScenario, SCENARIOS } from "../support/scenarios.ts";
+import { runScenario } from "../support/run-scenario.ts";
+import { SCENARIOS } from "../support/scenarios.ts";
 import { serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { report } from "./measure.ts";

@@ -26,7 +26,7 @@ describe("with Playwright MCP", () => {
   test.each([
     ["browser_click", { target: "a" }, "input"],
     ["browser_type", { target: "input", text: "tea", submit: true }, "input"],
-    ["browser_select_option", { target: "select", values: ["b"] }, "script"],
+    ["browser_select_option", { target: "#now", values: ["b"] }, "script"],
     ["browser_evaluate", { function: "() => { location.href = '/next' }" }, "script"],
     [
       "browser_evaluate",
@@ -36,10 +36,16 @@ describe("with Playwright MCP", () => {
       },
       "script",
     ],
+    ["browser_click", { target: "button" }, "async"],
+    ["browser_select_option", { target: "#later", values: ["b"] }, "async"],
+    ["browser_evaluate", { function: "() => { setTimeout(() => { location.href = '/next' }, 50) }" }, "async"],
+    ["browser_evaluate", { function: "() => history.back()" }, "script"],
     ["browser_navigate_back", {}, "exact"],
   ])("the navigation that %s causes is credited to it (%#)", async (tool, args, link) => {
     await open(
-      `<a href="/next">go</a><form action="/next"><input></form><select onchange="location = '/next'"><option>a<option>b</select>`,
+      `<a href="/next">go</a><form action="/next"><input></form><select id="now" onchange="location = '/next'"><option>a<option>b</select>
+      <select id="later" onchange="save()"><option>a<option>b</select><button onclick="save()">Save</button>
+      <script>async function save() { await fetch("/save", { method: "POST" }); location = "/next" }</script>`,
     );
     await agent.call(tool, args);
     const call = await lastCall();
@@ -58,8 +64,16 @@ describe("with Playwright MCP", () => {
     await site.openGate();
     await waiting;
     const event = await service.find("tabs", ({ url }) => url.endsWith("/timed"));
-    expect(event).toMatchObject({ by: "page", after: expect.any(Number) });
+    expect(event).toMatchObject({ by: "page", after: expect.any(Number), during: [(await lastCall()).seq] });
     expect(event).not.toHaveProperty("for");
+  });
+
+  test("following a click's work shows in neither the page's errors nor the agent's console", async () => {
+    await open(`<button onclick="setTimeout(() => console.error('own'))">Go</button><script>
+      for (const type of ["error", "unhandledrejection"]) addEventListener(type, () => console.error("heard"), true)</script>`);
+    await agent.call("browser_click", { target: "button" });
+    const messages = await agent.call("browser_console_messages", { level: "debug" });
+    expect(messages).toMatch(/Total messages: 1 .*\[ERROR\] own/s);
   });
 
   test("a click that opens a popup has the opener as its tab, and later calls have the tab that they used", async () => {

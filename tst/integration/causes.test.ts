@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { runScenario, SCENARIOS } from "../support/scenarios.ts";
+import { runScenario } from "../support/run-scenario.ts";
+import { SCENARIOS } from "../support/scenarios.ts";
 import { serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 

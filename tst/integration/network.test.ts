@@ -58,15 +58,19 @@ test("the demo's HAR is valid, and has what a grader reads: wire headers, bodies
   expect([code, leaksOf(PASSWORD, everyByte(logDir) + stdout)]).toEqual([0, []]);
 });
 
-test("a fetch is credited to the click or script that sent it, and a timer's or a parser's to none", async () => {
-  const page = `<button style="width: 99px; height: 99px" onclick="fetch('/by-click'); setTimeout(() => fetch('/by-timer'), 50)"></button><img src="/by-parser">`;
+test("a fetch is credited to the click or script that sent it, after a timer too, and a poller's or a parser's to none", async () => {
+  const page = `<button style="width: 99px; height: 99px" onclick="fetch('/by-click'); setTimeout(() => fetch('/by-timer'), 50); self.isDue = true"></button>
+    <img src="/by-parser"><script>setInterval(() => self.isDue && fetch("/by-poller") && (isDue = false), 20)</script>`;
   await service.inCall({}, () => tab.goto(site.page(page)));
   const click = await service.inCall({}, () => tab.click(30, 30).then(() => recorded("/by-timer")));
   const script = await service.inCall({}, () => tab.evaluate("fetch('/by-script').then(() => 0)"));
-  const found = await Promise.all(["click", "script", "timer", "parser"].map((cause) => recorded(`/by-${cause}`)));
+  const found = await Promise.all(
+    ["click", "script", "timer", "poller", "parser"].map((cause) => recorded(`/by-${cause}`)),
+  );
   expect(found.map((request) => [request.for, request.link])).toEqual([
     [click, "input"],
     [script, "script"],
+    [click, "async"],
     [undefined, undefined],
     [undefined, undefined],
   ]);

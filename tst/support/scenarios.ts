@@ -1,9 +1,5 @@
-import { statSync } from "node:fs";
-import { join } from "node:path";
-import { byKind, fileLines, sleep, until } from "./util.ts";
-
 // Everything clickable sits at one spot, so that a bare click at (20, 20) reaches it.
-const STYLE = "<style>#it { position: fixed; left: 0; top: 0; width: 200px; height: 100px; border: 0 }</style>";
+export const STYLE = "<style>#it { position: fixed; left: 0; top: 0; width: 200px; height: 100px; border: 0 }</style>";
 const link = (attributes) => `<a id="it" ${attributes}>go</a>`;
 const button = (handler) => `<button id="it" onclick="${handler}">go</button>`;
 
@@ -27,6 +23,14 @@ const NOISE = {
       }),
       tab.request("Runtime.evaluate", { expression: "document.title" }),
     ]),
+  // These name each call that the page is about to make, and make none of them.
+  words: ({ tab }) =>
+    tab.request("Runtime.evaluate", {
+      expression: `(() => { function close() {} close(); new XMLHttpRequest().open("GET", "/");
+        if (!self) { window.open(); alert(); history.back(); window.close(); location = "/next" }
+        return new Promise((done) => setTimeout(done, 30)) })()`,
+      awaitPromise: true,
+    }),
   clicks: ({ tab }) =>
     Promise.all(
       ["mouseMoved", "mousePressed", "mouseReleased"].map((type) =>
@@ -61,6 +65,39 @@ const byPage = (name, action, noise, events = ["navigated"]) => ({
   noise,
   events,
 });
+
+/** Ways to put off `then`, as the body of a function. */
+const LATER = {
+  "an await": (then) => `await fetch("/first"); await fetch("/second"); ${then}`,
+  "a timer": (then) => `setTimeout(() => { ${then} }, 50)`,
+  "an XHR": (then) =>
+    `const xhr = new XMLHttpRequest(); xhr.open("GET", "/first"); xhr.onload = () => { ${then} }; xhr.send()`,
+  "a message": (then) =>
+    `const { port1, port2 } = (self.channel = new MessageChannel()); port1.onmessage = () => { ${then} }; port2.postMessage(0)`,
+};
+const MOVES = { "calls pushState": "history.pushState(null, '', '/next')", "sets location": "location = '/next'" };
+const handler = (body) => `<button id="it">go</button><script>it.onclick = async () => { ${body} }</script>`;
+const afterInput = (name, html, ...rest) => ({ ...byInput(name, html, ...rest), link: "async" });
+
+/** The click and the poller run one function, so that no place in the code tells them apart. */
+const twin = (later, move) => `<button id="it">go</button><script>
+  async function work(event) { const moves = !event && self.isDue; if (moves) isDue = false; ${later(`if (moves) ${move}`)} }
+  it.addEventListener("click", work);
+  it.addEventListener("click", () => { isDue = true });
+  setInterval(work, 100);
+</script>`;
+
+const ASYNC = Object.entries(LATER).flatMap(([wait, later]) =>
+  Object.entries(MOVES).flatMap(([moves, move]) => [
+    afterInput(`a handler that ${moves} after ${wait}`, handler(later(move))),
+    {
+      name: `a poller that ${moves} after ${wait}, during a click`,
+      html: twin(later, move),
+      act: click,
+      events: ["navigated"],
+    },
+  ]),
+);
 
 /** Tab events of known cause. `link` and `method` name it; a scenario without them is the page's own doing. */
 export const SCENARIOS = [
@@ -144,91 +181,75 @@ export const SCENARIOS = [
     "document.head.insertAdjacentHTML('beforeend', '<meta http-equiv=refresh content=0;url=/next>')",
     NOISE.clicks,
   ),
+  byPage("a timer that opens a popup amid scripts that name it", "window.open('/next')", NOISE.words, [
+    "opened",
+    "navigated",
+  ]),
+  byPage("a timer that alerts amid scripts that name it", "alert('Hello')", NOISE.words, ["dialog"]),
+  byPage("a timer that goes back amid scripts that name it", "history.back()", NOISE.words),
+  byPage("a timer that navigates amid scripts that name it", "location = '/next'", NOISE.words),
   {
-    name: "a timer that a click set",
-    html: button("setTimeout(() => { location = '/next' }, 50)"),
-    act: click,
+    ...byPage("a timer that closes its window amid scripts that name it", "window.close()", NOISE.words, ["closed"]),
+    asPopup: true,
+  },
+  ...ASYNC,
+  {
+    ...afterInput("a timer that a click set", button("setTimeout(() => { location = '/next' }, 50)")),
     noise: NOISE.scripts,
+  },
+  afterInput(
+    "a handler that submits a form after an await",
+    `<form action="/next"></form>${handler("await fetch('/first'); document.forms[0].submit()")}`,
+  ),
+  afterInput(
+    "a handler that saves a file after an await",
+    handler(
+      "await fetch('/first'); Object.assign(document.createElement('a'), { href: '/next', download: 'a' }).click()",
+    ),
+    ["download"],
+  ),
+  afterInput(
+    "Enter in a form that is sent by fetch",
+    `<form onsubmit="fetch('/first').then(() => location.reload()); return false"><input id="it"></form>`,
+    ["navigated"],
+    enter,
+    KEY,
+  ),
+  {
+    ...byScript("a timer that a script set", "setTimeout(() => { location = '/next' }, 50)"),
+    link: "async",
+    noise: NOISE.scripts,
+  },
+  {
+    ...byScript(
+      "a script that clicks a button that fetches first",
+      "it.click()",
+      ["navigated"],
+      handler(LATER["an await"](MOVES["sets location"])),
+    ),
+    link: "async",
+  },
+  {
+    name: "a message that is pushed during a click",
+    html: `${handler("await fetch('/first')")}<script>new EventSource("/gate").onerror = () => { location = "/next" }</script>`,
+    act: click,
+    isGated: true,
     events: ["navigated"],
   },
   {
-    name: "a timer that an earlier script set",
-    html: "",
-    act: script("setTimeout(() => { location = '/next' }, 50)"),
-    noise: NOISE.scripts,
+    name: "a worker's message during a click",
+    html: `${handler("await fetch('/first')")}<script>
+      new Worker(URL.createObjectURL(new Blob([\`fetch("\${origin}/gate").then(() => postMessage(0))\`]))).onmessage = () => { location = "/next" }</script>`,
+    act: click,
+    isGated: true,
+    events: ["navigated"],
+  },
+  {
+    name: "a session timeout that an earlier call's click started",
+    html: handler("self.timeout ??= fetch('/gate').then(() => { location = '/next' })"),
+    earlier: click,
+    act: click,
+    isGated: true,
     events: ["navigated"],
   },
 ];
-
-async function openScenario({ html, framed, asPopup }, client, site) {
-  const frame = framed ? `<iframe id="it" src="${site.page(STYLE + framed.html, framed)}"></iframe>` : "";
-  const url = site.page(STYLE + html + frame);
-  const first = await client.newTab(site.page("start"));
-  let tab = first;
-  if (asPopup) {
-    await first.evaluate(`void window.open(${JSON.stringify(url)})`);
-    const popup = await until(async () =>
-      (await client.send("Target.getTargets")).targetInfos.find((target) => target.url === url),
-    );
-    tab = await client.attach(popup.targetId);
-    await until(() => tab.evaluate(`location.href === ${JSON.stringify(url)} && document.readyState === "complete"`));
-  } else {
-    await tab.goto(url);
-  }
-  // Chromium routes input by what it has drawn.
-  await tab.send("Page.captureScreenshot", { clip: { x: 0, y: 0, width: 8, height: 8, scale: 1 } });
-  if (framed?.elsewhere) await sleep(300);
-  return tab;
-}
-
-/** Runs a scenario inside a call, and judges each of its tab events: `credited`, `page`, `missed` or `false`. */
-export async function runScenario(scenario, { service, client, site }) {
-  const before = new Set((await service.relay.record()).tabs.map(({ id }) => id));
-  const tab = await openScenario(scenario, client, site);
-  const acceptDialogs = (bytes) => {
-    if (bytes.includes("Page.javascriptDialogOpening"))
-      void tab.request("Page.handleJavaScriptDialog", { accept: true });
-  };
-  client.socket.on("message", acceptDialogs);
-
-  const logSize = statSync(join(service.logDir, "browser-log.jsonl")).size;
-  const call = await service.relay.begin({ user: "raw", tool: "scenario", call: scenario.name });
-  // A closing tab takes the answer to its input with it.
-  await scenario.act?.({ tab }).catch((error) => Promise[scenario.asPopup ? "resolve" : "reject"](error));
-  const noise = { isOn: scenario.noise !== undefined };
-  const noisy = (async () => {
-    while (noise.isOn) await scenario.noise({ tab });
-  })();
-  if (!scenario.act) await site.openGate();
-  const tabEvents = () => byKind(fileLines(service.logDir, logSize)).tabs.filter(({ seq }) => seq > call);
-  const events = await until(
-    () => tabEvents().length >= scenario.events.length && tabEvents(),
-    `the events of ${scenario.name}`,
-  ).finally(() => (noise.isOn = false));
-  await noisy;
-  await service.relay.end({ entry: call, ok: true });
-  client.socket.off("message", acceptDialogs);
-
-  const { lines } = await service.relay.log(call);
-  for (const { id } of (await service.relay.record()).tabs)
-    if (!before.has(id)) await client.request("Target.closeTarget", { targetId: id });
-  await until(async () => (await service.relay.record()).tabs.length === before.size);
-
-  return events.map((event) => {
-    const command = lines.find(({ seq }) => seq === event.entry)?.action;
-    const isTheCause =
-      event.for === call &&
-      event.link === scenario.link &&
-      command?.method === scenario.method &&
-      !/^(mousePressed|keyUp)$/.test(command.params.type);
-    const judged =
-      event.by === "page" && event.for === undefined
-        ? scenario.link
-          ? "missed"
-          : "page"
-        : isTheCause
-          ? "credited"
-          : "false";
-    return { event: event.event, judged };
-  });
-}

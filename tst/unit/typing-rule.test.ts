@@ -43,10 +43,10 @@ describe("typed text", () => {
     },
   };
 
-  test("of a whole form is withheld when one field is secret", async () => {
+  test("of a form is judged field by field", async () => {
     const { call } = await typed(form, [insert("ada", "clean"), insert("hunter2", "secret")]);
     expect(call.args.fields).toEqual([
-      { name: "Name", value: { length: 3 } },
+      { name: "Name", value: "ada" },
       { name: "Key", value: { length: 7 } },
     ]);
   });

@@ -1,0 +1,151 @@
+import type { Protocol } from "devtools-protocol";
+import { ignore, within } from "../../protocol/wait.ts";
+import type { Link } from "../cdp/link.ts";
+import type { WatcherScript } from "../page/watcher.ts";
+import { type Actor, type Cause, type Finding, haveOneCredit } from "./cause.ts";
+import { isClientFrame, sourcesOf } from "./script-frames.ts";
+import type { Tab } from "./tab.ts";
+
+type Stack = Protocol.Runtime.StackTrace;
+
+/** Awaits, timers and callbacks between an input and what it causes. */
+const MAX_DEPTH = 256;
+/** Each `MessageChannel` on the way has to be asked about. */
+const MAX_LOOK_UPS = 32;
+const LOOK_UP_MS = 2000;
+/** After a call's end, or after an input outside any call. */
+const LINGER_MS = 2000;
+const TURN_ON_MS = 500;
+const MAX_LABELS = 4096;
+
+/** Which scripts are worth following. Their text decides nothing about credit. */
+const MAY_LEAD_ON =
+  /\blocation(\.\w+)?\s*=[^=]|\b(assign|reload|navigate|pushState|replaceState|click|submit|requestSubmit|dispatchEvent|fetch|selectOptions|setInputFiles)\s*\(|\blocation\.replace\b/;
+
+const isReading = ({ calls }: Actor): boolean => calls.length > 0 && calls.every(({ request }) => !request.acts);
+
+/**
+ * Ties work that runs after an await or a timer to the input or script that started it. The watcher labels the bottom
+ * of each async stack, and V8 carries the label along. Keeping those stacks makes every `await` slower, so they are on
+ * from a call's first input until just after its end.
+ */
+export class AsyncStacks {
+  readonly #tab: Tab;
+  readonly #link: Pick<Link, "call" | "tell">;
+  readonly #script: WatcherScript;
+  /** The inputs and scripts of the call being followed. The next call voids them: its pollers are the page's by then. */
+  readonly #actorsByLabel = new Map<string, Actor>();
+  readonly #lookUps = new Set<Promise<unknown>>();
+  /** The latest command that is being followed. */
+  #following: Actor | undefined;
+  #linger: NodeJS.Timeout | undefined;
+
+  constructor(tab: Tab, link: Pick<Link, "call" | "tell">, script: WatcherScript) {
+    this.#tab = tab;
+    this.#link = link;
+    this.#script = script;
+  }
+
+  /** Gives what an input has to wait for. The renderer would let it overtake the command that turns the stacks on. */
+  prepare(input: Actor): Promise<unknown> | undefined {
+    this.#stopForAnother(input);
+    const turningOn = this.#follow(input);
+    return turningOn && !this.#tab.isBlocked ? within(TURN_ON_MS, turningOn, undefined) : undefined;
+  }
+
+  /** Has `send` send the command. A script goes between two labels, as the watcher puts an input. */
+  around(actor: Actor, send: () => void): void {
+    this.#stopForAnother(actor);
+    const isScript =
+      actor.kind === "script" &&
+      actor.target === this.#tab.id &&
+      !isReading(actor) &&
+      sourcesOf(actor.params).some((source) => MAY_LEAD_ON.test(source));
+    if (!isScript) return send();
+    void this.#follow(actor);
+    this.labelled(String(actor.seq), actor);
+    this.#label(String(actor.seq));
+    send();
+    this.#label("");
+  }
+
+  labelled(label: string, actor: Actor): void {
+    if (!this.#following) return;
+    this.#actorsByLabel.set(label, actor);
+    const [oldest = ""] = this.#actorsByLabel.keys();
+    if (this.#actorsByLabel.size > MAX_LABELS) this.#actorsByLabel.delete(oldest);
+  }
+
+  /** The cause of whatever was asked for from this stack. */
+  causeOf(stack: Stack | undefined): Finding {
+    if (!stack || this.#actorsByLabel.size === 0) return undefined;
+    const found = this.#walk([stack], this.#actorsByLabel, MAX_LOOK_UPS);
+    if (!(found instanceof Promise)) return found;
+    const lookUp = within(LOOK_UP_MS, found, undefined).finally(() => this.#lookUps.delete(lookUp));
+    this.#lookUps.add(lookUp);
+    return lookUp;
+  }
+
+  stop(): void {
+    if (!this.#following) return;
+    clearTimeout(this.#linger);
+    this.#following = undefined;
+    this.#actorsByLabel.clear();
+    // Turning them off throws away the stacks that are still being asked about.
+    const turnOff = (): void => void (this.#following ?? this.#setDepth(0));
+    if (this.#lookUps.size > 0) void Promise.all(this.#lookUps).then(turnOff);
+    else turnOff();
+  }
+
+  #stopForAnother(actor: Actor): void {
+    if (this.#following && !isReading(actor) && !haveOneCredit(actor, this.#following)) this.stop();
+  }
+
+  /** Gives a promise when the stacks had to be turned on. */
+  #follow(actor: Actor): Promise<unknown> | undefined {
+    const isNew = this.#following === undefined;
+    this.#following = actor;
+    if (isNew || actor.calls.length === 0) {
+      void Promise.all(actor.calls.map(({ over }) => over)).then(() => {
+        if (!this.#following || !haveOneCredit(actor, this.#following)) return;
+        clearTimeout(this.#linger);
+        this.#linger = setTimeout(() => this.stop(), LINGER_MS).unref();
+      });
+    }
+    return isNew ? this.#setDepth(MAX_DEPTH) : undefined;
+  }
+
+  /** `above` holds the parts of the stack passed so far, the innermost first. */
+  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Actor>, lookUpsLeft: number): Finding {
+    const { labelPrefix } = this.#script;
+    for (let part = above.at(-1); part; part = part.parent) {
+      if (part !== above.at(-1)) above.push(part);
+      if (part.description?.startsWith(labelPrefix))
+        return causeAt(actorsByLabel.get(part.description.slice(labelPrefix.length)), above);
+    }
+    const id = above.at(-1)?.parentId?.id;
+    if (id === undefined || lookUpsLeft === 0) return undefined;
+    // Without its debugger's id, the next document answers for this one as long as they share a process.
+    const asked = this.#link.call(this.#tab.session, "Debugger.getStackTrace", { stackTraceId: { id } });
+    const known = new Map(actorsByLabel);
+    return asked.then(({ stackTrace }) => this.#walk([...above, stackTrace], known, lookUpsLeft - 1), ignore);
+  }
+
+  #label(label: string): void {
+    const uniqueContextId = this.#tab.worlds.of(this.#tab.id)?.uniqueContextId;
+    if (uniqueContextId === undefined) return;
+    const expression = `${this.#script.name}.label("${label}")`;
+    this.#link.tell(this.#tab.session, "Runtime.evaluate", { expression, uniqueContextId, silent: true });
+  }
+
+  #setDepth(maxDepth: number): Promise<unknown> {
+    return this.#link.call(this.#tab.session, "Runtime.setAsyncCallStackDepth", { maxDepth }).catch(ignore);
+  }
+}
+
+/** `parts` ends with the label and the watcher's callback that holds it. The part above those began the work. */
+function causeAt(actor: Actor | undefined, parts: Stack[]): Cause | undefined {
+  // A script and its labels are three tasks, and a handler of the page's can run between them.
+  const isOwn = actor?.kind !== "script" || isClientFrame(parts.at(-3)?.callFrames.at(-1), actor.params);
+  return actor && isOwn ? { actor, link: "async" } : undefined;
+}

@@ -1,0 +1,72 @@
+import type { Link } from "../cdp/link.ts";
+import type { Session } from "../cdp/session.ts";
+import type { Mark, SilentCall } from "../page/reports.ts";
+import type { Actor } from "./cause.ts";
+import { sourcesOf } from "./script-frames.ts";
+
+const FUNCTIONS: Record<SilentCall, string> = {
+  open: "open",
+  dialog: "alert, confirm, prompt",
+  history: "history.back, history.forward, history.go, navigation.back, navigation.forward, navigation.traverseTo",
+  close: "close",
+  pageTool: "document.modelContext?.executeTool",
+};
+
+/** Which scripts are worth the debugger's cost. Their text decides nothing about credit. */
+const MAY_CALL = /\b(open|alert|confirm|prompt|back|forward|go|traverseTo|close|executeTool)\s*\(/;
+const LINGER_MS = 1000;
+
+export const isSilentCall = (mark: Mark | undefined): boolean =>
+  Object.keys(mark ?? {}).join() === "is" && Object.hasOwn(FUNCTIONS, mark?.is ?? "");
+
+/** `debug` is the console's own. A condition that is false runs in the caller's stack and pauses nothing. */
+function settingBreakpoints(markName: string): string {
+  const lines = Object.entries(FUNCTIONS).map(([is, functions]) => {
+    const condition = `console.context().trace("${markName}", '{"is":"${is}"}'), false`;
+    return `for (const each of [${functions}]) if (/\\[native code]/.test(each)) debug(each, ${JSON.stringify(condition)});`;
+  });
+  return lines.join("");
+}
+
+/**
+ * Popups, dialogs, moves in history and `close()` come with no call stack. While a client's script that may ask for
+ * one is running, a breakpoint on each of those functions marks the call, whoever makes it.
+ */
+export class Breakpoints {
+  readonly #link: Pick<Link, "tell">;
+  readonly #expression: string;
+  readonly #onCleared: () => void;
+  readonly #scripts = new Set<Actor>();
+  readonly #sessions = new Set<Session>();
+  #linger: NodeJS.Timeout | undefined;
+
+  constructor(link: Pick<Link, "tell">, markName: string, onCleared: () => void) {
+    this.#link = link;
+    this.#expression = settingBreakpoints(markName);
+    this.#onCleared = onCleared;
+  }
+
+  /** `session` is the relay's own, on the renderer that the command is about to be sent to. */
+  before(actor: Actor, session: Session | undefined): void {
+    if (!session || actor.kind !== "script" || !sourcesOf(actor.params).some((source) => MAY_CALL.test(source))) return;
+    clearTimeout(this.#linger);
+    this.#scripts.add(actor);
+    this.#sessions.add(session);
+    this.#link.tell(session, "Debugger.enable", { maxScriptsCacheSize: 0 });
+    this.#link.tell(session, "Debugger.setSkipAllPauses", { skip: true });
+    this.#link.tell(session, "Runtime.evaluate", {
+      expression: this.#expression,
+      includeCommandLineAPI: true,
+      silent: true,
+    });
+  }
+
+  answered(actor: Actor): void {
+    if (!this.#scripts.delete(actor) || this.#scripts.size > 0) return;
+    this.#linger = setTimeout(() => {
+      for (const session of this.#sessions) this.#link.tell(session, "Debugger.disable");
+      this.#sessions.clear();
+      this.#onCleared();
+    }, LINGER_MS).unref();
+  }
+}

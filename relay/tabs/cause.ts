@@ -1,0 +1,29 @@
+import type { JsonObject } from "../../protocol/json.ts";
+import type { Credit, TabEvent } from "../../protocol/lines.ts";
+import type { MethodKind } from "../../protocol/methods.ts";
+
+/** A command that may cause something. */
+export interface Actor {
+  readonly seq: number;
+  readonly who: string;
+  readonly credit: Credit | undefined;
+  readonly calls: readonly { request: { acts: boolean }; over: Promise<void> }[];
+  readonly method: string;
+  readonly kind: MethodKind;
+  readonly params: JsonObject;
+  /** The page or out-of-process frame that it was sent to. */
+  readonly target: string | undefined;
+  /** Hears that it invoked a tool of a page at this origin. */
+  notePageTool?(origin: string): void;
+  noteDownload?(filename: string): void;
+}
+
+export interface Cause {
+  actor: Actor;
+  link: NonNullable<TabEvent["link"]>;
+}
+
+/** A cause, that there is none, or a promise of either. */
+export type Finding = Cause | undefined | Promise<Cause | undefined>;
+
+export const haveOneCredit = (a: Actor, b: Actor): boolean => a.who === b.who && String(a.credit) === String(b.credit);

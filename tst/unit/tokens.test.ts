@@ -1,0 +1,81 @@
+import { expect, test } from "vitest";
+import { isGuessable } from "../../relay/secrets/guessable.ts";
+import { SecretStore } from "../../relay/secrets/store.ts";
+
+const newStore = () => new SecretStore({ secrets: 100, secretCharacters: 10_000 });
+const BODY = "Zk3Qp9Lm2Xv7Rt5Yb8Nc1Hd4Jf6Gs0WaEu2i";
+const HEX = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b";
+
+test.each([
+  ...[
+    "ghp_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "sk_live_",
+    "sk-ant-",
+    "sk-",
+    "npm_",
+    "hf_",
+    "ya29.",
+    "eyJhbGciOiJub25lIn0.e30.",
+  ].map((start) => ["see %s, twice", start + BODY]),
+  ["id %s.", "AKIA" + "IOSFODNN7EXAMPLE"],
+  ["/a?h=Bearer%20%s", `ghp_${BODY}`],
+  ["-----BEGIN RSA PRIVATE KEY-----\n%s\n-----END RSA PRIVATE KEY-----", BODY + BODY],
+  ["https://a.test/reset/MQ/%s/", `c3k9za-${HEX}`],
+  ["https://a.test/users/confirmation?c=%s", BODY],
+  ["- paragraph [ref=e9]: Here is your API key\n- textbox [ref=e10]: %s", HEX],
+])("a token is taken out of %j (%#), and out of any text after", (text, token) => {
+  const store = newStore();
+  expect(store.scrub(text.replace("%s", token))).toBe(text.replace("%s", "<redacted>"));
+  expect(store.scrub(`/x/${token}`)).toBe("/x/<redacted>");
+});
+
+test.each([
+  `/ada/token-service/commit/${HEX}`,
+  `- link "Fix the token parser":\n  - /url: /ada/repo/commit/${HEX}`,
+  `Tokens are listed here. Built from commit ${HEX}`,
+  "/orders/550e8400-e29b-41d4-a716-446655440000",
+  "/account/reset/confirm-your-new-password",
+  "the secret of handleSubmitButtonClicked and task-runner-configuration",
+])("%j has none", (text) => expect(newStore().scrub(text)).toBe(text));
+
+test.each([
+  ["session", "k3j5h7g9f1", true],
+  ["_csrf", "plain-words-in-a-row", true],
+  ["guard", `2|${HEX}|1700000000`, true],
+  ["flash", `success%3DYour+token+is+ready%26info%3D${HEX}`, true],
+  ["lang", "en-US", false],
+  ["tz", "America/New_York", false],
+  ["redirect_to", "%2Fuser%2Fsettings2", false],
+  ["X-Project-Id", HEX, false],
+  ["auth", "required", false],
+])("the withheld %s=%s is searched for later: %s", (name, value, isSearched) => {
+  const store = newStore();
+  store.learnCredential(value, name);
+  const later = value.includes(HEX) ? HEX : decodeURIComponent(value);
+  expect(store.scrub(`Your token is ready. commit ${later}`)).toBe(
+    `Your token is ready. commit ${isSearched ? "<redacted>" : later}`,
+  );
+});
+
+test("tokens without end fill no store: the one unseen for longest makes room", () => {
+  const store = newStore();
+  for (let n = 0; n < 5000; n++) store.learnCredential(`a1b2c3-${n}-x`, "session");
+  expect([store.isFull, store.scrub("a1b2c3-0-x a1b2c3-4999-x")]).toEqual([false, "a1b2c3-0-x <redacted>"]);
+});
+
+test.each([
+  ...["admin", "Password", "TEST", "qwerty", "1234", "20245", "123456", "111111", "x!"].map((value) => [value, true]),
+  ...["hunter2", "pAssWord", "qzjxwv", "482913", "correcthorsebattery", "two words"].map((value) => [value, false]),
+])("%s is guessable: %s", (value, expected) => expect(isGuessable(value)).toBe(expected));
+
+test("a short number is scrubbed where it stands alone, and a password that was the user name too stays", () => {
+  const store = newStore();
+  store.noteTypedInClear("tester01@shop.test");
+  for (const value of ["482913", "tester01"]) store.learnTyped(value);
+  expect(store.scrub("/v/482913 482 913 /t/17482913001 /u/tester01")).toBe(
+    "/v/<redacted> <redacted> /t/17482913001 /u/tester01",
+  );
+});
