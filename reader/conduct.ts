@@ -21,6 +21,7 @@ export const isInfrastructure = (reason: Reason | undefined): boolean =>
 export const SIGNS = { input: 1, script: 2, goesToUrl: 4, scriptCausedEvent: 8 } as const;
 
 export function signOf(line: Line): number {
+  // An `async` event is no sign: a server's own script may only have set off the page's handler.
   if (!isCommand(line)) return line.tab?.link === "script" ? SIGNS.scriptCausedEvent : 0;
   const { method, params, guard } = line.action;
   if (guard) return 0;

@@ -23,6 +23,11 @@ export function candidatesOf(line: Line): number[] {
   return Array.isArray(credit) ? credit : typeof credit === "number" ? [credit] : [];
 }
 
+/** The calls that were open on the tab when the page did this by itself. They are context, and never its cause. */
+export function duringOf({ by, during }: TabEvent): number[] {
+  return by === "page" && Array.isArray(during) ? during.filter(Number.isSafeInteger) : [];
+}
+
 /** What stands in the log for a string that was withheld, or cut to its beginning. */
 export function isStandIn(value: unknown): value is { length: number; cut?: unknown } {
   return (

@@ -1,8 +1,10 @@
 import type { Action, Line } from "../protocol/lines.ts";
-import { type CommandLine, candidatesOf, isTabEvent, showText, type TabLine } from "./model.ts";
+import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "./model.ts";
 import { type CallStep, type CommandsStep, overlapsOf, type Step } from "./steps.ts";
 import { type Paint, painter } from "./terminal.ts";
 import {
+  AFTER_A_WAIT,
+  byThePage,
   count,
   describeCall,
   describeDecision,
@@ -10,6 +12,7 @@ import {
   describeOutcome,
   describeTabEvent,
   duration,
+  refs,
   shortTab,
 } from "./words.ts";
 
@@ -25,7 +28,6 @@ const MAX_TEXT = 160;
 const DETAIL_KEYS = ["text", "value", "values", "promptText", "function", "code", "paths"];
 
 const clip = (text: string): string => (text.length > MAX_TEXT ? `${text.slice(0, MAX_TEXT - 1)}…` : text);
-const refs = (seqs: number[]): string => seqs.map((seq) => `#${seq}`).join(", ");
 
 /** Renders steps as lines of text for a terminal. */
 export class Timeline {
@@ -118,12 +120,13 @@ export class Timeline {
       candidates.length > 1
         ? `by one of ${refs(candidates)}`
         : tab.by === "page"
-          ? "by the page"
+          ? byThePage(duringOf(tab))
           : standsAlone && tab.by === "command" && `by ${refs(candidates.length > 0 ? candidates : [tab.entry ?? 0])}`;
     const text = this.#paint(
       `tab ${shortTab(tab.id)} ${clip(describeTabEvent(tab))}`,
       tab.event === "crashed" || tab.event === "blocked" ? "red" : undefined,
     );
-    return text + (cause ? this.#paint(` (${cause})`, "dim") : "");
+    const note = [cause, tab.link === "async" && AFTER_A_WAIT].filter(Boolean).join(", ");
+    return text + (note ? this.#paint(` (${note})`, "dim") : "");
   }
 }

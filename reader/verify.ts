@@ -32,6 +32,7 @@ function referencesOf(line: Line): [field: string, seq: number, Kind][] {
   ] as const;
   return [
     ...candidatesOf(line).map((seq): [string, number, Kind] => ["for", seq, "call"]),
+    ...(Array.isArray(tab?.during) ? tab.during : []).map((seq): [string, number, Kind] => ["during", seq, "call"]),
     ...fields.flatMap(([field, seq, kind]): [string, number, Kind][] =>
       seq === undefined ? [] : [[field, seq, kind]],
     ),

@@ -15,6 +15,14 @@ export function duration(ms: number): string {
 
 export const shortTab = (id: unknown): string => showText(id).slice(0, 4);
 
+export const refs = (seqs: readonly number[]): string => seqs.map((seq) => `#${seq}`).join(", ");
+
+export const byThePage = (during: readonly number[]): string =>
+  during.length > 0 ? `by the page, during ${refs(during)}` : "by the page";
+
+/** What `link: "async"` adds to a credit. */
+export const AFTER_A_WAIT = "after an await or a timer";
+
 const phrase = (...parts: unknown[]): string => parts.map(showText).filter(Boolean).join(" ");
 
 const PHRASES: Record<string, (args: Args, element: string) => string> = {

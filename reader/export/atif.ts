@@ -1,8 +1,8 @@
 import { isObject } from "../../protocol/json.ts";
 import { wentWrong } from "../filter.ts";
-import { isTabEvent, showText, type TabLine } from "../model.ts";
+import { duringOf, isTabEvent, showText, type TabLine } from "../model.ts";
 import { type CallStep, overlapsOf, type Step } from "../steps.ts";
-import { count, describeCall, describeLine, describeOutcome, describeTabEvent } from "../words.ts";
+import { byThePage, count, describeCall, describeLine, describeOutcome, describeTabEvent } from "../words.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 const eventsOf = (lines: TabLine[]): object[] => lines.map(({ seq, tab }) => ({ seq, ...tab }));
@@ -29,13 +29,18 @@ function agentStep(step: CallStep): object {
   };
 }
 
-/** What a grader should know of that was no call: a crash, a gap, a pause, acting outside any call. */
+/**
+ * What a grader should know of that was no call: a crash, a gap, a pause, acting outside any call, and what the
+ * page did during a call.
+ */
 function systemStep(step: Step): object | undefined {
   const { line } = step;
   const { prev: _prev, ...whole } = line;
   if (step.kind === "line") {
-    const message = isTabEvent(line) ? `The tab ${describeTabEvent(line.tab)}` : describeLine(line);
-    return message && (wentWrong(line) || line.action)
+    const during = isTabEvent(line) ? duringOf(line.tab) : [];
+    const context = during.length > 0 ? ` (${byThePage(during)})` : "";
+    const message = isTabEvent(line) ? `The tab ${describeTabEvent(line.tab)}${context}` : describeLine(line);
+    return message && (wentWrong(line) || line.action || context)
       ? { source: "system", message, extra: { tabtrail: whole } }
       : undefined;
   }

@@ -3,7 +3,7 @@ import type { Line } from "../../protocol/lines.ts";
 import { SeqSet } from "../../protocol/seq-set.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { wentWrong } from "../filter.ts";
-import { type CommandLine, candidatesOf, isTabEvent, showText, type TabLine } from "../model.ts";
+import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../model.ts";
 import type { CallStep } from "../steps.ts";
 import { describeLine, describeOutcome, describeTabEvent } from "../words.ts";
 import { jsonItems, type Run } from "./run.ts";
@@ -36,6 +36,7 @@ const urlOf = (url: unknown): string | undefined => (url === undefined ? undefin
 function eventOf(line: TabLine): object {
   const { event, id, url, by, link, entry } = line.tab;
   const candidates = candidatesOf(line);
+  const during = duringOf(line.tab);
   return {
     timeUnixNano: nanos(line),
     name: `tab.${showText(event)}`,
@@ -47,6 +48,7 @@ function eventOf(line: TabLine): object {
       "tabtrail.link": link,
       "tabtrail.entry": entry,
       "tabtrail.candidates": candidates.length > 1 ? candidates : undefined,
+      "tabtrail.during": during.length > 0 ? during : undefined,
       "tabtrail.description": describeTabEvent(line.tab),
     }),
   };

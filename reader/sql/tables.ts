@@ -142,6 +142,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ["command_seq", "BIGINT", "tab.entry"],
       ...credit('tab."for"'),
       ...plain("tab", "link"),
+      ["during", "BIGINT[]", "try_cast(tab.during AS BIGINT[])"],
     ],
   },
 };

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import { candidatesOf, isTabEvent, showText, type TabLine } from "../model.ts";
+import { candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../model.ts";
 import { type CallStep, overlapsOf, type Step } from "../steps.ts";
-import { describeDecision, describeOutcome, describeTabEvent, duration, shortTab } from "../words.ts";
+import { AFTER_A_WAIT, describeDecision, describeOutcome, describeTabEvent, duration, shortTab } from "../words.ts";
 import { Commands, reveal } from "./commands.tsx";
 import { Picture } from "./filmstrip.tsx";
 import { titleOf, toneOf } from "./labels.ts";
@@ -55,6 +55,7 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
         .map((line) => {
           const { seq, tab } = line;
           const candidates = candidatesOf(line);
+          const during = duringOf(tab);
           return (
             <p key={seq} class="item" aria-current={seq === entry} ref={seq === entry ? reveal : null}>
               <a href={`#${seq}`}>#{seq}</a>
@@ -68,11 +69,17 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
                   </>
                 ) : typeof tab.entry === "number" ? (
                   <>
-                    by {tab.link === "exact" ? "command" : showText(tab.link)} <Links entries={[tab.entry]} />
+                    by {tab.link === "exact" || tab.link === "async" ? "command" : showText(tab.link)}{" "}
+                    <Links entries={[tab.entry]} />
+                  </>
+                ) : during.length > 0 ? (
+                  <>
+                    by the page, during <Links entries={during} />
                   </>
                 ) : (
                   "by the page"
                 )}
+                {tab.link === "async" && `, ${AFTER_A_WAIT}`}
               </span>
             </p>
           );

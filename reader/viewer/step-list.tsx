@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import { showText } from "../model.ts";
+import { duringOf, showText } from "../model.ts";
 import { overlapsOf, type Step } from "../steps.ts";
-import { describeOutcome, describeTabEvent, duration } from "../words.ts";
+import { byThePage, describeOutcome, describeTabEvent, duration } from "../words.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
 import type { Run } from "./run.ts";
 import { useWindow } from "./use-window.ts";
@@ -9,7 +9,7 @@ import { useWindow } from "./use-window.ts";
 const ROW = 50;
 
 function subtitleOf(step: Step, showsRole: boolean): string {
-  if (step.kind === "line") return step.line.tab?.by === "page" ? "by the page" : "";
+  if (step.kind === "line") return step.line.tab?.by === "page" ? byThePage(duringOf(step.line.tab)) : "";
   const { who } = step.line.action;
   if (step.kind === "commands") return showText(who);
   const last = step.tabEvents.at(-1)?.tab;
