@@ -20,6 +20,9 @@ export function wentWrong({ action, tab, browser, gap }: Line): boolean {
   return action?.ok === false || gap !== undefined || event === "crashed" || event === "blocked";
 }
 
+export const isOnTab = (id: unknown, start: string): boolean =>
+  showText(id).toUpperCase().startsWith(start.toUpperCase());
+
 export function matches(step: Step, filter: Filter | undefined): boolean {
   if (!filter) return true;
   const { roles, tools, tabs, failed, entries } = filter;
@@ -27,16 +30,11 @@ export function matches(step: Step, filter: Filter | undefined): boolean {
   const tool = step.kind === "call" ? step.line.action.tool : undefined;
   // Playwright MCP reads every tab's title in every call, so a call is not about all the tabs of its commands.
   const subjects = step.kind === "call" ? [line, ...step.tabEvents] : linesOf(step);
-  const isOnTab = (start: string): boolean =>
-    subjects.some(({ action, tab }) =>
-      showText(action?.tab ?? tab?.id)
-        .toUpperCase()
-        .startsWith(start.toUpperCase()),
-    );
+  const hasTab = (start: string): boolean => subjects.some(({ action, tab }) => isOnTab(action?.tab ?? tab?.id, start));
   return (
     (roles?.includes(line.action?.who ?? "") ?? true) &&
     (tools?.some((name) => tool === name || tool === `browser_${name}`) ?? true) &&
-    (tabs?.some(isOnTab) ?? true) &&
+    (tabs?.some(hasTab) ?? true) &&
     (!failed || subjects.some(wentWrong)) &&
     (entries?.some(([from, to]) => linesOf(step).some(({ seq }) => seq >= from && seq <= to)) ?? true)
   );

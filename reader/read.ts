@@ -3,10 +3,8 @@ import { SeqSet } from "../protocol/seq-set.ts";
 import { entries, type ReadOptions, readUnwritten, type Unwritten } from "./entries.ts";
 import { type Filter, matches } from "./filter.ts";
 import { candidatesOf } from "./model.ts";
-import type { Damage } from "./parse.ts";
 import { type LogSource, openSource } from "./source.ts";
 import { Joiner, linesOf, type Step } from "./steps.ts";
-import { Summarizer, type Summary } from "./summary.ts";
 
 export interface SelectOptions extends ReadOptions {
   filter?: Filter | undefined;
@@ -69,6 +67,14 @@ export async function* stepBatches(
   yield joiner.take(true).filter(isWanted);
 }
 
+/** The entries of every step that fits the filter. */
+export async function selectedSeqs(source: LogSource, unwritten: Unwritten, options: SelectOptions): Promise<SeqSet> {
+  const seqs = new SeqSet();
+  for await (const batch of stepBatches(source, unwritten, options))
+    for (const { seq } of batch.flatMap(linesOf)) seqs.add(seq);
+  return seqs;
+}
+
 /** As `readLines`, a batch at a time. */
 export async function* readBatches(path: string, options: SelectOptions = {}): AsyncGenerator<Line[]> {
   const source = await openSource(path);
@@ -77,9 +83,7 @@ export async function* readBatches(path: string, options: SelectOptions = {}): A
     yield* (await sorted(source, unwritten, options)).batches;
     return;
   }
-  const wanted = new SeqSet();
-  for await (const batch of stepBatches(source, unwritten, options))
-    for (const { seq } of batch.flatMap(linesOf)) wanted.add(seq);
+  const wanted = await selectedSeqs(source, unwritten, options);
   for await (const lines of (await sorted(source, unwritten, {})).batches)
     yield lines.filter(({ seq }) => wanted.has(seq));
 }
@@ -93,18 +97,4 @@ export async function* readLines(path: string, options: SelectOptions = {}): Asy
 export async function* readSteps(path: string, options: SelectOptions = {}): AsyncGenerator<Step> {
   const source = await openSource(path);
   for await (const batch of stepBatches(source, readUnwritten(source.folder), options)) yield* batch;
-}
-
-/** Totals and findings. With no filter it takes one pass. */
-export async function summarize(path: string, options: SelectOptions = {}): Promise<Summary> {
-  const summarizer = new Summarizer();
-  const onDamage = (damage: Damage): void => {
-    summarizer.addDamage(damage.line);
-    options.onDamage?.(damage);
-  };
-  const source = options.filter ? undefined : await openSource(path, { once: true });
-  const unwritten = readUnwritten(source?.folder);
-  const batches = source ? entries(source, { onDamage }, unwritten) : readBatches(path, { ...options, onDamage });
-  for await (const lines of batches) for (const line of lines) summarizer.add(line);
-  return summarizer.summary(unwritten.isLive);
 }

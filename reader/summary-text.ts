@@ -1,31 +1,28 @@
 import { isGrave } from "./findings.ts";
 import { showText } from "./model.ts";
+import { StoryText, WIDTH } from "./story/text.ts";
 import type { Summary, Tally } from "./summary.ts";
-import { painter } from "./terminal.ts";
+import { painter, wrap } from "./terminal.ts";
 import { count, duration } from "./words.ts";
 
-const MAX_ROWS = 20;
+const MAX_NAMES = 20;
 const MAX_ENTRIES = 8;
 
 /** A summary as lines of text for a terminal. */
-export function summaryText(
-  { labels, started, ms, totals, roles, tools, findings }: Summary,
-  colour = false,
-): string[] {
+export function summaryText(summary: Summary, colour = false): string[] {
+  const { labels, started, ms, totals, roles, tools, findings } = summary;
   const paint = painter(colour);
-  const table = (title: string, talliesByName: Record<string, Tally>): string[] => {
-    const rows = Object.entries(talliesByName).sort(([, a], [, b]) => b.calls - a.calls);
-    const row = (name: string, ...cells: (string | number)[]): string =>
-      `${name.padEnd(28)}${cells.map((cell) => cell.toLocaleString("en").padStart(14)).join("")}`;
-    if (rows.length === 0) return [];
-    return [
-      "",
-      paint(row(title, "Calls", "Failed", "Time"), "bold"),
-      ...rows
-        .slice(0, MAX_ROWS)
-        .map(([name, tally]) => paint(row(name, tally.calls, tally.failed, duration(tally.ms)))),
-      ...(rows.length > MAX_ROWS ? [paint(`and ${rows.length - MAX_ROWS} more`, "dim")] : []),
-    ];
+  const tallies = (title: string, talliesByName: Record<string, Tally>): string[] => {
+    const all = Object.entries(talliesByName).sort(([, a], [, b]) => b.calls - a.calls);
+    const cells = all.slice(0, MAX_NAMES).map(([name, { calls, failed, ms }]) => {
+      const failures = failed > 0 ? `${failed.toLocaleString("en")} failed, ` : "";
+      return paint(`${name} ${calls.toLocaleString("en")} (${failures}${duration(ms)})`);
+    });
+    if (all.length > MAX_NAMES) cells.push(`and ${all.length - MAX_NAMES} more`);
+    const indent = " ".repeat(title.length);
+    return wrap(cells, WIDTH - title.length - 2).map(
+      (row, index) => `${index === 0 ? paint(title, "bold") : indent}  ${row}`,
+    );
   };
   const found = findings.map(({ kind, message, count, entries }) => {
     const where = entries.slice(0, MAX_ENTRIES).map((entry) => (kind === "damage" ? `line ${entry}` : `#${entry}`));
@@ -39,7 +36,9 @@ export function summaryText(
     "",
     paint(found.length > 0 ? "Findings" : "No findings", "bold"),
     ...found,
-    ...table("Role", roles),
-    ...table("Tool", tools),
+    "",
+    ...new StoryText(summary, paint).lines(),
+    ...tallies("Roles", roles),
+    ...tallies("Tools", tools),
   ];
 }

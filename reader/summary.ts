@@ -3,6 +3,7 @@ import type { Call, Line } from "../protocol/lines.ts";
 import { type Conduct, isInfrastructure, neverRan, type Shortcut, shortcutOf, signOf } from "./conduct.ts";
 import { type Finding, Findings } from "./findings.ts";
 import { type CallLine, type CommandLine, isCall, isCommand, showText, type TabLine } from "./model.ts";
+import { type Story, StoryTeller } from "./story/story.ts";
 
 export interface Tally {
   calls: number;
@@ -11,7 +12,7 @@ export interface Tally {
   ms: number;
 }
 
-export interface Summary {
+export interface Summary extends Story {
   /** From the first `start` line. */
   labels: Record<string, string>;
   /** When the first entry began, and how long until the last had ended. */
@@ -39,6 +40,8 @@ function tally(talliesByName: Map<string, Tally>, given: unknown, { action }: Ca
 
 /** Adds up entries, which may come in any order. */
 export class Summarizer {
+  /** Also takes requests, and the entries that a filter left out. */
+  readonly story = new StoryTeller();
   readonly #totals = { lines: 0, calls: 0, failed: 0, commands: 0, tabEvents: 0, tabs: 0 };
   readonly #roles = new Map<string, Tally>();
   readonly #tools = new Map<string, Tally>();
@@ -56,6 +59,7 @@ export class Summarizer {
 
   add(line: Line): void {
     this.#totals.lines++;
+    this.story.add(line, true);
     if (typeof line.at === "string") {
       if (!this.#first || line.seq < this.#first.seq) this.#first = line;
       if (line.at > this.#latestAt) this.#latestAt = line.at;
@@ -92,6 +96,7 @@ export class Summarizer {
         script: took("script"),
         url: took("url"),
       }),
+      ...this.story.story(),
     };
   }
 

@@ -1,16 +1,13 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { UsageError } from "../../protocol/errors.ts";
-import { parseJson } from "../../protocol/json.ts";
 import { NETWORK_FILE } from "../../protocol/local/log-folder.ts";
 import { type Header, type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
-import { bareLine, NEWLINE, Splitter } from "../../protocol/split.ts";
 import { fits } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
 import type { ReadOptions } from "../entries.ts";
+import { findNetworkFile, requestBatches } from "../requests.ts";
 import { openSource } from "../source.ts";
 import { jsonItems, type Run } from "./run.ts";
 
@@ -18,8 +15,7 @@ import { jsonItems, type Run } from "./run.ts";
 const WINDOW_BYTES = 4 * 1024 * 1024;
 
 export function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
-  const names = folder === undefined ? [] : [NETWORK_FILE, `${NETWORK_FILE}.gz`].map((name) => join(folder, name));
-  const file = names.find((name) => existsSync(name));
+  const file = findNetworkFile(folder);
   if (!file) throw new UsageError(`${path} has no ${NETWORK_FILE}; requests are recorded by --network`);
   return file;
 }
@@ -30,28 +26,18 @@ export async function checkRequests(run: Run): Promise<void> {
 }
 
 /** The requests in a network file, in the order that they began. */
-export async function* readRequests(file: string, { onDamage }: ReadOptions = {}): AsyncGenerator<RequestLine> {
-  const splitter = new Splitter(NEWLINE);
+export async function* readRequests(file: string, options: ReadOptions = {}): AsyncGenerator<RequestLine> {
   const held: RequestLine[] = [];
   const earliest = (share: number): RequestLine[] =>
     held.sort((a, b) => (a.at < b.at ? -1 : a.at > b.at ? 1 : 0)).splice(0, Math.ceil(held.length * share));
-  let [line, bytes] = [0, 0];
-  const take = (raw: Buffer, torn = false): void => {
-    const text = bareLine(raw).toString();
-    const request = parseJson(text);
-    line++;
-    bytes += raw.length;
-    if (fits(RequestSchema, request)) held.push(request);
-    else if (text.trim() !== "")
-      onDamage?.({ line, torn, message: `line ${line} of ${NETWORK_FILE} is ${torn ? "torn" : "no request"}` });
-  };
-  for await (const chunk of (await openSource(file)).chunks()) {
-    splitter.push(chunk, take);
+  let bytes = 0;
+  for await (const batch of requestBatches(file, (value) => fits(RequestSchema, value), options)) {
+    held.push(...batch.requests);
+    bytes += batch.bytes;
     if (bytes < WINDOW_BYTES) continue;
     bytes /= 2;
     yield* earliest(0.5);
   }
-  take(splitter.takeRest(), true);
   yield* earliest(1);
 }
 
