@@ -19,13 +19,15 @@ interface Trail {
   calls: readonly Placed<CallNote>[];
   navigations: readonly Placed<NavigationNote>[];
   requests: readonly Placed<RequestNote>[];
+  /** The run goes on past these notes. */
+  isCutShort: boolean;
 }
 
 /** How many acting calls may lie between a password and its outcome: a box to tick, a banner, the button. */
 const REACH = 5;
 const NEVER = { order: Number.POSITIVE_INFINITY, ms: Number.POSITIVE_INFINITY };
 
-function onOneTab({ calls, navigations, requests }: Trail, evidence: SignIn["evidence"]): SignIn[] {
+function onOneTab({ calls, navigations, requests, isCutShort }: Trail, evidence: SignIn["evidence"]): SignIn[] {
   const signIns: SignIn[] = [];
   let first: Placed<CallNote> | undefined;
   for (const [index, call] of calls.entries()) {
@@ -35,6 +37,7 @@ function onOneTab({ calls, navigations, requests }: Trail, evidence: SignIn["evi
     const place = firstLate(navigations, ({ order }) => order > call.order);
     const next = navigations[place];
     const move = next && next.order < end.order ? next : undefined;
+    if (isCutShort && end === NEVER && !move) continue;
 
     const candidates = requests.slice(
       firstLate(requests, ({ order }) => order >= call.ms),
@@ -70,13 +73,18 @@ function onOneTab({ calls, navigations, requests }: Trail, evidence: SignIn["evi
   return signIns;
 }
 
-export function signInsOf({ calls, navigations, requests }: Trail, evidence: SignIn["evidence"]): SignIn[] {
+export function signInsOf({ calls, navigations, requests, isCutShort }: Trail, evidence: SignIn["evidence"]): SignIn[] {
   const tabOf = ({ tab }: { tab: string }): string => tab;
   const [navigationsByTab, requestsByTab] = [groupBy(navigations, tabOf), groupBy(requests, tabOf)];
   return [...groupBy(calls, tabOf)]
     .flatMap(([tab, own]) =>
       onOneTab(
-        { calls: own, navigations: navigationsByTab.get(tab) ?? [], requests: requestsByTab.get(tab) ?? [] },
+        {
+          calls: own,
+          navigations: navigationsByTab.get(tab) ?? [],
+          requests: requestsByTab.get(tab) ?? [],
+          isCutShort,
+        },
         evidence,
       ),
     )

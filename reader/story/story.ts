@@ -116,8 +116,9 @@ export class StoryTeller {
     const isCovered = ({ order, ms }: Placed<CallNote>): boolean =>
       order < navigations.horizon && !(ms >= requests.horizon);
     const uncovered = calls.notes.filter((call) => call.isSelected && !isCovered(call)).length;
+    const isCutShort = [calls, navigations, requests].some(({ horizon }) => Number.isFinite(horizon));
     const signIns = signInsOf(
-      { calls: calls.notes.filter(isCovered), navigations: navigations.notes, requests: requests.notes },
+      { calls: calls.notes.filter(isCovered), navigations: navigations.notes, requests: requests.notes, isCutShort },
       this.#namesSecretFields ? "password" : "withheld",
     ).map(({ sent, landed, ...rest }) => ({ ...rest, sent: sent && worded(sent), landed: landed && worded(landed) }));
     const endpoints = endpointsOf(requests.notes).map((each) => ({ ...each, senders: each.senders.map(worded) }));

@@ -165,6 +165,12 @@ describe("a sign-in", () => {
     ]);
   });
 
+  test("is not said to have stayed when its outcome is past what was examined", async () => {
+    const others = Array.from({ length: 10_000 }, (_, n) => went(n + 1, "/", { id: "BB" }));
+    const summary = await summaryOf([...others, password(10_001, "/login"), went(10_002, "/home", by(10_001))]);
+    expect([summary.signIns.items, summary.pages.unexamined]).toEqual([[], 1]);
+  });
+
   test("rests on withheld text only in a log that names no secret fields", async () => {
     const lines = [typed(10, "/login"), typed(20, "/x", { ok: false, tab: "BB" })];
     expect(await signIns(lines)).toMatchObject([{ call: 10, evidence: "withheld" }]);
