@@ -17,6 +17,7 @@ export default defineConfig({
     projects: [
       project("unit", 60_000),
       project("integration", 180_000),
+      project("apps", 300_000),
       project("package", 600_000),
       project("docker", 900_000),
     ],

@@ -9,8 +9,12 @@ export async function startMailpit() {
   const [home, port] = [tempFolder(), await freePort()];
   const url = `http://127.0.0.1:${port}`;
   const args = [
-    ...["--listen", `127.0.0.1:${port}`, "--smtp", "127.0.0.1:0", "--database", join(home, "mail.db")],
-    ...["--disable-version-check", "--smtp-disable-rdns", "--block-remote-css-and-fonts"],
+    `--listen=127.0.0.1:${port}`,
+    "--smtp=127.0.0.1:0",
+    `--database=${join(home, "mail.db")}`,
+    "--disable-version-check",
+    "--smtp-disable-rdns",
+    "--block-remote-css-and-fonts",
   ];
   const stop = await startServer(join(install("mailpit"), "mailpit"), args, { env: {}, readyUrl: `${url}/readyz` });
 
