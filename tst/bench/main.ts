@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { findChromium } from "../../dist/relay/index.js";
+import { apps } from "./apps.ts";
 import { credit } from "./credit.ts";
 import { flow, session, size } from "./flows.ts";
 import { image } from "./image.ts";
@@ -12,9 +13,9 @@ import { soak } from "./soak.ts";
 import { exports, sql } from "./sql.ts";
 
 const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients };
-const PARTS = { ...RELAY, scrubbing, credit, summary, viewer, replays, sql, exports, kills, image };
-/** These take long or need Docker, so they run when named. */
-const ON_REQUEST = ["kills", "image"];
+const PARTS = { ...RELAY, scrubbing, credit, summary, viewer, replays, sql, exports, kills, image, apps };
+/** These take long or need Docker or conda-forge, so they run when named. */
+const ON_REQUEST = ["kills", "image", "apps"];
 
 const names =
   process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS).filter((name) => !ON_REQUEST.includes(name));
