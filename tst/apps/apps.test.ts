@@ -6,7 +6,7 @@ import { leaksOf } from "../support/leaks.ts";
 import { runCli } from "../support/service.ts";
 import { filesUnder, tempFolder } from "../support/util.ts";
 import { APPS } from "./apps.ts";
-import { linesOf, tally } from "./judge.ts";
+import { linesOf } from "./judge.ts";
 import { recordApp } from "./record.ts";
 
 /** A search for secrets that were never gathered would pass. */
@@ -15,6 +15,9 @@ const SECRET_KINDS = {
   jupyterlab: ["password", "API token", "_xsrf", "session cookie"],
   mailpit: ["reset link's token"],
 };
+
+/** The button lets work go on that an earlier call began and left waiting, so nothing ties that work to the click. */
+const UNCREDITED = { jupyterlab: [expect.stringContaining("Rename and Save")] };
 
 async function printed(...args) {
   const { code, stdout, stderr } = await runCli(args);
@@ -46,10 +49,8 @@ describe.each(Object.keys(APPS))("%s", (name) => {
     expect(linesOf(run.verdicts, "false")).toEqual([]);
   });
 
-  test("at least 95% of the events that calls caused are credited", () => {
-    const { credited, missed } = tally(run.verdicts);
-    // Put this way, a failure names the events.
-    expect(missed > (credited + missed) / 20 ? linesOf(run.verdicts, "missed") : []).toEqual([]);
+  test("each event that a call caused is credited, apart from those of a kind known to be left out", () => {
+    expect(linesOf(run.verdicts, "missed")).toEqual(UNCREDITED[name] ?? []);
   });
 
   test("the log verifies", async () => {

@@ -12,7 +12,7 @@ const SPIN = `for (;;) { for (let i = 0; i < 1e8; i++); process.kill(${process.p
 
 async function withBusyCore(work) {
   const spinner = spawn(process.execPath, ["-e", SPIN], { stdio: "ignore" });
-  await work().finally(() => spinner.kill("SIGKILL"));
+  return work().finally(() => spinner.kill("SIGKILL"));
 }
 
 async function measure(name, condition, rounds) {
@@ -35,17 +35,14 @@ async function measure(name, condition, rounds) {
   const logged = verdicts.filter(({ tab }) => tab).length;
   const pace = seconds.length > 0 ? `, ${quantile(seconds, 0.5).toFixed(0)} s each` : "";
   report(`apps: ${name}, ${condition}: runs that finished`, `${seconds.length} of ${rounds}${pace}`, "all");
-  report(
-    "  events that calls caused, credited",
-    `${counts.credited} of ${counts.credited + counts.missed}`,
-    "at least 95%",
-  );
+  report("  events that calls caused, credited", `${counts.credited} of ${counts.credited + counts.missed}`);
   report("  false credits", `${counts.false} of ${logged}`, "0");
   const lines = linesOf(verdicts, "missed", "false", "unlisted", "unseen").map((line) =>
     // Mailpit's ids differ from run to run.
     line.replace(/\b[A-Za-z0-9]{22}\b/, "ID"),
   );
   for (const line of new Set(lines)) console.log(`    ${lines.filter((each) => each === line).length} × ${line}`);
+  return verdicts;
 }
 
 export async function apps() {
@@ -53,9 +50,14 @@ export async function apps() {
   const unknown = names.find((name) => !(name in APPS));
   if (unknown !== undefined) throw new Error(`no app named ${unknown}; there are ${Object.keys(APPS).join(", ")}`);
   const rounds = Number(process.env.BENCH_ROUNDS ?? 10);
+  const verdicts = [];
   for (const name of names) {
     install(name);
-    await measure(name, "idle", rounds);
-    await withBusyCore(() => measure(name, "a core busy", rounds));
+    verdicts.push(...(await measure(name, "idle", rounds)));
+    verdicts.push(...(await withBusyCore(() => measure(name, "a core busy", rounds))));
   }
+  const { credited, missed, false: wrong } = tally(verdicts);
+  const share = `${((100 * credited) / (credited + missed)).toFixed(1)}%`;
+  report(`apps: all ${credited + missed} events that calls caused: credited`, share, "at least 95%");
+  report("  false credits", wrong, "0");
 }
