@@ -77,7 +77,7 @@ program
   .option("--json", "print the lines in seq order, outcomes folded in")
   .option("--commands", "list each call's commands")
   .option("-f, --follow", "go on as the log is written, until its run ends")
-  .option("--summary", "give totals and findings")
+  .option("--summary", "say what the run did: findings, pages, requests, sign-ins and credit")
   .option("--role <name>", "show this role's calls", repeated)
   .option("--tool <name>", "show this tool's calls", repeated)
   .option("--tab <id>", "show what happened in this tab; the start of its id will do", repeated)

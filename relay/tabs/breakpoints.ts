@@ -1,3 +1,4 @@
+import { asString, type JsonObject } from "../../protocol/json.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Mark, SilentCall } from "../page/reports.ts";
@@ -28,6 +29,14 @@ function settingBreakpoints(markName: string): string {
   return lines.join("");
 }
 
+/** Each world has its own copy of those functions. An object's id is `isolate.context.number`. */
+function worldOf(params: JsonObject): { contextId?: number; uniqueContextId?: string } {
+  const uniqueContextId = asString(params.uniqueContextId);
+  if (uniqueContextId !== undefined) return { uniqueContextId };
+  const contextId = Number(params.contextId ?? params.executionContextId ?? asString(params.objectId)?.split(".")[1]);
+  return Number.isInteger(contextId) ? { contextId } : {};
+}
+
 /**
  * Popups, dialogs, moves in history and `close()` come with no call stack. While a client's script that may ask for
  * one is running, a breakpoint on each of those functions marks the call, whoever makes it.
@@ -54,11 +63,8 @@ export class Breakpoints {
     this.#sessions.add(session);
     this.#link.tell(session, "Debugger.enable", { maxScriptsCacheSize: 0 });
     this.#link.tell(session, "Debugger.setSkipAllPauses", { skip: true });
-    this.#link.tell(session, "Runtime.evaluate", {
-      expression: this.#expression,
-      includeCommandLineAPI: true,
-      silent: true,
-    });
+    const setting = { expression: this.#expression, includeCommandLineAPI: true, silent: true };
+    this.#link.tell(session, "Runtime.evaluate", { ...setting, ...worldOf(actor.params) });
   }
 
   answered(actor: Actor): void {
