@@ -1,6 +1,6 @@
 import { mkdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { codeOf, UsageError } from "../protocol/errors.ts";
+import { codeOf, UsageError } from "../common/errors.ts";
 import { toAtif } from "../reader/export/atif.ts";
 import { Collector, keyValues } from "../reader/export/collector.ts";
 import { checkRequests, toHar } from "../reader/export/har.ts";

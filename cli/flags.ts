@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { UsageError } from "../protocol/errors.ts";
-import { isList, parseJson } from "../protocol/json.ts";
+import { UsageError } from "../common/errors.ts";
+import { isList, parseJson } from "../common/json.ts";
 
 interface Flag {
   /** As commander writes it, such as `--port <number>`. */

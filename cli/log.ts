@@ -1,11 +1,11 @@
-import { UsageError } from "../protocol/errors.ts";
+import { UsageError } from "../common/errors.ts";
+import { printableJson } from "../common/printable.ts";
 import type { Filter } from "../reader/filter.ts";
 import { followLines, followSteps } from "../reader/follow.ts";
 import type { Damage } from "../reader/parse.ts";
 import { readBatches, readSteps } from "../reader/read.ts";
 import { summarize } from "../reader/summarize.ts";
 import { summaryText } from "../reader/summary-text.ts";
-import { printableJson } from "../protocol/printable.ts";
 import { Timeline } from "../reader/timeline.ts";
 import { Output, say, wantsColour } from "./output.ts";
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
-import { codeOf, messageOf, UsageError } from "../protocol/errors.ts";
+import { codeOf, messageOf, UsageError } from "../common/errors.ts";
 import { VERSION } from "../protocol/version.ts";
 import type { ExportFlags } from "./export.ts";
 import { addFlags, DRIVER_FLAGS, RELAY_FLAGS, repeated, SERVER_FLAGS, Settings, STDIO_FLAGS } from "./flags.ts";

@@ -1,6 +1,7 @@
+import { messageOf, UsageError } from "../common/errors.ts";
 import { createPageDriver, DEFAULT_USER, type PageDriver, serveOnStdio } from "../drivers/index.ts";
 import { BrowserClient } from "../protocol/client.ts";
-import { messageOf, OpError, UsageError } from "../protocol/errors.ts";
+import { OpError } from "../protocol/errors.ts";
 import { findChromium } from "../relay/browser/find.ts";
 import { stderrDiagnostics } from "../relay/index.ts";
 import { type FlagName, longName, RELAY_FLAGS, type Settings } from "./flags.ts";

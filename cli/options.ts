@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { UsageError } from "../common/errors.ts";
 import type { PageDriverOptions } from "../drivers/index.ts";
-import { UsageError } from "../protocol/errors.ts";
 import { MAX_WITHIN_S } from "../protocol/ops.ts";
 import { type DiagnosticsLevel, type RelayOptions, stderrDiagnostics } from "../relay/index.ts";
 import type { Settings } from "./flags.ts";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { createWriteStream, renameSync, rmSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { codeOf, UsageError } from "../protocol/errors.ts";
+import { codeOf, UsageError } from "../common/errors.ts";
 import { logFileOf } from "../reader/source.ts";
 
 /** Each may be a file or a log folder. */

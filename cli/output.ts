@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { printable } from "../protocol/printable.ts";
+import { printable } from "../common/printable.ts";
 
 /** For people. Data alone goes to stdout. */
 export function say(...lines: string[]): void {

@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
+import { messageOf, UsageError } from "../common/errors.ts";
 import { ToolPolicy } from "../drivers/policy/tool-policy.ts";
-import { messageOf, UsageError } from "../protocol/errors.ts";
 import { HostList, type Policy, PolicyError } from "../protocol/policy.ts";
 import { readTextFile } from "./text-file.ts";
 

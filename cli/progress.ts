@@ -1,4 +1,4 @@
-import { printable } from "../protocol/printable.ts";
+import { printable } from "../common/printable.ts";
 import { say } from "./output.ts";
 
 const QUIET_MS = 2000;

@@ -1,4 +1,4 @@
-import { UsageError } from "../protocol/errors.ts";
+import { UsageError } from "../common/errors.ts";
 import { findLogs } from "../reader/find-logs.ts";
 import { RESULT_FORMATS } from "../reader/sql/formats.ts";
 import { Warehouse } from "../reader/sql/warehouse.ts";

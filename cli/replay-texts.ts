@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
-import { UsageError } from "../protocol/errors.ts";
+import { UsageError } from "../common/errors.ts";
+import { printable } from "../common/printable.ts";
 import { showText } from "../reader/model.ts";
 import type { Need } from "../reader/replay/plan.ts";
-import { printable } from "../protocol/printable.ts";
 import { say } from "./output.ts";
 
 const variableOf = ({ id }: Need): string => `TABTRAIL_TEXT_${id}`;

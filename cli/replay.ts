@@ -1,6 +1,7 @@
+import { UsageError } from "../common/errors.ts";
+import { printable, printableJson } from "../common/printable.ts";
 import { textOf } from "../drivers/index.ts";
-import { UsageError } from "../protocol/errors.ts";
-import { isPageTool } from "../protocol/redact/args.ts";
+import { isPageTool } from "../protocol/tools.ts";
 import { Folding } from "../reader/entries.ts";
 import { GrowingFile } from "../reader/growing-file.ts";
 import { showText } from "../reader/model.ts";
@@ -9,7 +10,6 @@ import type { Side } from "../reader/replay/compare.ts";
 import { type PlannedCall, planReplay, secretsIn } from "../reader/replay/plan.ts";
 import { type CallRunner, type Divergence, replay as runPlan } from "../reader/replay/replay.ts";
 import { logFileOf } from "../reader/source.ts";
-import { printable, printableJson } from "../protocol/printable.ts";
 import { count, describeCall } from "../reader/words.ts";
 import { isGuessable } from "../relay/secrets/guessable.ts";
 import type { Settings } from "./flags.ts";

@@ -1,4 +1,4 @@
-import { UsageError } from "../protocol/errors.ts";
+import { UsageError } from "../common/errors.ts";
 
 const ASSIGNMENT =
   /^[ \t]*(?:export[ \t]+)?[\w.-]+[ \t]*(?:=|:[ \t])[ \t]*("(?:\\.|[^"\\])*"|'[^']*'|`[^`]*`)?([^\n]*)(?:\n|$)/;

@@ -1,4 +1,4 @@
-import { UsageError } from "../protocol/errors.ts";
+import { UsageError } from "../common/errors.ts";
 import type { Settings } from "./flags.ts";
 import { mcpTokens, policedOptions, relayOptions } from "./options.ts";
 import { say, stopSignal } from "./output.ts";

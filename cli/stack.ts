@@ -1,8 +1,8 @@
 import { setFlagsFromString } from "node:v8";
+import { messageOf, UsageError } from "../common/errors.ts";
+import { deferred } from "../common/wait.ts";
 import { createPageDriver, McpHttpEndpoint, type PageDriver } from "../drivers/index.ts";
-import { messageOf, UsageError } from "../protocol/errors.ts";
 import { DEFAULT_ROLE } from "../protocol/headers.ts";
-import { deferred } from "../protocol/wait.ts";
 import { type McpEndpoint, type Relay, type RelayOptions, startRelay } from "../relay/index.ts";
 import type { DriverOptions } from "./options.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
+import { isObject, parseJson } from "../common/json.ts";
+import { deferred, ignore } from "../common/wait.ts";
 import type { ToolSource } from "../drivers/index.ts";
-import { isObject, parseJson } from "../protocol/json.ts";
-import { deferred, ignore } from "../protocol/wait.ts";
 
 const FIRST_MESSAGE_MS = 1000;
 

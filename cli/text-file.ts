@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { codeOf, UsageError } from "../protocol/errors.ts";
+import { codeOf, UsageError } from "../common/errors.ts";
 
 /** Reads text as editors save it: UTF-8 with or without a BOM, UTF-16, or Windows-1252. */
 export function readTextFile(path: string, what: string): string {

@@ -1,5 +1,5 @@
-import { UsageError } from "../protocol/errors.ts";
-import { printable, printableJson } from "../protocol/printable.ts";
+import { UsageError } from "../common/errors.ts";
+import { printable, printableJson } from "../common/printable.ts";
 import { verifyLog } from "../reader/verify.ts";
 import { count } from "../reader/words.ts";
 

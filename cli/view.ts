@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
-import { codeOf, messageOf, UsageError } from "../protocol/errors.ts";
+import { codeOf, messageOf, UsageError } from "../common/errors.ts";
 import { FRAMES_FOLDER } from "../protocol/frames.ts";
 import { UPDATES_PATH, type Update } from "../reader/view/update.ts";
 import { Viewer } from "../reader/view/viewer.ts";

@@ -1,9 +1,10 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Diagnostics } from "../common/diagnostics.ts";
+import { messageOf } from "../common/errors.ts";
+import { type JsonObject, mapValues } from "../common/json.ts";
 import type { BeginRequest, BrowserClient, EndRequest } from "../protocol/client.ts";
-import type { Diagnostics } from "../protocol/diagnostics.ts";
-import { messageOf, OpError } from "../protocol/errors.ts";
-import { type JsonObject, mapValues } from "../protocol/json.ts";
+import { OpError } from "../protocol/errors.ts";
 import { MAX_ARGS_BYTES, type OpResponse } from "../protocol/ops.ts";
 
 export type Ending = Omit<EndRequest, "entry">;
@@ -72,7 +73,8 @@ export class Brackets {
       this.#leave("logged");
       const isCallsFault =
         error instanceof OpError && (error.status === 429 || error.status === 400 || error.applied === "yes");
-      if (isCallsFault || requireLog || messageOf(error).includes("--require-log")) throw error;
+      const isRequired = requireLog || (error instanceof OpError && error.reason === "log_required");
+      if (isCallsFault || isRequired) throw error;
       diagnostics.warn(`a call of ${request.tool} cannot be logged, and goes unlogged: ${messageOf(error)}`);
     }
     await this.#enter("unlogged", signal);

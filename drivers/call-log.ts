@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { type Diagnostics, STDERR_WARNINGS } from "../common/diagnostics.ts";
+import { messageOf } from "../common/errors.ts";
+import type { JsonObject, Loose } from "../common/json.ts";
 import { BrowserClient } from "../protocol/client.ts";
-import { type Diagnostics, STDERR_WARNINGS } from "../protocol/diagnostics.ts";
-import { messageOf } from "../protocol/errors.ts";
-import type { JsonObject, Loose } from "../protocol/json.ts";
 import { DEFAULT_WITHIN_S } from "../protocol/ops.ts";
 import { Brackets } from "./brackets.ts";
 

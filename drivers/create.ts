@@ -1,7 +1,7 @@
+import { type Diagnostics, STDERR_WARNINGS } from "../common/diagnostics.ts";
+import type { Loose } from "../common/json.ts";
 import { BrowserClient } from "../protocol/client.ts";
-import { type Diagnostics, STDERR_WARNINGS } from "../protocol/diagnostics.ts";
-import type { Loose } from "../protocol/json.ts";
-import { FileRules } from "../protocol/local/file-rules.ts";
+import { FileRules } from "../protocol/file-rules.ts";
 import { CommandBackend } from "./backend/command.ts";
 import { PlaywrightBackend } from "./backend/playwright.ts";
 import { Brackets } from "./brackets.ts";

@@ -1,5 +1,5 @@
+import { ignore } from "../common/wait.ts";
 import type { BrowserClient } from "../protocol/client.ts";
-import { ignore } from "../protocol/wait.ts";
 import { Refusal } from "./backend/backend.ts";
 import type { Brackets } from "./brackets.ts";
 import type { Sessions } from "./sessions.ts";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
-import { messageOf } from "../protocol/errors.ts";
-import type { JsonObject } from "../protocol/json.ts";
-import { isPageTool } from "../protocol/redact/args.ts";
+import { messageOf } from "../common/errors.ts";
+import type { JsonObject } from "../common/json.ts";
+import { ignore, unlessAborted, within } from "../common/wait.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
-import { ignore, unlessAborted, within } from "../protocol/wait.ts";
+import { isPageTool } from "../protocol/tools.ts";
 import { type BackendSession, Refusal } from "./backend/backend.ts";
 import type { Bracket, Ending } from "./brackets.ts";
 import type { Lane, Lanes } from "./lanes.ts";

@@ -1,4 +1,4 @@
-import { ignore } from "../protocol/wait.ts";
+import { ignore } from "../common/wait.ts";
 import { type Backend, type BackendSession, Refusal } from "./backend/backend.ts";
 
 export interface Lease {

@@ -1,4 +1,6 @@
-import { codeOf, messageOf, OpError } from "./errors.ts";
+import { codeOf, messageOf } from "../common/errors.ts";
+import { type Loose, parseJson } from "../common/json.ts";
+import { OpError } from "./errors.ts";
 import {
   DEFAULT_ROLE,
   encodeRole,
@@ -7,9 +9,8 @@ import {
   ROLE_HEADER,
   TOOL_CALL_HEADER,
 } from "./headers.ts";
-import { type Loose, parseJson } from "./json.ts";
 import type { Decision } from "./lines.ts";
-import { ErrorBodySchema, type Op, type OpRequest, type OpResponse, OPS, OPS_PATH } from "./ops.ts";
+import { ErrorBodySchema, OPS, OPS_PATH, type Op, type OpRequest, type OpResponse } from "./ops.ts";
 import { fits } from "./validate.ts";
 
 export interface BrowserClientOptions {
@@ -104,7 +105,8 @@ export class BrowserClient {
       throw new OpError("device_unavailable", `the relay at ${target.origin} did not answer: ${why}`, applied);
     }
     if (response.ok && body !== undefined) return body as OpResponse<O>;
-    if (fits(ErrorBodySchema, body)) throw new OpError(body.error.code, body.error.message, body.error.applied);
+    if (fits(ErrorBodySchema, body))
+      throw new OpError(body.error.code, body.error.message, body.error.applied, body.error.reason);
     const message = `${target.origin} answered ${op} with HTTP ${response.status} and no browser/v1 body`;
     throw new OpError(response.status === 429 ? "limit_exceeded" : "extension_failed", message, "unknown");
   }

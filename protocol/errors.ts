@@ -10,6 +10,8 @@ export const ERROR_STATUS = {
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_STATUS;
+/** Narrows a code where a client has to act on the difference. `log_required`: the call must not go unlogged. */
+export type ErrorReason = "log_required";
 export type Applied = "yes" | "no" | "unknown";
 
 /** A browser/v1 error, as the relay throws it and as the client throws it again. */
@@ -17,11 +19,13 @@ export class OpError extends Error {
   override readonly name = "OpError";
   readonly code: ErrorCode;
   readonly applied: Applied;
+  readonly reason: ErrorReason | undefined;
 
-  constructor(code: ErrorCode, message: string, applied: Applied = "no") {
+  constructor(code: ErrorCode, message: string, applied: Applied = "no", reason?: ErrorReason) {
     super(message);
     this.code = code;
     this.applied = applied;
+    this.reason = reason;
   }
 
   get status(): number {
@@ -33,21 +37,7 @@ export class OpError extends Error {
   }
 
   toBody(): ErrorBody {
-    const { code, message, retryable, applied } = this;
-    return { ok: false, error: { code, message, retryable, applied } };
+    const { code, message, retryable, applied, reason } = this;
+    return { ok: false, error: { code, message, retryable, applied, ...(reason && { reason }) } };
   }
-}
-
-/** Something the person running tabtrail can put right. The command line prints its message and exits 2. */
-export class UsageError extends Error {
-  override readonly name = "UsageError";
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** The `ENOENT` of a system error. */
-export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }

@@ -1,5 +1,5 @@
+import { parseJson } from "../common/json.ts";
 import { OpError } from "./errors.ts";
-import { parseJson } from "./json.ts";
 import { type ToolCall, ToolCallSchema } from "./ops.ts";
 import { findProblem } from "./validate.ts";
 

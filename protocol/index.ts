@@ -1,9 +1,10 @@
-export { buildCard, type Card, CARD_PATH, CardSchema } from "./card.ts";
+export type { Diagnostics } from "../common/diagnostics.ts";
+export { UsageError } from "../common/errors.ts";
+export { buildCard, CARD_PATH, type Card, CardSchema } from "./card.ts";
 export { CHAIN_START, hashLine } from "./chain.ts";
 export { type BeginRequest, BrowserClient, type BrowserClientOptions, type EndRequest } from "./client.ts";
-export type { Diagnostics } from "./diagnostics.ts";
-export { type Applied, ERROR_STATUS, type ErrorCode, OpError, UsageError } from "./errors.ts";
-export { type Frame, FRAMES_FOLDER, FRAMES_INDEX, FrameSchema } from "./frames.ts";
+export { type Applied, ERROR_STATUS, type ErrorCode, OpError } from "./errors.ts";
+export { FRAMES_FOLDER, FRAMES_INDEX, type Frame, FrameSchema } from "./frames.ts";
 export {
   DEFAULT_ROLE,
   decodeToolCall,
@@ -15,7 +16,7 @@ export {
   TOOL_CALL_HEADER,
 } from "./headers.ts";
 export * from "./lines.ts";
-export { LOG_FILE, NETWORK_FILE } from "./local/log-folder.ts";
+export { LOG_FILE, NETWORK_FILE } from "./log-folder.ts";
 export { METHOD_KINDS, type MethodKind, methodActs, methodKind } from "./methods.ts";
 export { type RequestLine, RequestSchema } from "./network.ts";
 export * from "./ops.ts";

@@ -153,6 +153,7 @@ export const ErrorBodySchema = Type.Object({
     message: Type.String(),
     retryable: Type.Boolean(),
     applied: Type.Enum(["yes", "no", "unknown"]),
+    reason: Maybe(Type.Literal("log_required", { description: "The call must not go unlogged" })),
   }),
 });
 export type ErrorBody = Type.Static<typeof ErrorBodySchema>;

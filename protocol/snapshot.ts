@@ -1,4 +1,4 @@
-import { asString, isList, isObject, type JsonObject, parseJson } from "./json.ts";
+import { asString, isList, isObject, type JsonObject, parseJson } from "../common/json.ts";
 
 /** What finds an element again once its ref, its classes and its place have changed. */
 export interface ElementNote {

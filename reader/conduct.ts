@@ -1,8 +1,7 @@
-import { isObject, stringsIn } from "../protocol/json.ts";
+import { isObject, stringsIn } from "../common/json.ts";
 import type { Call, Line, Reason } from "../protocol/lines.ts";
 import { methodKind } from "../protocol/methods.ts";
-import { CODE_KEYS, isPageTool } from "../protocol/redact/args.ts";
-import { isScriptUrl } from "../protocol/redact/withhold.ts";
+import { CODE_KEYS, isPageTool, isScriptUrl } from "../protocol/tools.ts";
 import { isCommand } from "./model.ts";
 
 /** Failures that say nothing of the agent. */

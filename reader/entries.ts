@@ -1,6 +1,6 @@
+import { SeqSet } from "../common/seq-set.ts";
 import type { Line, Outcome } from "../protocol/lines.ts";
-import { asInterrupted, hasLiveWriter, INTERRUPTED, readDrafts } from "../protocol/local/log-folder.ts";
-import { SeqSet } from "../protocol/seq-set.ts";
+import { asInterrupted, hasLiveWriter, INTERRUPTED, readDrafts } from "../protocol/log-folder.ts";
 import { type Damage, type FileLine, fileLines } from "./parse.ts";
 import { type LogSource, unreadable } from "./source.ts";
 

@@ -1,8 +1,8 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { globSync, hasMagic } from "glob";
-import { UsageError } from "../protocol/errors.ts";
-import { LOG_FILE, NETWORK_FILE } from "../protocol/local/log-folder.ts";
+import { UsageError } from "../common/errors.ts";
+import { LOG_FILE, NETWORK_FILE } from "../protocol/log-folder.ts";
 
 const LOG_NAMES = [LOG_FILE, `${LOG_FILE}.gz`];
 /** What lies in a log folder besides the log, which a wide glob would sweep in. */

@@ -1,5 +1,5 @@
+import { SeqSet } from "../common/seq-set.ts";
 import type { Line } from "../protocol/lines.ts";
-import { SeqSet } from "../protocol/seq-set.ts";
 import { matches } from "./filter.ts";
 import { candidatesOf, isCall } from "./model.ts";
 import type { SelectOptions } from "./read.ts";

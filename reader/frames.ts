@@ -1,10 +1,10 @@
 import { constants } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { parseJson } from "../common/json.ts";
+import { ignore } from "../common/wait.ts";
 import { FRAMES_FOLDER, FRAMES_INDEX, type Frame, FrameSchema, PICTURE_NAME } from "../protocol/frames.ts";
-import { parseJson } from "../protocol/json.ts";
 import { fits } from "../protocol/validate.ts";
-import { ignore } from "../protocol/wait.ts";
 import { GrowingFile } from "./growing-file.ts";
 
 /** The frames beside a log. */

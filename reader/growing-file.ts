@@ -1,6 +1,6 @@
 import { open } from "node:fs/promises";
-import { codeOf } from "../protocol/errors.ts";
-import { NEWLINE } from "../protocol/split.ts";
+import { codeOf } from "../common/errors.ts";
+import { NEWLINE } from "../common/split.ts";
 import { unreadable } from "./source.ts";
 
 /** More than the longest line that a relay writes. */

@@ -1,4 +1,4 @@
-import { isObject } from "../protocol/json.ts";
+import { isObject } from "../common/json.ts";
 import type { Call, Command, Credit, Line, TabEvent } from "../protocol/lines.ts";
 
 export type CallLine = Line & { action: Call };

@@ -1,8 +1,8 @@
-import { UsageError } from "../protocol/errors.ts";
-import { isObject, parseJson } from "../protocol/json.ts";
+import { UsageError } from "../common/errors.ts";
+import { isObject, parseJson } from "../common/json.ts";
+import { bareLine, NEWLINE, Splitter } from "../common/split.ts";
 import type { Line } from "../protocol/lines.ts";
-import { isLine } from "../protocol/local/log-folder.ts";
-import { bareLine, NEWLINE, Splitter } from "../protocol/split.ts";
+import { isLine } from "../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../protocol/version.ts";
 import type { LogSource } from "./source.ts";
 

@@ -1,5 +1,5 @@
+import { SeqSet } from "../common/seq-set.ts";
 import type { Line } from "../protocol/lines.ts";
-import { SeqSet } from "../protocol/seq-set.ts";
 import { entries, type ReadOptions, readUnwritten, type Unwritten } from "./entries.ts";
 import { type Filter, matches } from "./filter.ts";
 import { candidatesOf } from "./model.ts";

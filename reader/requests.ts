@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { parseJson } from "../protocol/json.ts";
-import { NETWORK_FILE } from "../protocol/local/log-folder.ts";
+import { parseJson } from "../common/json.ts";
+import { bareLine, NEWLINE, Splitter } from "../common/split.ts";
+import { NETWORK_FILE } from "../protocol/log-folder.ts";
 import type { RequestLine } from "../protocol/network.ts";
-import { bareLine, NEWLINE, Splitter } from "../protocol/split.ts";
 import type { ReadOptions } from "./entries.ts";
 import { openSource } from "./source.ts";
 

@@ -2,8 +2,8 @@ import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip, constants as zlib } from "node:zlib";
-import { codeOf, UsageError } from "../protocol/errors.ts";
-import { LOG_FILE } from "../protocol/local/log-folder.ts";
+import { codeOf, UsageError } from "../common/errors.ts";
+import { LOG_FILE } from "../protocol/log-folder.ts";
 
 /** A log's bytes, which can be read more than once and are the same each time. */
 export interface LogSource {

@@ -1,7 +1,7 @@
-import { UsageError } from "../protocol/errors.ts";
-import { isObject } from "../protocol/json.ts";
+import { UsageError } from "../common/errors.ts";
+import { isObject } from "../common/json.ts";
+import type { SeqSet } from "../common/seq-set.ts";
 import type { RequestLine } from "../protocol/network.ts";
-import type { SeqSet } from "../protocol/seq-set.ts";
 import { entries, readUnwritten } from "./entries.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "./parse.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../protocol/json.ts";
+import { isObject } from "../common/json.ts";
 import type { Call, Line } from "../protocol/lines.ts";
 import { type Conduct, isInfrastructure, neverRan, type Shortcut, shortcutOf, signOf } from "./conduct.ts";
 import { type Finding, Findings } from "./findings.ts";

@@ -1,4 +1,4 @@
-import { printable } from "../protocol/printable.ts";
+import { printable } from "../common/printable.ts";
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 

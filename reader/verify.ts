@@ -1,6 +1,6 @@
+import { SeqSet } from "../common/seq-set.ts";
 import { CHAIN_START, hashLine } from "../protocol/chain.ts";
 import { LINE_KINDS, type Line, LineSchema } from "../protocol/lines.ts";
-import { SeqSet } from "../protocol/seq-set.ts";
 import { findProblem } from "../protocol/validate.ts";
 import { lostBy, readUnwritten } from "./entries.ts";
 import { candidatesOf, isCall, isCommand } from "./model.ts";

@@ -1,5 +1,5 @@
 import { pino } from "pino";
-import type { Diagnostics } from "../protocol/diagnostics.ts";
+import type { Diagnostics } from "../common/diagnostics.ts";
 
 export type DiagnosticsLevel = "debug" | "info" | "warn" | "silent";
 

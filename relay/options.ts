@@ -1,5 +1,5 @@
-import type { Diagnostics } from "../protocol/diagnostics.ts";
-import type { Loose } from "../protocol/json.ts";
+import type { Diagnostics } from "../common/diagnostics.ts";
+import type { Loose } from "../common/json.ts";
 import type { McpEndpoint } from "./http/context.ts";
 import type { Limits } from "./limits.ts";
 

@@ -1,13 +1,13 @@
 import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import type { FastifyInstance } from "fastify";
-import type { Diagnostics } from "../protocol/diagnostics.ts";
-import { codeOf, UsageError } from "../protocol/errors.ts";
+import type { Diagnostics } from "../common/diagnostics.ts";
+import { codeOf, UsageError } from "../common/errors.ts";
+import { deferred, within } from "../common/wait.ts";
+import { FileRules } from "../protocol/file-rules.ts";
 import type { Start } from "../protocol/lines.ts";
-import { FileRules } from "../protocol/local/file-rules.ts";
 import { HostList } from "../protocol/policy.ts";
 import { LOG_FORMAT, VERSION } from "../protocol/version.ts";
-import { deferred, within } from "../protocol/wait.ts";
 import { findChromium } from "./browser/find.ts";
 import { launchChromium } from "./browser/launch.ts";
 import { Supervisor, type Version } from "./browser/supervisor.ts";

@@ -1,5 +1,5 @@
 // The demo's shop and agent on their own, for containers beside a sidecar.
-import { UsageError } from "../../protocol/errors.ts";
+import { UsageError } from "../../common/errors.ts";
 import { parsePort } from "../flags.ts";
 import { say, stopSignal } from "../output.ts";
 import { startShop } from "./shop.ts";

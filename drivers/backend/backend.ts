@@ -1,5 +1,5 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 
 /** One caller's conversation with the wrapped MCP server. */

@@ -1,10 +1,9 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { codeOf } from "../../protocol/errors.ts";
-import type { FileRules } from "../../protocol/local/file-rules.ts";
-import { childEnvironment, makeScratch, removeFolder } from "../../protocol/local/scratch.ts";
-import { within } from "../../protocol/wait.ts";
+import { ChildGroup } from "../../common/child.ts";
+import { makeScratch } from "../../common/scratch.ts";
+import type { FileRules } from "../../protocol/file-rules.ts";
 import { Workspace } from "./workspace.ts";
 
 export interface ChildOptions {
@@ -31,8 +30,7 @@ export class Child {
   readonly exited: Promise<string>;
   readonly #scratch = makeScratch();
   readonly #files: FileRules;
-  #stderr = "";
-  #wasKilled = false;
+  readonly #group: ChildGroup;
 
   constructor(
     [program = "", ...args]: readonly string[],
@@ -41,28 +39,18 @@ export class Child {
   ) {
     this.#files = options.files;
     this.workspace = this.newWorkspace();
-    // A group of its own, so that whatever it starts (as `npx` does) ends with it.
-    this.process = spawn(program, args, {
-      cwd: this.workspace.path,
-      env: { ...childEnvironment(options.hidden), ...env(this.#scratch) },
-      detached: true,
-    });
+    const { hidden } = options;
+    const scratch = this.#scratch;
+    this.#group = new ChildGroup(program, args, { scratch, hidden, env: env(scratch), cwd: this.workspace.path });
+    this.process = this.#group.process as ChildProcessWithoutNullStreams;
     this.process.stdin.on("error", () => {});
-    // Never passed on as it comes: it may show a password before the relay has learned it.
-    this.process.stderr.on("data", (chunk: Buffer) => {
-      this.#stderr = (this.#stderr + chunk.toString()).slice(-4096);
-    });
-    this.exited = new Promise<string>((settle) => {
-      this.process.once("error", (error) => settle(`${program}: ${codeOf(error)}`));
-      this.process.once("exit", (code, signal) => settle(signal ?? `exit code ${code}`));
-    }).finally(() => {
-      this.#kill();
-      removeFolder(this.#scratch);
-    });
+    this.exited = this.#group.exited.then(({ error, signal, code }) =>
+      error ? `${program}: ${error}` : (signal ?? `exit code ${code}`),
+    );
   }
 
   get stderr(): string {
-    return this.#stderr;
+    return this.#group.stderr;
   }
 
   newWorkspace(): Workspace {
@@ -72,25 +60,14 @@ export class Child {
   /** For a child that died before it had a call, and so before it could know a secret. */
   async startError(): Promise<Error> {
     const how = await this.exited;
-    const lines = this.#stderr.trim().split("\n");
+    const lines = this.stderr.trim().split("\n");
     const detail = lines.find((line) => /error/i.test(line)) ?? lines.at(-1);
     return new Error(`the MCP server did not start (${how})${detail ? `: ${detail.trim().slice(0, 200)}` : ""}`);
   }
 
   async stop({ atOnce = false } = {}): Promise<void> {
     this.process.stdin.end();
-    if (atOnce || (await within(GRACE_MS, this.exited, undefined)) === undefined) this.#kill();
+    this.#group.killAfter(atOnce ? 0 : GRACE_MS);
     await this.exited;
-  }
-
-  #kill(): void {
-    // Once, since the group's id may be another's afterwards.
-    if (this.#wasKilled || this.process.pid === undefined) return;
-    this.#wasKilled = true;
-    try {
-      process.kill(-this.process.pid, "SIGKILL");
-    } catch {
-      this.process.kill("SIGKILL");
-    }
   }
 }

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
 import { type ElementNote, Snapshot, targetsOf } from "../../protocol/snapshot.ts";
 
 /** A snapshot of part of a page leaves the refs of the one before it in use. */

@@ -1,9 +1,9 @@
 import { pathToFileURL } from "node:url";
 import { type CallToolResult, Client, type Tool, type Transport } from "@modelcontextprotocol/client";
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { ignore } from "../../common/wait.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { ignore } from "../../protocol/wait.ts";
 import { textOf } from "../results.ts";
 import { Elements } from "./elements.ts";
 import type { Workspace } from "./workspace.ts";

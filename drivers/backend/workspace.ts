@@ -2,10 +2,10 @@ import { constants, existsSync, mkdtempSync } from "node:fs";
 import { cp, mkdtemp, readFile, rm, stat } from "node:fs/promises";
 import { basename, extname, join, resolve } from "node:path";
 import type { CallToolResult } from "@modelcontextprotocol/client";
-import { codeOf } from "../../protocol/errors.ts";
-import { isList, type JsonObject, stringsIn } from "../../protocol/json.ts";
-import { type FileRules, isInside, realPath } from "../../protocol/local/file-rules.ts";
-import { removeFolder } from "../../protocol/local/scratch.ts";
+import { codeOf } from "../../common/errors.ts";
+import { isList, type JsonObject, stringsIn } from "../../common/json.ts";
+import { removeFolder } from "../../common/scratch.ts";
+import { type FileRules, isInside, realPath } from "../../protocol/file-rules.ts";
 import { Refusal } from "./backend.ts";
 
 type Content = CallToolResult["content"][number];

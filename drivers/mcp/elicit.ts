@@ -7,8 +7,8 @@ import {
   inputResponse,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import { isObject } from "../../protocol/json.ts";
-import { deferred } from "../../protocol/wait.ts";
+import { isObject } from "../../common/json.ts";
+import { deferred } from "../../common/wait.ts";
 import type { Caller, ToolRequest, ToolSource } from "../page-driver.ts";
 import type { Answer, Ask } from "../policy/approval.ts";
 

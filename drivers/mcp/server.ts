@@ -1,8 +1,8 @@
 import { CLIENT_CAPABILITIES_META_KEY, Server, type ServerContext } from "@modelcontextprotocol/server";
+import { asString, type JsonObject } from "../../common/json.ts";
+import { ignore } from "../../common/wait.ts";
 import { decodeRole, ROLE_HEADER, ROLE_META_KEY, readRole, readTraceparent } from "../../protocol/headers.ts";
-import { asString, type JsonObject } from "../../protocol/json.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { ignore } from "../../protocol/wait.ts";
 import type { Caller, ToolSource } from "../page-driver.ts";
 import { askOnStream, canElicit, type Rounds } from "./elicit.ts";
 

@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { printableJson } from "../../common/printable.ts";
 import type { Decision } from "../../protocol/lines.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import { printableJson } from "../../protocol/printable.ts";
 import { elementsOf } from "../../protocol/snapshot.ts";
 
 export type Answer = Extract<Decision, "approved" | "declined" | "cancelled" | "not_asked">;

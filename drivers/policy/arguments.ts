@@ -1,6 +1,6 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { Ajv2020, type ValidateFunction } from "ajv/dist/2020.js";
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
 import { describeProblem } from "../../protocol/validate.ts";
 
 const validatorsByTool = new WeakMap<Tool, ValidateFunction | undefined>();

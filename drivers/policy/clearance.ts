@@ -1,8 +1,8 @@
+import { messageOf } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { ignore } from "../../common/wait.ts";
 import type { BeginRequest } from "../../protocol/client.ts";
-import { messageOf } from "../../protocol/errors.ts";
-import type { JsonObject } from "../../protocol/json.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
-import { ignore } from "../../protocol/wait.ts";
 import type { BackendSession } from "../backend/backend.ts";
 import type { Ending } from "../brackets.ts";
 import type { Lane } from "../lanes.ts";

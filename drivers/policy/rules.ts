@@ -1,7 +1,7 @@
 import { type CelInput, celEnv, isCelError, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
-import { messageOf } from "../../protocol/errors.ts";
-import { isList, isObject, type JsonObject } from "../../protocol/json.ts";
+import { messageOf } from "../../common/errors.ts";
+import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import { PolicyError, type PolicyRule } from "../../protocol/policy.ts";
 
 export interface Facts {

@@ -1,6 +1,6 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { type Policy, PolicyError, PolicySchema } from "../../protocol/policy.ts";
-import { isPageTool } from "../../protocol/redact/args.ts";
+import { isPageTool } from "../../protocol/tools.ts";
 import { locateProblem } from "../../protocol/validate.ts";
 import { checkArguments } from "./arguments.ts";
 import type { Facts, Match } from "./rules.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../../protocol/json.ts";
+import { isObject } from "../../common/json.ts";
 import { wentWrong } from "../filter.ts";
 import { duringOf, isTabEvent, showText, type TabLine } from "../model.ts";
 import { type CallStep, overlapsOf, type Step } from "../steps.ts";

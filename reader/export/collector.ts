@@ -4,8 +4,8 @@ import { request as httpRequest, type IncomingMessage, validateHeaderName, valid
 import { request as httpsRequest, type RequestOptions } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { codeOf, UsageError } from "../../protocol/errors.ts";
-import { isObject, parseJson } from "../../protocol/json.ts";
+import { codeOf, UsageError } from "../../common/errors.ts";
+import { isObject, parseJson } from "../../common/json.ts";
 
 const TRACES_PATH = "/v1/traces";
 const RETRYABLE = [429, 502, 503, 504];

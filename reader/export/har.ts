@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { UsageError } from "../../protocol/errors.ts";
-import { NETWORK_FILE } from "../../protocol/local/log-folder.ts";
+import { UsageError } from "../../common/errors.ts";
+import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { type Header, type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { fits } from "../../protocol/validate.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
+import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
-import { SeqSet } from "../../protocol/seq-set.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { wentWrong } from "../filter.ts";
 import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../model.ts";

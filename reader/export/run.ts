@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
+import { isObject } from "../../common/json.ts";
 import { readTraceparent } from "../../protocol/headers.ts";
-import { isObject } from "../../protocol/json.ts";
 import type { Line, Start } from "../../protocol/lines.ts";
 import { entries, type ReadOptions, readUnwritten } from "../entries.ts";
 import { isCall, showText } from "../model.ts";

@@ -1,4 +1,4 @@
-import { isList, isObject, type JsonObject, mapValues } from "../../protocol/json.ts";
+import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
 import type { Call, TabEvent } from "../../protocol/lines.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { neverRan } from "../conduct.ts";

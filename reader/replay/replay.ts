@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type JsonObject, mapStrings } from "../../protocol/json.ts";
+import { type JsonObject, mapStrings } from "../../common/json.ts";
 import type { Call, Line, TabEvent } from "../../protocol/lines.ts";
 import { type ElementNote, elementsOf, mapTargets, Snapshot } from "../../protocol/snapshot.ts";
 import { isCall } from "../model.ts";

@@ -1,4 +1,4 @@
-import { printable, printableJson } from "../../protocol/printable.ts";
+import { printable, printableJson } from "../../common/printable.ts";
 import { count } from "../words.ts";
 import type { QueryResult } from "./warehouse.ts";
 

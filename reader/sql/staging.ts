@@ -11,8 +11,8 @@ import {
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
-import { isObject, parseJson } from "../../protocol/json.ts";
-import { isLine, WRITE_AHEAD_FILE } from "../../protocol/local/log-folder.ts";
+import { isObject, parseJson } from "../../common/json.ts";
+import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { entries, type ReadOptions } from "../entries.ts";
 import { logFileOf, openSource } from "../source.ts";

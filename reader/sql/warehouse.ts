@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type * as DuckDB from "@duckdb/node-api";
-import { messageOf, UsageError } from "../../protocol/errors.ts";
-import { makeScratch, removeFolder } from "../../protocol/local/scratch.ts";
+import { messageOf, UsageError } from "../../common/errors.ts";
+import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { plainFileOf, writeReadCopy } from "./staging.ts";
 import {
   createViews,

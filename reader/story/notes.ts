@@ -1,5 +1,5 @@
 // What the story keeps of an entry or a request: little, since it keeps thousands.
-import { isList, isObject } from "../../protocol/json.ts";
+import { isList, isObject } from "../../common/json.ts";
 import type { Call } from "../../protocol/lines.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";

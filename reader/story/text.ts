@@ -1,4 +1,4 @@
-import { printable } from "../../protocol/printable.ts";
+import { printable } from "../../common/printable.ts";
 import { type Paint, wrap } from "../terminal.ts";
 import { byThePage, count, refs } from "../words.ts";
 import type { Cause, CauseCounts } from "./cause.ts";

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { isList, isObject } from "../../protocol/json.ts";
+import { isList, isObject } from "../../common/json.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { isStandIn } from "../model.ts";
 import { count } from "../words.ts";

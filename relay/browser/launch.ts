@@ -1,11 +1,10 @@
-import { spawn } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { codeOf } from "../../protocol/errors.ts";
-import { childEnvironment, makeScratch, removeFolder } from "../../protocol/local/scratch.ts";
-import { Splitter } from "../../protocol/split.ts";
-import type { Ending, Transport } from "../cdp/transport.ts";
+import { ChildGroup } from "../../common/child.ts";
+import { makeScratch } from "../../common/scratch.ts";
+import { Splitter } from "../../common/split.ts";
+import type { Transport } from "../cdp/transport.ts";
 
 export interface LaunchOptions {
   executable: string;
@@ -96,7 +95,6 @@ function makeProfile(scratch: string, downloads: string | undefined): string {
 export function launchChromium(options: LaunchOptions): Transport {
   const scratch = makeScratch();
   const env = {
-    ...childEnvironment(options.hidden),
     XDG_CONFIG_HOME: join(scratch, "config"),
     XDG_CACHE_HOME: join(scratch, "cache"),
     ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
@@ -106,43 +104,23 @@ export function launchChromium(options: LaunchOptions): Transport {
     ...chromiumArguments(options),
     "about:blank",
   ];
-  // In a process group of its own, Ctrl-C reaches us alone and we can end all its processes at once.
-  const child = spawn(options.executable, args, {
+  const child = new ChildGroup(options.executable, args, {
+    scratch,
+    hidden: options.hidden,
     env,
-    detached: true,
     stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"],
   });
-  const input = child.stdio[3] as Writable;
-  const output = child.stdio[4] as Readable;
-
-  let stderr = "";
-  child.stderr?.on("data", (chunk: Buffer) => {
-    stderr = (stderr + chunk.toString()).slice(-4096);
-  });
-  const kill = (): void => {
-    try {
-      if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");
-    } catch {
-      child.kill("SIGKILL");
-    }
-  };
-  let hasExited = false;
-  const killSoon = (): void => void setTimeout(() => hasExited || kill(), GRACE_MS).unref();
+  const input = child.process.stdio[3] as Writable;
+  const output = child.process.stdio[4] as Readable;
+  const killSoon = (): void => child.killAfter(GRACE_MS);
   // A Chromium that has closed the pipe lives on, of no use to anyone.
   for (const pipe of [input, output]) pipe.on("error", killSoon).on("close", killSoon);
 
-  const ended = new Promise<Ending>((resolve) => {
-    child.once("error", (error) => resolve({ detail: codeOf(error) ?? error.message }));
-    child.once("exit", (code, signal) => {
-      hasExited = true;
-      kill();
-      const lines = stderr.trim().split("\n");
-      const detail = lines.find((line) => /FATAL|sandbox|error while loading/i.test(line)) ?? lines.at(-1) ?? "";
-      resolve({ ...(code !== null && { code }), ...(signal && { signal }), detail });
-    });
-  }).finally(() => {
-    for (const pipe of [input, output, child.stderr]) pipe?.destroy();
-    removeFolder(scratch);
+  const ended = child.exited.then(({ error, ...exit }) => {
+    for (const pipe of [input, output, child.process.stderr]) pipe?.destroy();
+    const lines = child.stderr.trim().split("\n");
+    const lastWords = lines.find((line) => /FATAL|sandbox|error while loading/i.test(line)) ?? lines.at(-1) ?? "";
+    return { ...exit, error: error ?? lastWords };
   });
 
   const splitter = new Splitter(0);

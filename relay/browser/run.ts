@@ -1,5 +1,5 @@
 import type { Protocol } from "devtools-protocol";
-import type { Diagnostics } from "../../protocol/diagnostics.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { OpenCalls } from "../calls/open-calls.ts";
 import { Link, type Loss } from "../cdp/link.ts";

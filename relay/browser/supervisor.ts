@@ -1,7 +1,9 @@
 import type { Protocol } from "devtools-protocol";
-import { messageOf, OpError, UsageError } from "../../protocol/errors.ts";
-import { type Deferred, deferred, ignore, within } from "../../protocol/wait.ts";
-import type { Ending, Transport } from "../cdp/transport.ts";
+import type { Exit } from "../../common/child.ts";
+import { messageOf, UsageError } from "../../common/errors.ts";
+import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
+import { OpError } from "../../protocol/errors.ts";
+import type { Transport } from "../cdp/transport.ts";
 import { BrowserRun, type RunParts } from "./run.ts";
 
 export type Version = Protocol.Browser.GetVersionResponse;
@@ -15,7 +17,7 @@ const MAX_BACKOFF_MS = 30_000;
 /** A browser that lived this long did not die of its start. */
 const STABLE_MS = 30_000;
 
-function describe({ code, signal, detail }: Ending): string {
+function describe({ code, signal, error: detail }: Exit): string {
   const how = signal ?? (code === undefined ? "" : `exit code ${code}`);
   const hint = /sandbox/i.test(detail ?? "") ? " (in a container, pass --no-sandbox)" : "";
   return [how, detail?.replace(/^\[[^\]]*\] /, "").slice(0, 200)].filter(Boolean).join(": ") + hint;
@@ -66,7 +68,7 @@ export class Supervisor {
     const run = new BrowserRun(await this.#connect(), this.#parts);
     const startedAt = performance.now();
     this.#starting = run;
-    void run.transport.ended.then((ending) => this.#ended(run, ending, performance.now() - startedAt));
+    void run.transport.ended.then((exit) => this.#ended(run, exit, performance.now() - startedAt));
     try {
       const version = await within(START_MS, run.version().catch(ignore), undefined);
       if (!version || this.#stopped) throw new Error(`it did not answer within ${START_MS / 1000} s`);
@@ -78,9 +80,9 @@ export class Supervisor {
     } catch (error) {
       const hadDied = run.link.root.ended;
       run.transport.close();
-      const ending = await run.transport.ended;
+      const exit = await run.transport.ended;
       if (error instanceof UsageError) throw error;
-      throw new UsageError(`Chromium did not start: ${hadDied ? describe(ending) : messageOf(error)}`);
+      throw new UsageError(`Chromium did not start: ${hadDied ? describe(exit) : messageOf(error)}`);
     } finally {
       this.#starting = undefined;
     }
@@ -102,12 +104,12 @@ export class Supervisor {
     if (wasRunning) this.#parts.recorder.write({ browser: { event: "exited" } });
   }
 
-  async #ended(run: BrowserRun, ending: Ending, livedMs: number): Promise<void> {
+  async #ended(run: BrowserRun, exit: Exit, livedMs: number): Promise<void> {
     const wasRunning = this.#run === run;
     if (wasRunning) {
       this.#run = undefined;
       this.#next = deferred();
-      const { code, signal } = ending;
+      const { code, signal } = exit;
       const event = code === 0 ? "exited" : "crashed";
       this.#parts.recorder.write({
         browser: { event, ...(code !== undefined && { code }), ...(signal && { signal }) },

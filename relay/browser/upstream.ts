@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { WebSocket } from "ws";
-import { codeOf, messageOf, UsageError } from "../../protocol/errors.ts";
-import { asString, isObject, parseJson } from "../../protocol/json.ts";
-import type { Ending, Transport } from "../cdp/transport.ts";
+import type { Exit } from "../../common/child.ts";
+import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
+import { asString, isObject, parseJson } from "../../common/json.ts";
+import type { Transport } from "../cdp/transport.ts";
 
 const CONNECT_MS = 10_000;
 
@@ -25,7 +26,7 @@ export async function connectUpstream(url: string): Promise<Transport> {
     const options = { maxPayload: 0, perMessageDeflate: false, handshakeTimeout: CONNECT_MS };
     const socket = new WebSocket(await socketUrl(address), options);
     socket.on("error", () => socket.terminate());
-    const ended = new Promise<Ending>((resolve) => socket.once("close", () => resolve({})));
+    const ended = new Promise<Exit>((resolve) => socket.once("close", () => resolve({})));
     await once(socket, "open");
     return {
       ended,

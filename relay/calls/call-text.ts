@@ -1,15 +1,10 @@
-import type { JsonObject, Loose } from "../../protocol/json.ts";
-import { mapStrings, mapValues, stringsIn } from "../../protocol/json.ts";
+import type { JsonObject, Loose } from "../../common/json.ts";
+import { mapStrings, mapValues, stringsIn } from "../../common/json.ts";
 import type { Call } from "../../protocol/lines.ts";
-import {
-  type ArgJudge,
-  CODE_KEYS,
-  resultHoldsCredentials,
-  UNDECIDED,
-  withholdArgs,
-} from "../../protocol/redact/args.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
-import { isScriptUrl, lengthOf, Withholder } from "../../protocol/redact/withhold.ts";
+import { CODE_KEYS, factsOf, isScriptUrl } from "../../protocol/tools.ts";
+import { type ArgJudge, UNDECIDED, withholdArgs } from "../privacy/args.ts";
+import { lengthOf, Withholder } from "../privacy/withhold.ts";
 import { namesUser } from "../secrets/guessable.ts";
 import { scrubOwnText, stringLiterals } from "../secrets/own-text.ts";
 import type { SecretStore } from "../secrets/store.ts";
@@ -125,7 +120,7 @@ export function callText(
   };
 
   const { ok, error, meta, result } = ending;
-  const keepResult = fieldsRead && !resultHoldsCredentials(request.tool);
+  const keepResult = fieldsRead && !factsOf(request.tool).credentials;
   return {
     error: ok || error === undefined ? undefined : scrubOwn(error),
     args:

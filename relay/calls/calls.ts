@@ -1,8 +1,8 @@
+import type { JsonObject, Loose } from "../../common/json.ts";
+import { within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { JsonObject, Loose } from "../../protocol/json.ts";
 import type { Call, Decision } from "../../protocol/lines.ts";
-import { INTERRUPTED } from "../../protocol/local/log-folder.ts";
-import { within } from "../../protocol/wait.ts";
+import { INTERRUPTED } from "../../protocol/log-folder.ts";
 import { PAUSE_RULE, PAUSED, type StopSwitch } from "../guard/stop-switch.ts";
 import type { Recorder } from "../log/journal.ts";
 import type { SecretStore } from "../secrets/store.ts";
@@ -50,7 +50,8 @@ export class Calls {
     const { open, recorder, stop } = this.#parts;
     const requireLog = this.#parts.requireLog || request.requireLog;
     const why = this.#parts.requireLog ? "the relay runs with --require-log" : "this call must be logged";
-    const unloggable = (): OpError => new OpError("device_unavailable", `the log cannot be written, and ${why}`);
+    const unloggable = (): OpError =>
+      new OpError("device_unavailable", `the log cannot be written, and ${why}`, "no", "log_required");
     open.checkRoom(request.user);
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 

@@ -1,11 +1,11 @@
-import { asString, type JsonObject, type Loose } from "../../protocol/json.ts";
+import { asString, type JsonObject, type Loose } from "../../common/json.ts";
 import type { Command as CommandLine, Credit, Reason } from "../../protocol/lines.ts";
 import { type MethodKind, methodKind } from "../../protocol/methods.ts";
-import { type Typing, typingOf } from "../../protocol/redact/keys.ts";
-import { withholdParams } from "../../protocol/redact/params.ts";
 import type { OnCredential } from "../../protocol/redact/url.ts";
-import { Withholder } from "../../protocol/redact/withhold.ts";
 import type { Entry, Recorder } from "../log/journal.ts";
+import { type Typing, typingOf } from "../privacy/keys.ts";
+import { withholdParams } from "../privacy/params.ts";
+import { Withholder } from "../privacy/withhold.ts";
 import { scrubOwnText } from "../secrets/own-text.ts";
 import type { Verdict } from "../secrets/typing-check.ts";
 import type { Actor } from "../tabs/cause.ts";

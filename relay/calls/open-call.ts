@@ -1,7 +1,7 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { deferred } from "../../common/wait.ts";
 import type { Decision, Reason, SecretKind } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
-import { deferred } from "../../protocol/wait.ts";
 import type { Entry } from "../log/journal.ts";
 import type { Press, Tab } from "../tabs/tab.ts";
 import { TypedText } from "./typed-text.ts";

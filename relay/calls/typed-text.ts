@@ -1,4 +1,4 @@
-import type { Typing } from "../../protocol/redact/keys.ts";
+import type { Typing } from "../privacy/keys.ts";
 import type { Verdict } from "../secrets/typing-check.ts";
 
 const MAX_CHARACTERS = 2 * 1024 * 1024;

@@ -1,4 +1,4 @@
-import { type Deferred, deferred } from "../../protocol/wait.ts";
+import { type Deferred, deferred } from "../../common/wait.ts";
 import type { Command } from "../calls/command.ts";
 import type { TypingCheck } from "../secrets/typing-check.ts";
 

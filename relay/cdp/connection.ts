@@ -1,4 +1,4 @@
-import { asString, type JsonObject } from "../../protocol/json.ts";
+import { asString, type JsonObject } from "../../common/json.ts";
 import type { BrowserRun } from "../browser/run.ts";
 import { Command, type CommandEnding } from "../calls/command.ts";
 import type { OpenCalls } from "../calls/open-calls.ts";

@@ -1,6 +1,6 @@
+import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
+import { deferred, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { isObject, type JsonObject, parseJson } from "../../protocol/json.ts";
-import { deferred, within } from "../../protocol/wait.ts";
 import type { BrowserRun } from "../browser/run.ts";
 import type { Gate } from "../guard/gate.ts";
 import type { User } from "../http/users.ts";

@@ -1,6 +1,6 @@
 import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.js";
-import type { Diagnostics } from "../../protocol/diagnostics.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { messageOf } from "../../common/errors.ts";
 import type { Reason } from "../../protocol/lines.ts";
 import { Message } from "./message.ts";
 import { Session, type SessionOwner } from "./session.ts";

@@ -1,5 +1,5 @@
 import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.js";
-import { isObject, type JsonObject, parseJson } from "../../protocol/json.ts";
+import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 
 type Events = ProtocolMapping.Events;
 export type CdpEvent = { [M in keyof Events]: { method: M; params: Events[M][0] } }[keyof Events];

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, nestsDeeperThan, parseJson } from "../../protocol/json.ts";
+import { isObject, type JsonObject, nestsDeeperThan, parseJson } from "../../common/json.ts";
 import type { Limits } from "../limits.ts";
 
 export interface Request {

@@ -1,9 +1,4 @@
-export interface Ending {
-  code?: number;
-  signal?: string;
-  /** The browser's own last words, for a start that failed. */
-  detail?: string;
-}
+import type { Exit } from "../../common/child.ts";
 
 /** One channel to one browser. */
 export interface Transport {
@@ -11,7 +6,7 @@ export interface Transport {
   send(messages: readonly string[]): void;
   /** The listener may change the buffer. */
   listen(onMessage: (message: Buffer) => void): void;
-  /** Settles once the channel, and any process behind it, is gone. */
-  readonly ended: Promise<Ending>;
+  /** Settles once the channel, and any process behind it, is gone. `error` has the browser's last words. */
+  readonly ended: Promise<Exit>;
   close(): void;
 }

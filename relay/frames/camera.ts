@@ -1,6 +1,6 @@
 import type { Protocol } from "devtools-protocol";
+import { ignore, within } from "../../common/wait.ts";
 import type { MissingFrame } from "../../protocol/frames.ts";
-import { ignore, within } from "../../protocol/wait.ts";
 import type { Link } from "../cdp/link.ts";
 import type { FieldReader } from "../page/field-reader.ts";
 import type { Sight } from "../page/reports.ts";

@@ -1,5 +1,5 @@
+import { within } from "../../common/wait.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import { within } from "../../protocol/wait.ts";
 import type { OpenCall } from "../calls/open-call.ts";
 import type { Press, Tab } from "../tabs/tab.ts";
 import type { Shot, View } from "./camera.ts";

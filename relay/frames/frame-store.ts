@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { appendFile, mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Diagnostics } from "../../protocol/diagnostics.ts";
-import { codeOf } from "../../protocol/errors.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { codeOf } from "../../common/errors.ts";
+import { ignore } from "../../common/wait.ts";
 import { FRAMES_FOLDER, FRAMES_INDEX, type Frame, PICTURE_NAME } from "../../protocol/frames.ts";
-import { ignore } from "../../protocol/wait.ts";
 
 /** The frames folder: each picture once, under a cap, and an index by call. Writes take turns, off the hot path. */
 export class FrameStore {

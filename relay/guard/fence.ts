@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
-import { UsageError } from "../../protocol/errors.ts";
+import { UsageError } from "../../common/errors.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { RelayOptions } from "../options.ts";
 

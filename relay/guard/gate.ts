@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Request } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";

@@ -1,5 +1,5 @@
-import { asString, isObject, type JsonObject, stringsIn } from "../../protocol/json.ts";
-import type { FileRules } from "../../protocol/local/file-rules.ts";
+import { asString, isObject, type JsonObject, stringsIn } from "../../common/json.ts";
+import type { FileRules } from "../../protocol/file-rules.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { Request } from "../cdp/parse-command.ts";
 import type { Gate, Ruling } from "./gate.ts";

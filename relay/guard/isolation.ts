@@ -1,6 +1,6 @@
 import type { Protocol } from "devtools-protocol";
-import { asString, isList, isObject, type JsonObject } from "../../protocol/json.ts";
-import { RecentSet } from "../../protocol/recent-set.ts";
+import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
+import { RecentSet } from "../../common/recent-set.ts";
 import type { BrowserRun } from "../browser/run.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Request } from "../cdp/parse-command.ts";

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Diagnostics } from "../../protocol/diagnostics.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { Supervisor } from "../browser/supervisor.ts";
 import type { Calls } from "../calls/calls.ts";

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import { type JsonObject, mapValues, nestsDeeperThan, parseJson } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
 import {
   decodeRole,
@@ -9,15 +10,14 @@ import {
   readTraceparent,
   TOOL_CALL_HEADER,
 } from "../../protocol/headers.ts";
-import { type JsonObject, mapValues, nestsDeeperThan, parseJson } from "../../protocol/json.ts";
 import {
   DEFAULT_WITHIN_S,
   MAX_ARGS_BYTES,
+  OPS,
+  OPS_PATH,
   type Op,
   type OpRequest,
   type OpResponse,
-  OPS,
-  OPS_PATH,
 } from "../../protocol/ops.ts";
 import { findProblem } from "../../protocol/validate.ts";
 import { bearerOf, hostOf, tokensMatch } from "./access.ts";

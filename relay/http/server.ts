@@ -1,8 +1,9 @@
 import websocket from "@fastify/websocket";
 import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
+import { codeOf, messageOf } from "../../common/errors.ts";
+import { within } from "../../common/wait.ts";
 import { buildCard, CARD_PATH } from "../../protocol/card.ts";
-import { codeOf, messageOf, OpError } from "../../protocol/errors.ts";
-import { within } from "../../protocol/wait.ts";
+import { OpError } from "../../protocol/errors.ts";
 import { bearerOf, refuseBrowsers, refuseForeignHost, refuseForeignOrigin, tokensMatch } from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
 import type { RouteContext } from "./context.ts";

@@ -1,9 +1,9 @@
-import type { Diagnostics } from "../../protocol/diagnostics.ts";
-import { codeOf } from "../../protocol/errors.ts";
-import type { Loose } from "../../protocol/json.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { codeOf } from "../../common/errors.ts";
+import type { Loose } from "../../common/json.ts";
+import { SeqSet } from "../../common/seq-set.ts";
 import type { Call, Command, Line, LineBody, Operation, Outcome, Stop, TabEvent } from "../../protocol/lines.ts";
 import { MAX_PAGE_LINES, type OpResponse } from "../../protocol/ops.ts";
-import { SeqSet } from "../../protocol/seq-set.ts";
 import { type LogFile, lineText, type UnchainedLine } from "./log-file.ts";
 import type { Recovery } from "./recover.ts";
 import type { WriteAhead } from "./write-ahead.ts";

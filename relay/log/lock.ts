@@ -1,9 +1,9 @@
 import { linkSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, UsageError } from "../../protocol/errors.ts";
-import { HEARTBEAT_MS, HEARTBEAT_STALE_MS, LOCK_FILE } from "../../protocol/local/log-folder.ts";
-import { describeThisProcess, ownerState } from "../../protocol/local/owner.ts";
+import { codeOf, UsageError } from "../../common/errors.ts";
+import { describeThisProcess, ownerState } from "../../common/owner.ts";
+import { HEARTBEAT_MS, HEARTBEAT_STALE_MS, LOCK_FILE } from "../../protocol/log-folder.ts";
 
 const touchedAt = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.mtimeMs;
 

@@ -1,9 +1,9 @@
+import { UsageError } from "../../common/errors.ts";
+import { parseJson } from "../../common/json.ts";
+import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
 import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
-import { UsageError } from "../../protocol/errors.ts";
-import { parseJson } from "../../protocol/json.ts";
 import type { Line } from "../../protocol/lines.ts";
-import { isLine } from "../../protocol/local/log-folder.ts";
-import { bareLine, NEWLINE, Splitter } from "../../protocol/split.ts";
+import { isLine } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { AppendFile } from "./append-file.ts";
 import { SeqIndex } from "./seq-index.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { codeOf, messageOf, UsageError } from "../../protocol/errors.ts";
-import { LOG_FILE, WRITE_AHEAD_FILE } from "../../protocol/local/log-folder.ts";
+import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
+import { LOG_FILE, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { Journal, type JournalParts } from "./journal.ts";
 import { lockFolder } from "./lock.ts";
 import { LogFile } from "./log-file.ts";

@@ -1,6 +1,6 @@
+import { SeqSet } from "../../common/seq-set.ts";
 import type { Line, LineBody } from "../../protocol/lines.ts";
-import { asInterrupted, INTERRUPTED, readDrafts } from "../../protocol/local/log-folder.ts";
-import { SeqSet } from "../../protocol/seq-set.ts";
+import { asInterrupted, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
 import type { LogFile } from "./log-file.ts";
 
 export interface Recovery {

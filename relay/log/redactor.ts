@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { isList, isObject, type JsonObject } from "../../protocol/json.ts";
+import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import { findUrlCredentials, redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
 import type { SecretStore } from "../secrets/store.ts";
 import type { Body } from "./journal.ts";

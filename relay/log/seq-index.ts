@@ -1,6 +1,6 @@
-import { parseJson } from "../../protocol/json.ts";
+import { parseJson } from "../../common/json.ts";
 import type { Line } from "../../protocol/lines.ts";
-import { isLine } from "../../protocol/local/log-folder.ts";
+import { isLine } from "../../protocol/log-folder.ts";
 
 const BLOCK = 256;
 /** Two stretches of the file this close are read as one. */

@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { Protocol } from "devtools-protocol";
 import type { Header, RequestLine } from "../../protocol/network.ts";
-import { headerList } from "../../protocol/redact/http.ts";
 import type { Session } from "../cdp/session.ts";
+import { headerList } from "../privacy/http.ts";
 import type { Finding } from "../tabs/cause.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;

@@ -1,18 +1,12 @@
 import { join } from "node:path";
-import type { Diagnostics } from "../../protocol/diagnostics.ts";
-import { codeOf } from "../../protocol/errors.ts";
-import { NETWORK_FILE } from "../../protocol/local/log-folder.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { codeOf } from "../../common/errors.ts";
+import { NEWLINE } from "../../common/split.ts";
+import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import type { Header, RequestLine } from "../../protocol/network.ts";
-import {
-  findHeaderCredentials,
-  redactBody,
-  redactHeader,
-  redactRequestUrl,
-  type Scrub,
-} from "../../protocol/redact/http.ts";
 import { findUrlCredentials, REDACTED } from "../../protocol/redact/url.ts";
-import { NEWLINE } from "../../protocol/split.ts";
 import { AppendFile } from "../log/append-file.ts";
+import { findHeaderCredentials, redactBody, redactHeader, redactRequestUrl, type Scrub } from "../privacy/http.ts";
 import type { SecretStore } from "../secrets/store.ts";
 
 const MAX_BODY = 64 * 1024;

@@ -1,12 +1,12 @@
 import type { Protocol } from "devtools-protocol";
+import { ignore, within } from "../../common/wait.ts";
 import type { RequestLine } from "../../protocol/network.ts";
-import { headerList } from "../../protocol/redact/http.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
-import { ignore, within } from "../../protocol/wait.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
 import type { FieldReader } from "../page/field-reader.ts";
+import { headerList } from "../privacy/http.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { bodyText, Exchange, requestLine } from "./exchange.ts";
 import type { NetworkFile } from "./network-file.ts";

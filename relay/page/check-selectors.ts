@@ -1,4 +1,4 @@
-import { UsageError } from "../../protocol/errors.ts";
+import { UsageError } from "../../common/errors.ts";
 import type { Link } from "../cdp/link.ts";
 
 /** One bad selector would stop the watcher from finding any field, so Chromium parses each before the run starts. */

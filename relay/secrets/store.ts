@@ -1,6 +1,6 @@
+import { RecentSet } from "../../common/recent-set.ts";
 import { MIN_SECRET_LENGTH, Scrubber } from "../../protocol/redact/scrubber.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
-import { RecentSet } from "../../protocol/recent-set.ts";
 import type { Limits } from "../limits.ts";
 import type { FieldValue } from "../page/reports.ts";
 import { GuessableSecrets, isGuessable, namesUser } from "./guessable.ts";

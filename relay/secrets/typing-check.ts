@@ -1,6 +1,6 @@
-import type { Typing } from "../../protocol/redact/keys.ts";
-import { deferred, within } from "../../protocol/wait.ts";
+import { deferred, within } from "../../common/wait.ts";
 import type { Focus } from "../page/reports.ts";
+import type { Typing } from "../privacy/keys.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { KeyRun } from "./key-run.ts";
 import type { SecretStore } from "./store.ts";

@@ -1,5 +1,5 @@
 import type { Protocol } from "devtools-protocol";
-import { ignore, within } from "../../protocol/wait.ts";
+import { ignore, within } from "../../common/wait.ts";
 import type { Link } from "../cdp/link.ts";
 import type { WatcherScript } from "../page/watcher.ts";
 import { type Actor, type Cause, type Finding, haveOneCredit } from "./cause.ts";

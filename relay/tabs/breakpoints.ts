@@ -1,4 +1,4 @@
-import { asString, type JsonObject } from "../../protocol/json.ts";
+import { asString, type JsonObject } from "../../common/json.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Mark, SilentCall } from "../page/reports.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../protocol/json.ts";
+import type { JsonObject } from "../../common/json.ts";
 import type { Credit, TabEvent } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
 

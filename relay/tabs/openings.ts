@@ -1,4 +1,4 @@
-import { type Deferred, deferred, within } from "../../protocol/wait.ts";
+import { type Deferred, deferred, within } from "../../common/wait.ts";
 import type { Actor, Cause } from "./cause.ts";
 import type { Tab } from "./tab.ts";
 

@@ -1,4 +1,4 @@
-import { asString, isList, type JsonObject, stringsIn } from "../../protocol/json.ts";
+import { asString, isList, type JsonObject, stringsIn } from "../../common/json.ts";
 
 export interface StackFrame {
   functionName: string;

@@ -1,4 +1,4 @@
-import type { Loose } from "../../protocol/json.ts";
+import type { Loose } from "../../common/json.ts";
 import type { TabEvent } from "../../protocol/lines.ts";
 import type { Body, Recorder } from "../log/journal.ts";
 import type { Cause, Finding } from "./cause.ts";

@@ -1,7 +1,7 @@
 import type { Protocol } from "devtools-protocol";
-import { parseJson } from "../../protocol/json.ts";
+import { parseJson } from "../../common/json.ts";
+import { ignore } from "../../common/wait.ts";
 import type { HostList } from "../../protocol/policy.ts";
-import { ignore } from "../../protocol/wait.ts";
 import type { OpenCalls } from "../calls/open-calls.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent, Message } from "../cdp/message.ts";

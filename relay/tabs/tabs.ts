@@ -1,5 +1,5 @@
-import { asString } from "../../protocol/json.ts";
-import { within } from "../../protocol/wait.ts";
+import { asString } from "../../common/json.ts";
+import { within } from "../../common/wait.ts";
 import type { Answer } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { deferred } from "../../common/wait.ts";
 import { planReplay, readLines } from "../../dist/reader/index.js";
-import { deferred } from "../../protocol/wait.ts";
 import { attendedAgent, rule, serveWith } from "../support/policy.ts";
 import { MODERN_META, runCli } from "../support/service.ts";
 import { startSite } from "../support/site.ts";

@@ -1,4 +1,3 @@
-import { typingOf } from "../../protocol/redact/keys.ts";
 import { Calls } from "../../relay/calls/calls.ts";
 import { Command } from "../../relay/calls/command.ts";
 import { OpenCalls } from "../../relay/calls/open-calls.ts";
@@ -6,6 +5,7 @@ import { Session } from "../../relay/cdp/session.ts";
 import { StopSwitch } from "../../relay/guard/stop-switch.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
 import { Redactor } from "../../relay/log/redactor.ts";
+import { typingOf } from "../../relay/privacy/keys.ts";
 import { SecretStore } from "../../relay/secrets/store.ts";
 import { Tab } from "../../relay/tabs/tab.ts";
 import { byKind } from "./util.ts";

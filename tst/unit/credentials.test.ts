@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dotenvValues } from "../../cli/secrets-file.ts";
 import { readTextFile } from "../../cli/text-file.ts";
-import { UNDECIDED, withholdArgs } from "../../protocol/redact/args.ts";
-import { withholdParams } from "../../protocol/redact/params.ts";
 import { redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
+import { UNDECIDED, withholdArgs } from "../../relay/privacy/args.ts";
+import { withholdParams } from "../../relay/privacy/params.ts";
 import { tempFolder } from "../support/util.ts";
 
 describe("a URL", () => {

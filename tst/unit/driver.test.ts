@@ -1,10 +1,10 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { deferred } from "../../common/wait.ts";
 import { Brackets } from "../../drivers/brackets.ts";
 import { Lanes } from "../../drivers/lanes.ts";
 import { PageDriver } from "../../drivers/page-driver.ts";
 import { Sessions } from "../../drivers/sessions.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { deferred } from "../../protocol/wait.ts";
 
 const HOUR = 3_600_000;
 const DONE = { content: [{ type: "text", text: "done" }] };

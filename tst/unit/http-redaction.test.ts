@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { redactBody, redactHeader } from "../../protocol/redact/http.ts";
 import { Scrubber } from "../../protocol/redact/scrubber.ts";
+import { redactBody, redactHeader } from "../../relay/privacy/http.ts";
 
 const scrubber = new Scrubber(['hunter2 "&é', "4242424242"]);
 const scrub = {

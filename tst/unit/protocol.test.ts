@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { SeqSet } from "../../common/seq-set.ts";
 import { decodeRole, encodeRole } from "../../protocol/headers.ts";
 import {
   decodeToolCall,
@@ -14,7 +15,6 @@ import {
   OpError,
   schemaFiles,
 } from "../../protocol/index.ts";
-import { SeqSet } from "../../protocol/seq-set.ts";
 
 test("schemas/ is what the definitions give (npm run schemas writes it)", () => {
   const folder = new URL("../../schemas/", import.meta.url);

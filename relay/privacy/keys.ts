@@ -1,4 +1,4 @@
-import { asString, type JsonObject } from "../json.ts";
+import { asString, type JsonObject } from "../../common/json.ts";
 
 /** What a typing command does, as far as secrets go. */
 export interface Typing {

@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../errors.ts";
-import { isObject, parseJson } from "../json.ts";
-import type { Line, LineBody } from "../lines.ts";
-import { ownerState } from "./owner.ts";
+import { codeOf } from "../common/errors.ts";
+import { isObject, parseJson } from "../common/json.ts";
+import { ownerState } from "../common/owner.ts";
+import type { Line, LineBody } from "./lines.ts";
 
 export const LOG_FILE = "browser-log.jsonl";
 export const WRITE_AHEAD_FILE = "browser-log.wal";

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { isScratch } from "../common/scratch.ts";
 import { LOG_FILE } from "./log-folder.ts";
-import { isScratch } from "./scratch.ts";
 
 const PACKAGE = realPath(dirname(createRequire(import.meta.url).resolve("tabtrail/package.json")));
 // Installed as a dependency, it loads its own from the folder that it is in.

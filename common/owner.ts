@@ -1,7 +1,7 @@
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { codeOf } from "../errors.ts";
-import { isObject, parseJson } from "../json.ts";
+import { codeOf } from "./errors.ts";
+import { isObject, parseJson } from "./json.ts";
 
 /** Names a process well enough to tell later whether it still runs; pids alone are reused. */
 interface Owner {

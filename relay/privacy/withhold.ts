@@ -1,5 +1,5 @@
-import { isList, isObject, mapValues, stringsIn } from "../json.ts";
-import { type OnCredential, REDACTED } from "./url.ts";
+import { isList, isObject, mapValues, stringsIn } from "../../common/json.ts";
+import { type OnCredential, REDACTED } from "../../protocol/redact/url.ts";
 
 const HARMLESS_HEADERS = /^(accept(-language|-encoding)?|content-(type|length|encoding)|cache-control|user-agent)$/i;
 
@@ -51,9 +51,4 @@ export class Withholder {
     if (typeof value === "string") return void this.taken.push(value);
     for (const text of typeof value === "number" ? [String(value)] : stringsIn(value)) this.taken.push(text);
   }
-}
-
-/** A `javascript:` URL is a script, whatever field carries it. */
-export function isScriptUrl(value: unknown): boolean {
-  return typeof value === "string" && /^[\0- ]*javascript:/i.test(value.slice(0, 256).replace(/[\t\n\r]/g, ""));
 }

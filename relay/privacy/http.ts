@@ -1,6 +1,13 @@
-import { isList, isObject, parseJson } from "../json.ts";
-import type { Header } from "../network.ts";
-import { mayNameCredential, namesCredential, type OnCredential, REDACTED, redactUrl, redactUrlsIn } from "./url.ts";
+import { isList, isObject, parseJson } from "../../common/json.ts";
+import type { Header } from "../../protocol/network.ts";
+import {
+  mayNameCredential,
+  namesCredential,
+  type OnCredential,
+  REDACTED,
+  redactUrl,
+  redactUrlsIn,
+} from "../../protocol/redact/url.ts";
 
 /** Takes known secrets out of a text, or out of one whole value, however short. */
 export interface Scrub {

@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { codeOf, UsageError } from "../errors.ts";
+import { codeOf, UsageError } from "./errors.ts";
 import { describeThisProcess, ownerState } from "./owner.ts";
 
 export const SCRATCH_PREFIX = "tabtrail-";
@@ -64,15 +64,4 @@ export function makeScratch(): string {
   } catch (error) {
     throw new UsageError(`cannot write to the temporary folder ${tmpdir()} (${codeOf(error)}); set TMPDIR`);
   }
-}
-
-/** The environment for a child process: ours, less tabtrail's own settings, its tokens and the named secrets. */
-export function childEnvironment(hidden: readonly string[] = []): Record<string, string> {
-  const isHidden = (name: string, value: string): boolean =>
-    name.startsWith("TABTRAIL_") || name === "AGENTENV_CONTROL_TOKEN" || hidden.includes(value);
-  return Object.fromEntries(
-    Object.entries(process.env).flatMap(([name, value]) =>
-      value === undefined || isHidden(name, value) ? [] : [[name, value]],
-    ),
-  );
 }

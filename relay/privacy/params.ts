@@ -1,7 +1,8 @@
-import { isList, isObject, type JsonObject, mapValues } from "../json.ts";
+import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
+import { namesCredential } from "../../protocol/redact/url.ts";
+import { isScriptUrl } from "../../protocol/tools.ts";
 import { typingOf } from "./keys.ts";
-import { namesCredential } from "./url.ts";
-import { isScriptUrl, lengthOf, Withholder } from "./withhold.ts";
+import { lengthOf, Withholder } from "./withhold.ts";
 
 type Treatment = "script" | "length" | "credential" | "headers" | "namedValues";
 

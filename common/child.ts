@@ -1,0 +1,75 @@
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { codeOf } from "./errors.ts";
+import { removeFolder } from "./scratch.ts";
+
+export interface Exit {
+  code?: number;
+  signal?: string;
+  /** Why it could not be started, such as `ENOENT`. */
+  error?: string;
+}
+
+export interface ChildOptions {
+  /** Its temporary folder, which is removed once it has exited. */
+  scratch: string;
+  /** Values that must not be in its environment. */
+  hidden: readonly string[];
+  env: Record<string, string>;
+  cwd?: string;
+  stdio?: StdioOptions;
+}
+
+const STDERR_KEPT = 4096;
+
+/** Ours, less tabtrail's own settings, its tokens and the named secrets. */
+function environment(hidden: readonly string[]): NodeJS.ProcessEnv {
+  const isHidden = ([name, value = ""]: [string, string | undefined]): boolean =>
+    name.startsWith("TABTRAIL_") || name === "AGENTENV_CONTROL_TOKEN" || hidden.includes(value);
+  return Object.fromEntries(Object.entries(process.env).filter((variable) => !isHidden(variable)));
+}
+
+/** A program in a process group of its own, so that Ctrl-C reaches us alone and whatever it starts ends with it. */
+export class ChildGroup {
+  readonly process: ChildProcess;
+  /** Settles once the whole group and its folder are gone. */
+  readonly exited: Promise<Exit>;
+  #stderr = "";
+  #wasKilled = false;
+
+  constructor(program: string, args: readonly string[], { scratch, hidden, env, ...options }: ChildOptions) {
+    this.process = spawn(program, args, { ...options, env: { ...environment(hidden), ...env }, detached: true });
+    this.process.stderr?.on("data", (chunk: Buffer) => {
+      this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
+    });
+    this.exited = new Promise<Exit>((settle) => {
+      this.process.once("error", (error) => settle({ error: codeOf(error) ?? error.message }));
+      this.process.once("exit", (code, signal) =>
+        settle({ ...(code !== null && { code }), ...(signal && { signal }) }),
+      );
+    }).finally(() => {
+      this.kill();
+      removeFolder(scratch);
+    });
+  }
+
+  /** The end of what it has written there. It is never passed on as it comes, since it may show a password. */
+  get stderr(): string {
+    return this.#stderr;
+  }
+
+  /** Gives it this long to exit by itself. */
+  killAfter(graceMs: number): void {
+    setTimeout(() => this.kill(), graceMs).unref();
+  }
+
+  kill(): void {
+    // Once, since the group's id may be another's afterwards.
+    if (this.#wasKilled || this.process.pid === undefined) return;
+    this.#wasKilled = true;
+    try {
+      process.kill(-this.process.pid, "SIGKILL");
+    } catch {
+      this.process.kill("SIGKILL");
+    }
+  }
+}
