@@ -11,7 +11,7 @@ import { type PlannedCall, planReplay, secretsIn } from "../reader/replay/plan.t
 import { type CallRunner, type Divergence, replay as runPlan } from "../reader/replay/replay.ts";
 import { logFileOf } from "../reader/source.ts";
 import { count, describeCall } from "../reader/words.ts";
-import { isGuessable } from "../relay/secrets/guessable.ts";
+import { isGuessable } from "../relay/privacy/guessable.ts";
 import type { Settings } from "./flags.ts";
 import { damageReporter } from "./log.ts";
 import { policedOptions, relayOptions } from "./options.ts";

@@ -1,6 +1,6 @@
 import type { Diagnostics } from "../common/diagnostics.ts";
 import type { Loose } from "../common/json.ts";
-import type { McpEndpoint } from "./http/context.ts";
+import type { McpEndpoint } from "./ops/ops.ts";
 import type { Limits } from "./limits.ts";
 
 export type RelayOptions = { logDir: string } & Loose<{

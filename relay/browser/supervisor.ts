@@ -4,7 +4,7 @@ import { messageOf, UsageError } from "../../common/errors.ts";
 import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Transport } from "../cdp/transport.ts";
-import { BrowserRun, type RunParts } from "./run.ts";
+import { BrowserRun, type RunParts } from "../episode/live-browser.ts";
 
 export type Version = Protocol.Browser.GetVersionResponse;
 

@@ -6,12 +6,12 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { messageOf } from "../../common/errors.ts";
 import { isObject, type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { BrowserRun } from "../browser/run.ts";
-import type { Gate } from "../guard/gate.ts";
+import type { BrowserRun } from "../episode/live-browser.ts";
+import type { Gate } from "../admission/rule.ts";
 import { hostOf } from "./access.ts";
 import { clientSocket } from "./client-socket.ts";
-import type { RouteContext } from "./context.ts";
-import type { User } from "./users.ts";
+import type { RouteContext } from "../ops/ops.ts";
+import type { User } from "../episode/users.ts";
 
 type CdpRequest = FastifyRequest<{ Params: { token: string; id?: string } }>;
 

@@ -22,7 +22,7 @@ import {
 import { findProblem } from "../../protocol/validate.ts";
 import { bearerOf, hostOf, tokensMatch } from "./access.ts";
 import { cdpUrls } from "./cdp-routes.ts";
-import type { RouteContext } from "./context.ts";
+import type { RouteContext } from "../ops/ops.ts";
 
 const MAX_JSON_DEPTH = 100;
 

@@ -6,7 +6,7 @@ import { buildCard, CARD_PATH } from "../../protocol/card.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { bearerOf, refuseBrowsers, refuseForeignHost, refuseForeignOrigin, tokensMatch } from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
-import type { RouteContext } from "./context.ts";
+import type { RouteContext } from "../ops/ops.ts";
 import { opRoutes } from "./op-routes.ts";
 
 /** Above the limit on commands, so that one a little too large gets an error and keeps its connection. */

@@ -1,7 +1,7 @@
 import type { Protocol } from "devtools-protocol";
 import type { Session } from "../cdp/session.ts";
 import { Worlds } from "../page/world.ts";
-import { Causes } from "./causes.ts";
+import { Causes } from "../credit/causes.ts";
 
 /** A press of a mouse button, in CSS pixels from the corner of the viewport. */
 export interface Press {

@@ -3,7 +3,7 @@ import { within } from "../../common/wait.ts";
 import type { Answer } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
-import type { Actor } from "./cause.ts";
+import type { Actor } from "../credit/cause.ts";
 import { Tab } from "./tab.ts";
 import { TabWatch, type WatchParts } from "./tab-watch.ts";
 

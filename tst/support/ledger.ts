@@ -1,12 +1,12 @@
-import { Calls } from "../../relay/calls/calls.ts";
-import { Command } from "../../relay/calls/command.ts";
-import { OpenCalls } from "../../relay/calls/open-calls.ts";
+import { Calls } from "../../relay/credit/calls.ts";
+import { Command } from "../../relay/credit/command.ts";
+import { OpenCalls } from "../../relay/credit/open-calls.ts";
 import { Session } from "../../relay/cdp/session.ts";
-import { StopSwitch } from "../../relay/guard/stop-switch.ts";
+import { StopSwitch } from "../../relay/admission/stop-switch.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
-import { Redactor } from "../../relay/log/redactor.ts";
+import { Redactor } from "../../relay/privacy/redactor.ts";
 import { typingOf } from "../../relay/privacy/keys.ts";
-import { SecretStore } from "../../relay/secrets/store.ts";
+import { SecretStore } from "../../relay/privacy/store.ts";
 import { Tab } from "../../relay/tabs/tab.ts";
 import { byKind } from "./util.ts";
 

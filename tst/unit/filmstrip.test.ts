@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Filmstrip } from "../../relay/frames/filmstrip.ts";
-import { FrameStore } from "../../relay/frames/frame-store.ts";
+import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
+import { FrameStore } from "../../relay/evidence/picture-store.ts";
 import { tempFolder } from "../support/util.ts";
 
 const file = expect.stringMatching(/\.jpg$/);

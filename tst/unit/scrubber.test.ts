@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Scrubber } from "../../protocol/redact/scrubber.ts";
-import { Redactor } from "../../relay/log/redactor.ts";
-import { KeyRun } from "../../relay/secrets/key-run.ts";
-import { SecretStore } from "../../relay/secrets/store.ts";
+import { Redactor } from "../../relay/privacy/redactor.ts";
+import { KeyRun } from "../../relay/privacy/key-run.ts";
+import { SecretStore } from "../../relay/privacy/store.ts";
 
 const RUNS = { seed: 3, numRuns: 1500 };
 const pieces = fc.constantFrom(..."abcXYZ019 \"'&<>%+/\\=#?é€\n\t".split(""), "😀", "%41", "&amp;", "\\n", "\\u0041");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { isGuessable } from "../../relay/secrets/guessable.ts";
-import { SecretStore } from "../../relay/secrets/store.ts";
+import { isGuessable } from "../../relay/privacy/guessable.ts";
+import { SecretStore } from "../../relay/privacy/store.ts";
 
 const newStore = () => new SecretStore({ secrets: 100, secretCharacters: 10_000 });
 const BODY = "Zk3Qp9Lm2Xv7Rt5Yb8Nc1Hd4Jf6Gs0WaEu2i";

@@ -7,7 +7,7 @@ import type { Header, RequestLine } from "../../protocol/network.ts";
 import { findUrlCredentials, REDACTED } from "../../protocol/redact/url.ts";
 import { AppendFile } from "../log/append-file.ts";
 import { findHeaderCredentials, redactBody, redactHeader, redactRequestUrl, type Scrub } from "../privacy/http.ts";
-import type { SecretStore } from "../secrets/store.ts";
+import type { SecretStore } from "../privacy/store.ts";
 
 const MAX_BODY = 64 * 1024;
 const MAX_TEXT = 8 * 1024;

@@ -2,14 +2,14 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { Supervisor } from "../browser/supervisor.ts";
-import type { Calls } from "../calls/calls.ts";
-import type { OpenCalls } from "../calls/open-calls.ts";
-import type { Connections } from "../cdp/connections.ts";
-import type { StopSwitch } from "../guard/stop-switch.ts";
+import type { Calls } from "../credit/calls.ts";
+import type { OpenCalls } from "../credit/open-calls.ts";
+import type { Connections } from "../episode/clients.ts";
+import type { StopSwitch } from "../admission/stop-switch.ts";
 import type { Limits } from "../limits.ts";
 import type { Journal } from "../log/journal.ts";
-import type { Redactor } from "../log/redactor.ts";
-import type { Users } from "./users.ts";
+import type { Redactor } from "../privacy/redactor.ts";
+import type { Users } from "../episode/users.ts";
 
 /** What answers on `/mcp`. The relay knows nothing else about it. */
 export interface McpEndpoint {

@@ -1,19 +1,19 @@
 import type { Protocol } from "devtools-protocol";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import type { HostList } from "../../protocol/policy.ts";
-import type { OpenCalls } from "../calls/open-calls.ts";
+import type { OpenCalls } from "../credit/open-calls.ts";
 import { Link, type Loss } from "../cdp/link.ts";
 import type { Transport } from "../cdp/transport.ts";
-import { Camera } from "../frames/camera.ts";
+import { Camera } from "../evidence/camera.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
-import type { NetworkFile } from "../network/network-file.ts";
+import type { NetworkFile } from "../evidence/network-file.ts";
 import { FieldReader } from "../page/field-reader.ts";
 import { FocusProbe } from "../page/focus-probe.ts";
 import type { WatcherScript } from "../page/watcher.ts";
-import type { SecretStore } from "../secrets/store.ts";
-import { TypingCheck } from "../secrets/typing-check.ts";
-import { Openings } from "../tabs/openings.ts";
+import type { SecretStore } from "../privacy/store.ts";
+import { TypingCheck } from "../privacy/typing-check.ts";
+import { Openings } from "../credit/browser-credit.ts";
 import { Tabs } from "../tabs/tabs.ts";
 
 export interface RunParts {

@@ -1,6 +1,6 @@
 import { type Deferred, deferred } from "../../common/wait.ts";
-import type { Command } from "../calls/command.ts";
-import type { TypingCheck } from "../secrets/typing-check.ts";
+import type { Command } from "../credit/command.ts";
+import type { TypingCheck } from "../privacy/typing-check.ts";
 
 export interface Outgoing {
   command: Command;

@@ -1,6 +1,6 @@
 import { type Deferred, deferred, within } from "../../common/wait.ts";
 import type { Actor, Cause } from "./cause.ts";
-import type { Tab } from "./tab.ts";
+import type { Tab } from "../tabs/tab.ts";
 
 export interface Opening {
   /** Where the tab was told to go. */

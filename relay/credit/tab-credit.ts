@@ -2,7 +2,7 @@ import type { Loose } from "../../common/json.ts";
 import type { TabEvent } from "../../protocol/lines.ts";
 import type { Body, Recorder } from "../log/journal.ts";
 import type { Cause, Finding } from "./cause.ts";
-import type { Tab } from "./tab.ts";
+import type { Tab } from "../tabs/tab.ts";
 
 export type Happening = Loose<
   Pick<

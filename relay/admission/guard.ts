@@ -2,7 +2,7 @@ import { asString, isObject, type JsonObject, stringsIn } from "../../common/jso
 import type { FileRules } from "../../protocol/file-rules.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { Request } from "../cdp/parse-command.ts";
-import type { Gate, Ruling } from "./gate.ts";
+import type { Gate, Ruling } from "./rule.ts";
 
 const UNREADABLE = "it opens a channel to the browser that the log cannot see into";
 const FOR_EVERYONE = "it would end the browser for every client";

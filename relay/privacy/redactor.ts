@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import { findUrlCredentials, redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
-import type { SecretStore } from "../secrets/store.ts";
-import type { Body } from "./journal.ts";
+import type { SecretStore } from "./store.ts";
+import type { Body } from "../log/journal.ts";
 
 const KiB = 1024;
 const MAX_ERROR = 300;

@@ -1,10 +1,10 @@
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 import { deferred, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { BrowserRun } from "../browser/run.ts";
-import type { Gate } from "../guard/gate.ts";
-import type { User } from "../http/users.ts";
-import { type ClientSocket, Connection, type ConnectionParts } from "./connection.ts";
+import type { BrowserRun } from "./live-browser.ts";
+import type { Gate } from "../admission/rule.ts";
+import type { User } from "./users.ts";
+import { type ClientSocket, Connection, type ConnectionParts } from "./client.ts";
 
 const ONE_COMMAND_MS = 30_000;
 

@@ -3,11 +3,11 @@ import { within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Call, Decision } from "../../protocol/lines.ts";
 import { INTERRUPTED } from "../../protocol/log-folder.ts";
-import { PAUSE_RULE, PAUSED, type StopSwitch } from "../guard/stop-switch.ts";
+import { PAUSE_RULE, PAUSED, type StopSwitch } from "../admission/stop-switch.ts";
 import type { Recorder } from "../log/journal.ts";
-import type { SecretStore } from "../secrets/store.ts";
+import type { SecretStore } from "../privacy/store.ts";
 import type { Tab } from "../tabs/tab.ts";
-import { type CallEnding, callText, draftArgs, previewArgs } from "./call-text.ts";
+import { type CallEnding, callText, draftArgs, previewArgs } from "../privacy/tool-text.ts";
 import { type CallRequest, OpenCall } from "./open-call.ts";
 import type { OpenCalls } from "./open-calls.ts";
 

@@ -1,11 +1,11 @@
 import type { Protocol } from "devtools-protocol";
 import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
 import { RecentSet } from "../../common/recent-set.ts";
-import type { BrowserRun } from "../browser/run.ts";
+import type { BrowserRun } from "../episode/live-browser.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Request } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Gate, Ruling } from "./gate.ts";
+import type { Gate, Ruling } from "./rule.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
 

@@ -4,7 +4,7 @@ import type { Link } from "../cdp/link.ts";
 import type { WatcherScript } from "../page/watcher.ts";
 import { type Actor, type Cause, type Finding, haveOneCredit } from "./cause.ts";
 import { isClientFrame, sourcesOf } from "./script-frames.ts";
-import type { Tab } from "./tab.ts";
+import type { Tab } from "../tabs/tab.ts";
 
 type Stack = Protocol.Runtime.StackTrace;
 

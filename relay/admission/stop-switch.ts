@@ -1,4 +1,4 @@
-import type { Command } from "../calls/command.ts";
+import type { Command } from "../credit/command.ts";
 import type { Recorder } from "../log/journal.ts";
 
 /** The `rule` of a call that came while the run was paused. */

@@ -3,7 +3,7 @@ import type { Protocol } from "devtools-protocol";
 import type { Header, RequestLine } from "../../protocol/network.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/http.ts";
-import type { Finding } from "../tabs/cause.ts";
+import type { Finding } from "../credit/cause.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;
 

@@ -3,12 +3,12 @@ import { mapStrings, mapValues, stringsIn } from "../../common/json.ts";
 import type { Call } from "../../protocol/lines.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { CODE_KEYS, factsOf, isScriptUrl } from "../../protocol/tools.ts";
-import { type ArgJudge, UNDECIDED, withholdArgs } from "../privacy/args.ts";
-import { lengthOf, Withholder } from "../privacy/withhold.ts";
-import { namesUser } from "../secrets/guessable.ts";
-import { scrubOwnText, stringLiterals } from "../secrets/own-text.ts";
-import type { SecretStore } from "../secrets/store.ts";
-import type { CallRequest, OpenCall } from "./open-call.ts";
+import { type ArgJudge, UNDECIDED, withholdArgs } from "./args.ts";
+import { lengthOf, Withholder } from "./withhold.ts";
+import { namesUser } from "./guessable.ts";
+import { scrubOwnText, stringLiterals } from "./own-text.ts";
+import type { SecretStore } from "./store.ts";
+import type { CallRequest, OpenCall } from "../credit/open-call.ts";
 
 export interface CallEnding {
   ok: boolean;

@@ -6,7 +6,7 @@ import type { FieldReader } from "../page/field-reader.ts";
 import type { Sight } from "../page/reports.ts";
 import type { WatcherScript } from "../page/watcher.ts";
 import type { World } from "../page/world.ts";
-import type { SecretStore } from "../secrets/store.ts";
+import type { SecretStore } from "../privacy/store.ts";
 import type { Tab } from "../tabs/tab.ts";
 
 /** The part of a document that a picture shows, in CSS pixels. */

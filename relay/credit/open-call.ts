@@ -4,7 +4,7 @@ import type { Decision, Reason, SecretKind } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
 import type { Entry } from "../log/journal.ts";
 import type { Press, Tab } from "../tabs/tab.ts";
-import { TypedText } from "./typed-text.ts";
+import { TypedText } from "../privacy/typed-text.ts";
 
 export interface CallRequest {
   user: string;

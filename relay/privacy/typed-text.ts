@@ -1,5 +1,5 @@
-import type { Typing } from "../privacy/keys.ts";
-import type { Verdict } from "../secrets/typing-check.ts";
+import type { Typing } from "./keys.ts";
+import type { Verdict } from "./typing-check.ts";
 
 const MAX_CHARACTERS = 2 * 1024 * 1024;
 

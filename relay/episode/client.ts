@@ -1,16 +1,16 @@
 import { asString, type JsonObject } from "../../common/json.ts";
-import type { BrowserRun } from "../browser/run.ts";
-import { Command, type CommandEnding } from "../calls/command.ts";
-import type { OpenCalls } from "../calls/open-calls.ts";
-import { OutlivedInput } from "../calls/outlived-input.ts";
-import type { Gate } from "../guard/gate.ts";
-import { PAUSED, type StopSwitch } from "../guard/stop-switch.ts";
+import type { BrowserRun } from "./live-browser.ts";
+import { Command, type CommandEnding } from "../credit/command.ts";
+import type { OpenCalls } from "../credit/open-calls.ts";
+import { OutlivedInput } from "../credit/outlived-input.ts";
+import type { Gate } from "../admission/rule.ts";
+import { PAUSED, type StopSwitch } from "../admission/stop-switch.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
-import type { SecretStore } from "../secrets/store.ts";
+import type { SecretStore } from "../privacy/store.ts";
 import { CommandQueue } from "./command-queue.ts";
-import { type Answer, type Loss, worksOnCrashedTab } from "./link.ts";
-import type { Message } from "./message.ts";
+import { type Answer, type Loss, worksOnCrashedTab } from "../cdp/link.ts";
+import type { Message } from "../cdp/message.ts";
 import {
   type CdpError,
   type Malformed,
@@ -19,8 +19,8 @@ import {
   SERVER_ERROR,
   SESSION_NOT_FOUND,
   tooLarge,
-} from "./parse-command.ts";
-import type { Session, SessionOwner } from "./session.ts";
+} from "../cdp/parse-command.ts";
+import type { Session, SessionOwner } from "../cdp/session.ts";
 
 /** The client's end of a connection. */
 export interface ClientSocket {

@@ -1,6 +1,6 @@
 import { deferred, within } from "../../common/wait.ts";
 import type { Focus } from "../page/reports.ts";
-import type { Typing } from "../privacy/keys.ts";
+import type { Typing } from "./keys.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { KeyRun } from "./key-run.ts";
 import type { SecretStore } from "./store.ts";

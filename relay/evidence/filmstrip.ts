@@ -1,9 +1,9 @@
 import { within } from "../../common/wait.ts";
 import type { Frame } from "../../protocol/frames.ts";
-import type { OpenCall } from "../calls/open-call.ts";
+import type { OpenCall } from "../credit/open-call.ts";
 import type { Press, Tab } from "../tabs/tab.ts";
 import type { Shot, View } from "./camera.ts";
-import type { FrameStore } from "./frame-store.ts";
+import type { FrameStore } from "./picture-store.ts";
 
 interface Picture {
   file: string;
