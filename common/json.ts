@@ -25,13 +25,13 @@ export function mapValues(object: JsonObject, change: (value: unknown, key: stri
 }
 
 /** Changes each string value, however deep. Keys stay. */
-export function mapStrings(object: JsonObject, change: (text: string) => string): JsonObject {
+export function mapStrings<T extends JsonObject>(object: T, change: (text: string) => string): T {
   const visit = (value: unknown): unknown => {
     if (typeof value === "string") return change(value);
     if (isList(value)) return value.map(visit);
     return isObject(value) ? mapValues(value, visit) : value;
   };
-  return mapValues(object, visit);
+  return mapValues(object, visit) as T;
 }
 
 export function nestsDeeperThan(value: unknown, limit: number): boolean {

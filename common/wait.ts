@@ -35,3 +35,23 @@ export function deferred<T = void>(): Deferred<T> {
 export function ignore(): undefined {
   return undefined;
 }
+
+/** Work under way that someone will have to wait for. */
+export class Pending {
+  readonly #work = new Set<Promise<unknown>>();
+
+  get isEmpty(): boolean {
+    return this.#work.size === 0;
+  }
+
+  add<T>(work: Promise<T>): Promise<T> {
+    const leave = (): void => void this.#work.delete(work);
+    this.#work.add(work);
+    work.then(leave, leave);
+    return work;
+  }
+
+  async all(): Promise<void> {
+    await Promise.all(this.#work);
+  }
+}

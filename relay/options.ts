@@ -1,7 +1,15 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Diagnostics } from "../common/diagnostics.ts";
 import type { Loose } from "../common/json.ts";
-import type { McpEndpoint } from "./ops/ops.ts";
 import type { Limits } from "./limits.ts";
+
+/** What answers on `/mcp`. The relay knows nothing else about it. */
+export interface McpEndpoint {
+  /** `role` is the one that the request's token is bound to. */
+  handle(request: IncomingMessage, response: ServerResponse, role?: string): Promise<void>;
+  /** For the card. */
+  tools(): Promise<{ name: string }[]>;
+}
 
 export type RelayOptions = { logDir: string } & Loose<{
   /** Default 0: a free port. */

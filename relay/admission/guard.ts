@@ -1,8 +1,7 @@
 import { asString, isObject, type JsonObject, stringsIn } from "../../common/json.ts";
 import type { FileRules } from "../../protocol/file-rules.ts";
 import type { HostList } from "../../protocol/policy.ts";
-import type { Request } from "../cdp/parse-command.ts";
-import type { Gate, Ruling } from "./rule.ts";
+import { type Ruling, refuse } from "./rule.ts";
 
 const UNREADABLE = "it opens a channel to the browser that the log cannot see into";
 const FOR_EVERYONE = "it would end the browser for every client";
@@ -37,10 +36,8 @@ function isLocalUrl(url: unknown): boolean {
   return protocol === "blob:" ? !/^(https?:|null\/)/.test(pathname) : !OPEN_SCHEMES.has(protocol);
 }
 
-const refuse = (why: string | undefined): Ruling | undefined => (why === undefined ? undefined : { refuse: why });
-
 /** Keeps every client within sight of the log and away from local files. */
-export class Guard implements Gate {
+export class Guard {
   readonly #files: FileRules;
   readonly #hosts: HostList | undefined;
 
@@ -49,7 +46,7 @@ export class Guard implements Gate {
     this.#hosts = hosts;
   }
 
-  rule({ method, params }: Request): Ruling | undefined {
+  rule(method: string, params: JsonObject): Ruling | undefined {
     switch (method) {
       case "Target.attachToTarget":
       case "Target.setAutoAttach":
@@ -82,18 +79,6 @@ export class Guard implements Gate {
       default:
         return refuse(ALWAYS_REFUSED.get(method));
     }
-  }
-
-  sees(): boolean {
-    return true;
-  }
-
-  shows(): boolean {
-    return true;
-  }
-
-  result(): undefined {
-    return undefined;
   }
 
   #upload(paths: unknown): Ruling | undefined {

@@ -1,11 +1,12 @@
 import type { Protocol } from "devtools-protocol";
 import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
 import { RecentSet } from "../../common/recent-set.ts";
-import type { BrowserRun } from "../episode/live-browser.ts";
+import type { Link } from "../cdp/link.ts";
+import type { Tabs } from "../tabs/tabs.ts";
 import type { Message } from "../cdp/message.ts";
-import type { Request } from "../cdp/parse-command.ts";
+import type { CommandMessage } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Gate, Ruling } from "./rule.ts";
+import type { Ruling } from "./rule.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
 
@@ -26,24 +27,28 @@ const MAX_REMEMBERED = 100_000;
 const NOT_YOURS: Ruling = { refuse: "this user is isolated, and that is outside its own browser context" };
 
 /** Shows one user a browser that holds nothing but that user's own contexts. */
-class Isolation implements Gate {
-  readonly #guard: Gate;
-  readonly #browser: BrowserRun;
+export class Isolation {
+  readonly #link: Link;
+  readonly #tabs: Tabs;
   readonly #home: string;
   /** The home context, and those that the user has created. */
   readonly #contexts: Set<string>;
   /** Targets and windows enter when the user is shown them, and the oldest leave when there are too many. */
   readonly #shown = new RecentSet<unknown>(MAX_REMEMBERED);
 
-  constructor(guard: Gate, browser: BrowserRun, home: string) {
-    this.#guard = guard;
-    this.#browser = browser;
+  static async create(link: Link, tabs: Tabs): Promise<Isolation> {
+    const { browserContextId } = await link.call(link.root, "Target.createBrowserContext", { disposeOnDetach: true });
+    return new Isolation(link, tabs, browserContextId);
+  }
+
+  private constructor(link: Link, tabs: Tabs, home: string) {
+    this.#link = link;
+    this.#tabs = tabs;
     this.#home = home;
     this.#contexts = new Set([home]);
   }
 
-  rule(request: Request, session: Session): Ruling | undefined {
-    const { method, params } = request;
+  rule(method: string, params: JsonObject, session: Session): Ruling | undefined {
     const { targetId, browserContextId, windowId } = params;
     const isAllowed =
       TAKE_A_CONTEXT.has(method) || (session.isBrowser ? ON_THE_BROWSER.test(method) : !BROWSER_WIDE.test(method));
@@ -54,14 +59,14 @@ class Isolation implements Gate {
       (method === "Target.disposeBrowserContext" && browserContextId === this.#home);
     if (!isAllowed || reachesOut) return NOT_YOURS;
 
-    const ruling = this.#guard.rule(request, session);
     // On a page, Storage means the page's own context and takes no id.
     const needsHome = TAKE_A_CONTEXT.has(method) && (session.isBrowser || !method.startsWith("Storage."));
-    if (ruling?.refuse || !needsHome || browserContextId !== undefined) return ruling;
-    return { params: { ...(ruling?.params ?? params), browserContextId: this.#home } };
+    return needsHome && browserContextId === undefined
+      ? { params: { ...params, browserContextId: this.#home } }
+      : undefined;
   }
 
-  shows(_session: Session, message: Message): boolean {
+  shows(message: Message): boolean {
     if (!message.method?.startsWith("Target.")) return true;
     const { event } = message;
     switch (event.method) {
@@ -70,8 +75,8 @@ class Isolation implements Gate {
         return this.#admits(event.params.targetInfo);
       case "Target.attachedToTarget": {
         if (this.#admits(event.params.targetInfo)) return true;
-        // Auto-attach takes in every new tab, and holds it until this session lets go.
-        const { link } = this.#browser;
+        // Auto-attach takes in every new tab, and pauses it until this session resumes it or detaches.
+        const link = this.#link;
         const foreign = link.session(event.params.sessionId);
         if (foreign) link.tell(foreign, "Runtime.runIfWaitingForDebugger");
         if (foreign) link.detach(foreign, "tab_closed");
@@ -86,7 +91,7 @@ class Isolation implements Gate {
     }
   }
 
-  result({ method, params }: Request, reply: Message): JsonObject | undefined {
+  result({ method, params }: CommandMessage, reply: Message): JsonObject | undefined {
     switch (method) {
       case "Target.getTargets":
         return { targetInfos: (reply.result.targetInfos as TargetInfo[]).filter((target) => this.#admits(target)) };
@@ -116,37 +121,12 @@ class Isolation implements Gate {
   }
 
   sees(targetId: unknown): boolean {
-    return (
-      this.#shown.has(targetId) || this.#contexts.has(this.#browser.tabs.ofTarget(asString(targetId))?.contextId ?? "")
-    );
+    return this.#shown.has(targetId) || this.#contexts.has(this.#tabs.ofTarget(asString(targetId))?.contextId ?? "");
   }
 
   #admits({ targetId, type, browserContextId }: TargetInfo): boolean {
     const isOwn = type === "browser" || this.#contexts.has(browserContextId ?? "");
     if (isOwn) this.#shown.add(targetId);
     return isOwn;
-  }
-}
-
-/** Gives each isolated user a context of its own, which outlasts its connections and ends with the browser. */
-export class Isolations {
-  readonly #guard: Gate;
-  readonly #gatesByRun = new WeakMap<BrowserRun, Map<string, Promise<Gate>>>();
-
-  constructor(guard: Gate) {
-    this.#guard = guard;
-  }
-
-  of(user: string, browser: BrowserRun): Promise<Gate> {
-    const gatesByUser = this.#gatesByRun.get(browser) ?? new Map<string, Promise<Gate>>();
-    this.#gatesByRun.set(browser, gatesByUser);
-    const { link } = browser;
-    const gate =
-      gatesByUser.get(user) ??
-      link
-        .call(link.root, "Target.createBrowserContext", { disposeOnDetach: true })
-        .then(({ browserContextId }) => new Isolation(this.#guard, browser, browserContextId));
-    gatesByUser.set(user, gate);
-    return gate;
   }
 }

@@ -1,8 +1,6 @@
 import type { Command } from "../credit/command.ts";
 import type { Recorder } from "../log/journal.ts";
 
-/** The `rule` of a call that came while the run was paused. */
-export const PAUSE_RULE = "paused";
 export const PAUSED = "the operator has paused the run";
 
 /** Lets an operator halt all that acts, while the browser and the log stay as they are. */
@@ -21,21 +19,19 @@ export class StopSwitch {
   /** Gives the entry. */
   turn(op: "pause" | "resume", note: string | undefined): number {
     this.#isPaused = op === "pause";
-    const action = {
-      via: "agentenv",
-      op,
-      who: "operator",
-      acts: true,
-      ok: true,
-      args: note ? { note } : undefined,
-    } as const;
-    const entry = this.#recorder.begin({ action });
-    this.#recorder.end(entry, { action });
+    const args = note ? { note } : undefined;
+    const entry = this.#recorder.write({
+      action: { via: "agentenv", op, who: "operator", acts: true, ok: true, args },
+    });
     this.#recorder.sync();
-    return entry.seq;
+    return entry;
   }
 
-  /** An MCP server reads a page by script, so a call that reads keeps its scripts and settings, though no input. */
+  refusalOf(call: { acts: boolean }): { rule: string; error: string } | undefined {
+    return this.#isPaused && call.acts ? { rule: "paused", error: PAUSED } : undefined;
+  }
+
+  /** An MCP server reads a page by script, so a reading call's scripts and settings still go. Its input does not. */
   stops({ kind, calls }: Command): boolean {
     if (!this.#isPaused || kind === "read") return false;
     return !(

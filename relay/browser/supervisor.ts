@@ -1,12 +1,31 @@
+import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
 import type { Exit } from "../../common/child.ts";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Transport } from "../cdp/transport.ts";
-import { BrowserRun, type RunParts } from "../episode/live-browser.ts";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import type { Link, Loss } from "../cdp/link.ts";
+import type { Recorder } from "../log/journal.ts";
+import type { BrowserSource } from "./source.ts";
 
-export type Version = Protocol.Browser.GetVersionResponse;
+type Version = Protocol.Browser.GetVersionResponse;
+
+/** What is built on a browser, and lives and dies with it. */
+export interface Supervised {
+  readonly link: Link;
+  start(): Promise<void>;
+  end(loss: Loss): Promise<void>;
+}
+
+interface SupervisorParts {
+  recorder: Recorder;
+  diagnostics: Diagnostics;
+}
+
+const askVersion = ({ link }: Supervised, ms: number): Promise<Version | undefined> =>
+  within(ms, link.call(link.root, "Browser.getVersion").catch(ignore), undefined);
 
 const START_MS = 60_000;
 const HEALTH_MS = 2000;
@@ -24,26 +43,28 @@ function describe({ code, signal, error: detail }: Exit): string {
 }
 
 /** Keeps a browser running: starts it, notices its death, and starts it again with back-off. */
-export class Supervisor {
-  readonly #connect: () => Transport | Promise<Transport>;
-  readonly #parts: RunParts;
-  readonly #onCrash: () => void;
-  #run: BrowserRun | undefined;
-  #starting: BrowserRun | undefined;
+export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }> {
+  readonly #source: BrowserSource;
+  readonly #build: (transport: Transport) => B;
+  readonly #parts: SupervisorParts;
+  /** The latest browser, which may be starting, running or gone. */
+  #latest: { browser: B; transport: Transport } | undefined;
+  #running: B | undefined;
   #version: Version | undefined;
-  #next: Deferred<BrowserRun | undefined> = deferred();
+  #next: Deferred<B | undefined> = deferred();
   #backoffMs = FIRST_BACKOFF_MS;
   #relaunch: NodeJS.Timeout | undefined;
   #stopped = false;
 
-  constructor(connect: () => Transport | Promise<Transport>, parts: RunParts, onCrash: () => void) {
-    this.#connect = connect;
+  constructor(source: BrowserSource, build: (transport: Transport) => B, parts: SupervisorParts) {
+    super();
+    this.#source = source;
+    this.#build = build;
     this.#parts = parts;
-    this.#onCrash = onCrash;
   }
 
-  get current(): BrowserRun | undefined {
-    return this.#run;
+  get current(): B | undefined {
+    return this.#running;
   }
 
   get version(): Version | undefined {
@@ -51,63 +72,60 @@ export class Supervisor {
   }
 
   /** The running browser, waiting a while for one that is on its way. */
-  async running(): Promise<BrowserRun> {
-    const run = this.#run ?? (await within(RELAUNCH_WAIT_MS, this.#next.promise, undefined));
-    if (!run) throw new OpError("device_unavailable", "the browser is not running");
-    return run;
+  async running(): Promise<B> {
+    const browser = this.#running ?? (await within(RELAUNCH_WAIT_MS, this.#next.promise, undefined));
+    if (!browser) throw new OpError("device_unavailable", "the browser is not running");
+    return browser;
   }
 
   async answers(): Promise<boolean> {
-    return (
-      this.#run !== undefined && (await within(HEALTH_MS, this.#run.version().catch(ignore), undefined)) !== undefined
-    );
+    return this.#running !== undefined && (await askVersion(this.#running, HEALTH_MS)) !== undefined;
   }
 
   /** `onAnswering` runs before anything of this browser goes on record. */
-  async start(onAnswering?: (run: BrowserRun, version: Version) => Promise<void>): Promise<void> {
-    const run = new BrowserRun(await this.#connect(), this.#parts);
+  async start(onAnswering?: (browser: B, version: Version) => Promise<void>): Promise<void> {
+    const transport = await this.#source.connect();
+    const browser = this.#build(transport);
     const startedAt = performance.now();
-    this.#starting = run;
-    void run.transport.ended.then((exit) => this.#ended(run, exit, performance.now() - startedAt));
+    this.#latest = { browser, transport };
+    void transport.ended.then((exit) => this.#ended(browser, exit, performance.now() - startedAt));
     try {
-      const version = await within(START_MS, run.version().catch(ignore), undefined);
+      const version = await askVersion(browser, START_MS);
       if (!version || this.#stopped) throw new Error(`it did not answer within ${START_MS / 1000} s`);
       this.#version = version;
-      await onAnswering?.(run, version);
+      await onAnswering?.(browser, version);
       this.#parts.recorder.write({ browser: { event: "launched" } });
-      await run.tabs.start();
-      if (run.link.root.ended) throw new Error("it exited");
+      await browser.start();
+      if (browser.link.root.ended) throw new Error("it exited");
     } catch (error) {
-      const hadDied = run.link.root.ended;
-      run.transport.close();
-      const exit = await run.transport.ended;
+      const hadDied = browser.link.root.ended;
+      transport.close();
+      const exit = await transport.ended;
       if (error instanceof UsageError) throw error;
       throw new UsageError(`Chromium did not start: ${hadDied ? describe(exit) : messageOf(error)}`);
-    } finally {
-      this.#starting = undefined;
     }
-    this.#run = run;
-    this.#next.resolve(run);
+    this.#running = browser;
+    this.#next.resolve(browser);
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#relaunch);
     this.#next.resolve(undefined);
-    const run = this.#run ?? this.#starting;
-    const wasRunning = this.#run !== undefined;
-    this.#run = undefined;
-    if (!run) return;
-    run.transport.close();
-    await run.end("interrupted");
-    await run.transport.ended;
+    const wasRunning = this.#running !== undefined;
+    this.#running = undefined;
+    if (!this.#latest) return;
+    const { browser, transport } = this.#latest;
+    transport.close();
+    await browser.end("interrupted");
+    await transport.ended;
     if (wasRunning) this.#parts.recorder.write({ browser: { event: "exited" } });
   }
 
-  async #ended(run: BrowserRun, exit: Exit, livedMs: number): Promise<void> {
-    const wasRunning = this.#run === run;
+  async #ended(browser: B, exit: Exit, livedMs: number): Promise<void> {
+    const wasRunning = this.#running === browser;
     if (wasRunning) {
-      this.#run = undefined;
+      this.#running = undefined;
       this.#next = deferred();
       const { code, signal } = exit;
       const event = code === 0 ? "exited" : "crashed";
@@ -115,11 +133,11 @@ export class Supervisor {
         browser: { event, ...(code !== undefined && { code }), ...(signal && { signal }) },
       });
       this.#parts.diagnostics.warn(`the browser ${event} (${signal ?? code ?? "connection lost"}); starting it again`);
-      this.#onCrash();
+      this.emit("lost");
       if (livedMs > STABLE_MS) this.#backoffMs = FIRST_BACKOFF_MS;
       this.#scheduleRelaunch();
     }
-    await run.end("crashed");
+    await browser.end("crashed");
   }
 
   #scheduleRelaunch(): void {

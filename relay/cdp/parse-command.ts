@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, nestsDeeperThan, parseJson } from "../../common/json.ts";
 import type { Limits } from "../limits.ts";
 
-export interface Request {
+export interface CommandMessage {
   id: number;
   method: string;
   params: JsonObject;
@@ -20,10 +20,11 @@ export interface Malformed {
   error: CdpError;
 }
 
-export const PARSE_ERROR = -32700;
-export const INVALID_REQUEST = -32600;
+const PARSE_ERROR = -32700;
+const INVALID_REQUEST = -32600;
 export const SERVER_ERROR = -32000;
 export const SESSION_NOT_FOUND = -32001;
+export const UNKNOWN_SESSION: CdpError = { code: SESSION_NOT_FOUND, message: "Session with given id not found." };
 
 const MAX_NAME_LENGTH = 256;
 
@@ -42,7 +43,10 @@ function refuseUnread(bytes: Buffer, limit: number): Malformed {
 }
 
 /** Chromium's own errors for these carry no id and could not be routed back, so the relay makes them. */
-export function parseCommand(bytes: Buffer, limits: Pick<Limits, "commandBytes" | "nesting">): Request | Malformed {
+export function parseCommand(
+  bytes: Buffer,
+  limits: Pick<Limits, "commandBytes" | "nesting">,
+): CommandMessage | Malformed {
   if (bytes.length > limits.commandBytes) return refuseUnread(bytes, limits.commandBytes);
   const message = parseJson(bytes.toString());
   if (message === undefined) return { error: { code: PARSE_ERROR, message: "Message must be valid JSON" } };

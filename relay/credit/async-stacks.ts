@@ -1,8 +1,6 @@
 import type { Protocol } from "devtools-protocol";
-import { ignore, within } from "../../common/wait.ts";
-import type { Link } from "../cdp/link.ts";
-import type { WatcherScript } from "../page/watcher.ts";
-import { type Actor, type Cause, type Finding, haveOneCredit } from "./cause.ts";
+import { ignore, Pending, within } from "../../common/wait.ts";
+import { type Actor, type Cause, type MaybeCause, haveOneCredit } from "./cause.ts";
 import { isClientFrame, sourcesOf } from "./script-frames.ts";
 import type { Tab } from "../tabs/tab.ts";
 
@@ -31,19 +29,15 @@ const isReading = ({ calls }: Actor): boolean => calls.length > 0 && calls.every
  */
 export class AsyncStacks {
   readonly #tab: Tab;
-  readonly #link: Pick<Link, "call" | "tell">;
-  readonly #script: WatcherScript;
   /** The inputs and scripts of the call being followed. The next call voids them: its pollers are the page's by then. */
   readonly #actorsByLabel = new Map<string, Actor>();
-  readonly #lookUps = new Set<Promise<unknown>>();
+  readonly #lookUps = new Pending();
   /** The latest command that is being followed. */
   #following: Actor | undefined;
   #linger: NodeJS.Timeout | undefined;
 
-  constructor(tab: Tab, link: Pick<Link, "call" | "tell">, script: WatcherScript) {
+  constructor(tab: Tab) {
     this.#tab = tab;
-    this.#link = link;
-    this.#script = script;
   }
 
   /** Gives what an input has to wait for. The renderer would let it overtake the command that turns the stacks on. */
@@ -58,7 +52,7 @@ export class AsyncStacks {
     this.#stopForAnother(actor);
     const isScript =
       actor.kind === "script" &&
-      actor.target === this.#tab.id &&
+      actor.renderer === this.#tab.id &&
       !isReading(actor) &&
       sourcesOf(actor.params).some((source) => MAY_LEAD_ON.test(source));
     if (!isScript) return send();
@@ -77,13 +71,10 @@ export class AsyncStacks {
   }
 
   /** The cause of whatever was asked for from this stack. */
-  causeOf(stack: Stack | undefined): Finding {
+  causeOf(stack: Stack | undefined): MaybeCause {
     if (!stack || this.#actorsByLabel.size === 0) return undefined;
     const found = this.#walk([stack], this.#actorsByLabel, MAX_LOOK_UPS);
-    if (!(found instanceof Promise)) return found;
-    const lookUp = within(LOOK_UP_MS, found, undefined).finally(() => this.#lookUps.delete(lookUp));
-    this.#lookUps.add(lookUp);
-    return lookUp;
+    return found instanceof Promise ? this.#lookUps.add(within(LOOK_UP_MS, found, undefined)) : found;
   }
 
   stop(): void {
@@ -93,8 +84,8 @@ export class AsyncStacks {
     this.#actorsByLabel.clear();
     // Turning them off throws away the stacks that are still being asked about.
     const turnOff = (): void => void (this.#following ?? this.#setDepth(0));
-    if (this.#lookUps.size > 0) void Promise.all(this.#lookUps).then(turnOff);
-    else turnOff();
+    if (this.#lookUps.isEmpty) turnOff();
+    else void this.#lookUps.all().then(turnOff);
   }
 
   #stopForAnother(actor: Actor): void {
@@ -116,8 +107,8 @@ export class AsyncStacks {
   }
 
   /** `above` holds the parts of the stack passed so far, the innermost first. */
-  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Actor>, lookUpsLeft: number): Finding {
-    const { labelPrefix } = this.#script;
+  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Actor>, lookUpsLeft: number): MaybeCause {
+    const { labelPrefix } = this.#tab.script;
     for (let part = above.at(-1); part; part = part.parent) {
       if (part !== above.at(-1)) above.push(part);
       if (part.description?.startsWith(labelPrefix))
@@ -126,7 +117,7 @@ export class AsyncStacks {
     const id = above.at(-1)?.parentId?.id;
     if (id === undefined || lookUpsLeft === 0) return undefined;
     // Without its debugger's id, the next document answers for this one as long as they share a process.
-    const asked = this.#link.call(this.#tab.session, "Debugger.getStackTrace", { stackTraceId: { id } });
+    const asked = this.#tab.link.call(this.#tab.session, "Debugger.getStackTrace", { stackTraceId: { id } });
     const known = new Map(actorsByLabel);
     return asked.then(({ stackTrace }) => this.#walk([...above, stackTrace], known, lookUpsLeft - 1), ignore);
   }
@@ -134,12 +125,12 @@ export class AsyncStacks {
   #label(label: string): void {
     const uniqueContextId = this.#tab.worlds.of(this.#tab.id)?.uniqueContextId;
     if (uniqueContextId === undefined) return;
-    const expression = `${this.#script.name}.label("${label}")`;
-    this.#link.tell(this.#tab.session, "Runtime.evaluate", { expression, uniqueContextId, silent: true });
+    const expression = `${this.#tab.script.name}.label("${label}")`;
+    this.#tab.link.tell(this.#tab.session, "Runtime.evaluate", { expression, uniqueContextId, silent: true });
   }
 
   #setDepth(maxDepth: number): Promise<unknown> {
-    return this.#link.call(this.#tab.session, "Runtime.setAsyncCallStackDepth", { maxDepth }).catch(ignore);
+    return this.#tab.link.call(this.#tab.session, "Runtime.setAsyncCallStackDepth", { maxDepth }).catch(ignore);
   }
 }
 

@@ -1,7 +1,7 @@
 import { asString, type JsonObject } from "../../common/json.ts";
-import type { Link } from "../cdp/link.ts";
+import type { Tab } from "../tabs/tab.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Mark, SilentCall } from "../page/reports.ts";
+import type { SilentCall } from "../page/reports.ts";
 import type { Actor } from "./cause.ts";
 import { sourcesOf } from "./script-frames.ts";
 
@@ -16,9 +16,6 @@ const FUNCTIONS: Record<SilentCall, string> = {
 /** Which scripts are worth the debugger's cost. Their text decides nothing about credit. */
 const MAY_CALL = /\b(open|alert|confirm|prompt|back|forward|go|traverseTo|close|executeTool)\s*\(/;
 const LINGER_MS = 1000;
-
-export const isSilentCall = (mark: Mark | undefined): boolean =>
-  Object.keys(mark ?? {}).join() === "is" && Object.hasOwn(FUNCTIONS, mark?.is ?? "");
 
 /** `debug` is the console's own. A condition that is false runs in the caller's stack and pauses nothing. */
 function settingBreakpoints(markName: string): string {
@@ -42,35 +39,38 @@ function worldOf(params: JsonObject): { contextId?: number; uniqueContextId?: st
  * one is running, a breakpoint on each of those functions marks the call, whoever makes it.
  */
 export class Breakpoints {
-  readonly #link: Pick<Link, "tell">;
-  readonly #expression: string;
+  readonly #tab: Tab;
   readonly #onCleared: () => void;
   readonly #scripts = new Set<Actor>();
   readonly #sessions = new Set<Session>();
   #linger: NodeJS.Timeout | undefined;
 
-  constructor(link: Pick<Link, "tell">, markName: string, onCleared: () => void) {
-    this.#link = link;
-    this.#expression = settingBreakpoints(markName);
+  constructor(tab: Tab, onCleared: () => void) {
+    this.#tab = tab;
     this.#onCleared = onCleared;
   }
 
-  /** `session` is the relay's own, on the renderer that the command is about to be sent to. */
-  before(actor: Actor, session: Session | undefined): void {
-    if (!session || actor.kind !== "script" || !sourcesOf(actor.params).some((source) => MAY_CALL.test(source))) return;
+  before(actor: Actor): void {
+    if (actor.kind !== "script" || !sourcesOf(actor.params).some((source) => MAY_CALL.test(source))) return;
+    const session = this.#tab.worlds.of(actor.renderer ?? "")?.session;
+    if (!session) return;
     clearTimeout(this.#linger);
     this.#scripts.add(actor);
     this.#sessions.add(session);
-    this.#link.tell(session, "Debugger.enable", { maxScriptsCacheSize: 0 });
-    this.#link.tell(session, "Debugger.setSkipAllPauses", { skip: true });
-    const setting = { expression: this.#expression, includeCommandLineAPI: true, silent: true };
-    this.#link.tell(session, "Runtime.evaluate", { ...setting, ...worldOf(actor.params) });
+    this.#tab.link.tell(session, "Debugger.enable", { maxScriptsCacheSize: 0 });
+    this.#tab.link.tell(session, "Debugger.setSkipAllPauses", { skip: true });
+    const setting = {
+      expression: settingBreakpoints(this.#tab.script.name),
+      includeCommandLineAPI: true,
+      silent: true,
+    };
+    this.#tab.link.tell(session, "Runtime.evaluate", { ...setting, ...worldOf(actor.params) });
   }
 
   answered(actor: Actor): void {
     if (!this.#scripts.delete(actor) || this.#scripts.size > 0) return;
     this.#linger = setTimeout(() => {
-      for (const session of this.#sessions) this.#link.tell(session, "Debugger.disable");
+      for (const session of this.#sessions) this.#tab.link.tell(session, "Debugger.disable");
       this.#sessions.clear();
       this.#onCleared();
     }, LINGER_MS).unref();

@@ -1,69 +1,79 @@
-import { type Deferred, deferred, within } from "../../common/wait.ts";
-import type { Actor, Cause } from "./cause.ts";
-import type { Tab } from "../tabs/tab.ts";
+import { asString } from "../../common/json.ts";
+import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
+import type { Answer } from "../cdp/link.ts";
+import type { PopupRequest, Tab } from "../tabs/tab.ts";
+import type { Tabs } from "../tabs/tabs.ts";
+import type { Cause, MaybeCause } from "./cause.ts";
+import type { Command } from "./command.ts";
+import { type CreditParts, TabCredit } from "./tab-credit.ts";
 
-export interface Opening {
-  /** Where the tab was told to go. */
-  url: string | undefined;
-  cause: Promise<Cause | undefined>;
-  /** A page asked for it, and `cause` settles once that page's secret fields have been read. */
-  isPopup?: true;
-}
-
-interface Popup extends Opening {
-  /** Absent for a tab that is to have none, as after a middle click. */
-  opener: string | undefined;
-  at: number;
-}
-
-/** Chromium announces a popup that it then blocks like any other, so an announcement soon goes stale. */
-const POPUP_MS = 2000;
-const MAX_POPUPS = 64;
 const CREATE_MS = 10_000;
 
-/** Ties each new tab to what opened it: a page's request for a popup, or a `Target.createTarget`. */
-export class Openings {
-  #popups: Popup[] = [];
-  /** A command enters when sent, and leaves with its reply, which names the tab after the tab has appeared. */
-  readonly #repliesByCreator = new Map<Actor, Deferred<string | undefined>>();
+/** Credit across one browser: ties each new tab to what opened it, and tells each tab of the commands sent to it. */
+export class BrowserCredit {
+  readonly #tabs: Tabs;
+  readonly #creditsByTab = new WeakMap<Tab, TabCredit>();
+  readonly #causesByPopup = new WeakMap<PopupRequest, MaybeCause>();
+  /** A `Target.createTarget` enters when sent, and leaves with its reply, which comes after its tab has appeared. */
+  readonly #repliesByCreator = new Map<Command, Deferred<string | undefined>>();
 
-  creating(actor: Actor): void {
-    this.#repliesByCreator.set(actor, deferred());
+  constructor(tabs: Tabs, parts: CreditParts) {
+    this.#tabs = tabs;
+    tabs.on("opened", (tab, request) => {
+      const cause = request ? this.#causesByPopup.get(request) : this.#creatorOf(tab);
+      const credit = new TabCredit(tab, { url: tab.url, cause, by: this.of(tabs.ofTarget(tab.opener)) }, parts);
+      this.#creditsByTab.set(tab, credit);
+      tab.on("popupRequested", (popup, renderer) =>
+        this.#causesByPopup.set(popup, credit.causes.running(renderer, popup.opener ? "open" : undefined)),
+      );
+    });
   }
 
-  created(actor: Actor, targetId: string | undefined): void {
-    this.#repliesByCreator.get(actor)?.resolve(targetId);
-    this.#repliesByCreator.delete(actor);
+  of(tab: Tab | undefined): TabCredit | undefined {
+    return tab && this.#creditsByTab.get(tab);
   }
 
-  popupRequested(opener: string | undefined, url: string, cause: Promise<Cause | undefined>): void {
-    this.#popups = [...this.#popups.slice(-MAX_POPUPS), { opener, url, cause, isPopup: true, at: performance.now() }];
+  /** Has `send` send the command. */
+  sending(command: Command, send: () => void): void {
+    if (command.kind === "read") return send();
+    if (command.method === "Target.createTarget") this.#repliesByCreator.set(command, deferred());
+    const [own, ...others] = this.#affectedBy(command);
+    for (const other of others) other.sending(command, ignore);
+    if (own) own.sending(command, send);
+    else send();
   }
 
-  of(tab: Tab, firstUrl: string): Opening | undefined {
-    const since = performance.now() - POPUP_MS;
-    // A tab that a page asked for has no URL yet. Without an opener to go by, it must be the one such request.
-    const requests = this.#popups.filter(({ opener, at }) => at > since && opener === tab.opener);
-    const popup = tab.opener || (firstUrl === "" && requests.length === 1) ? requests.at(-1) : undefined;
-    if (popup) {
-      this.#popups = this.#popups.filter((other) => other !== popup);
-      return popup;
+  answered(command: Command, answer: Answer): void {
+    if (command.kind === "read") return;
+    const reply = typeof answer === "string" || !answer.ok ? undefined : answer;
+    if (command.method === "Target.createTarget") {
+      const targetId = asString(reply?.result.targetId);
+      this.#repliesByCreator.get(command)?.resolve(targetId);
+      this.#repliesByCreator.delete(command);
+      return command.placeIn(this.#tabs.ofTarget(targetId));
     }
-    if (tab.opener || this.#repliesByCreator.size === 0) return undefined;
+    const loaderId = command.method === "Page.navigate" ? asString(reply?.result.loaderId) : undefined;
+    // A command that closes its own tab may lose its reply to that.
+    const tookEffect = reply !== undefined || answer === "tab_closed" || answer === "crashed";
+    for (const credit of this.#affectedBy(command)) credit.answered(command, tookEffect, loaderId);
+  }
 
+  #creatorOf(tab: Tab): MaybeCause {
+    if (tab.opener || this.#repliesByCreator.size === 0) return undefined;
     const creator = Promise.any(
       [...this.#repliesByCreator].map(async ([actor, reply]): Promise<Cause> => {
         if ((await reply.promise) !== tab.id) throw new Error("it created another tab");
         return { actor, link: "exact" };
       }),
     );
-    return {
-      url: firstUrl,
-      cause: within(
-        CREATE_MS,
-        creator.catch(() => undefined),
-        undefined,
-      ),
-    };
+    return within(CREATE_MS, creator.catch(ignore), undefined);
+  }
+
+  #affectedBy({ method, params, tab }: Command): TabCredit[] {
+    if (method !== "Target.disposeBrowserContext") {
+      const own = this.of(tab);
+      return own ? [own] : [];
+    }
+    return this.#tabs.all().flatMap((each) => (each.contextId === params.browserContextId && this.of(each)) || []);
   }
 }

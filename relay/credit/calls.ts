@@ -1,53 +1,55 @@
-import type { JsonObject, Loose } from "../../common/json.ts";
-import { within } from "../../common/wait.ts";
+import { EventEmitter } from "node:events";
+import type { Loose } from "../../common/json.ts";
+import { Pending, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Call, Decision } from "../../protocol/lines.ts";
 import { INTERRUPTED } from "../../protocol/log-folder.ts";
-import { PAUSE_RULE, PAUSED, type StopSwitch } from "../admission/stop-switch.ts";
 import type { Recorder } from "../log/journal.ts";
 import type { SecretStore } from "../privacy/store.ts";
+import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
+import type { Redactor } from "../privacy/redactor.ts";
+import { draftArgs, previewArgs, toolText } from "../privacy/tool-text.ts";
+import type { TypingCheck } from "../privacy/typing-check.ts";
 import type { Tab } from "../tabs/tab.ts";
-import { type CallEnding, callText, draftArgs, previewArgs } from "../privacy/tool-text.ts";
-import { type CallRequest, OpenCall } from "./open-call.ts";
+import { type CallStart, OpenCall } from "./open-call.ts";
 import type { OpenCalls } from "./open-calls.ts";
 
-/** What ending a call asks of the browser. */
-export interface Pages {
-  tabs(): Tab[];
-  readFields(tab: Tab): Promise<boolean>;
-  flushKeys(tab: Tab, alone: boolean): void;
-  keepFrame(call: OpenCall): void;
-}
-
 export interface CallsParts {
-  open: OpenCalls;
+  openCalls: OpenCalls;
   recorder: Recorder;
   secrets: SecretStore;
-  pages: Pages;
-  stop: StopSwitch;
+  redactor: Redactor;
+  typing: TypingCheck;
+  tabs(): Tab[];
+  /** Says why a call may not run just now. */
+  stopSwitch: { refusalOf(call: CallStart): { rule: string; error: string } | undefined };
   keepResults: boolean;
   requireLog: boolean;
 }
 
+export type CallEnding = Loose<Omit<OpRequest<"calls/end">, "entry">>;
+
 const MAX_TABS_READ = 64;
 const READ_WAIT_MS = 250;
 
-function identity({ role, tool, id, acts, user, traceparent, rule, decision }: CallRequest): Loose<Call> {
+function identity({ role, tool, id, acts, user, traceparent, rule, decision }: CallStart): Loose<Call> {
   return { via: "mcp", who: role, tool, call: id, user, acts, traceparent, rule, decision };
 }
 
 /** A call's life on record: begin, activate, and its end, whether told, expired or interrupted. */
-export class Calls {
+export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
   readonly #parts: CallsParts;
   readonly #stateByCall = new WeakMap<OpenCall, { expiry: NodeJS.Timeout; undecided: boolean }>();
-  readonly #ending = new Set<Promise<void>>();
+  readonly #previewed = new WeakSet<OpenCall>();
+  readonly #ending = new Pending();
 
   constructor(parts: CallsParts) {
+    super();
     this.#parts = parts;
   }
 
-  begin(request: CallRequest): number {
-    const { open, recorder, stop } = this.#parts;
+  begin(request: CallStart): number {
+    const { openCalls: open, recorder, stopSwitch } = this.#parts;
     const requireLog = this.#parts.requireLog || request.requireLog;
     const why = this.#parts.requireLog ? "the relay runs with --require-log" : "this call must be logged";
     const unloggable = (): OpError =>
@@ -63,10 +65,11 @@ export class Calls {
       recorder.end(call.entry, { action: refused });
       throw unloggable();
     }
-    if (stop.isPaused && request.acts) {
-      recorder.end(call.entry, { action: { ...refused, error: PAUSED, rule: PAUSE_RULE, decision: "denied" } });
+    const stopped = stopSwitch.refusalOf(request);
+    if (stopped) {
+      recorder.end(call.entry, { action: { ...refused, ...stopped, decision: "denied" } });
       recorder.sync();
-      throw new OpError("permission_denied", `${PAUSED} (rule "${PAUSE_RULE}")`, "yes");
+      throw new OpError("permission_denied", `${stopped.error} (rule "${stopped.rule}")`, "yes");
     }
     open.add(call);
     const error = `it was never said to have ended within ${request.withinS} s`;
@@ -80,30 +83,43 @@ export class Calls {
 
   /** `user` is given when the request came with a user's token, which reaches that user's calls alone. */
   activate(entry: number, decision?: Decision, user?: string): void {
-    const { open, recorder, stop } = this.#parts;
+    const { openCalls: open, recorder, stopSwitch } = this.#parts;
     const call = this.#find(entry, user);
     const { action } = call.entry.draft;
     call.decision = decision ?? call.decision;
-    const mayGo = !(stop.isPaused && call.request.acts);
+    const stopped = stopSwitch.refusalOf(call.request);
     if (action?.via === "mcp")
-      recorder.amend(call.entry, { action: { ...action, decision: call.decision, held: call.held && !mayGo } });
+      recorder.amend(call.entry, {
+        action: { ...action, decision: call.decision, held: call.held && Boolean(stopped) },
+      });
     if (!recorder.commitDrafts() && call.request.requireLog)
       throw new OpError("device_unavailable", "the log cannot be written");
-    if (!mayGo) throw new OpError("permission_denied", PAUSED);
+    if (stopped) throw new OpError("permission_denied", stopped.error);
     open.activate(call);
   }
 
-  /** Its arguments as a person may see them before it runs, and before scrubbing. */
-  async preview(entry: number, user?: string): Promise<JsonObject> {
-    const { request } = this.#find(entry, user);
-    const { pages } = this.#parts;
-    const tabs = pages.tabs();
-    const read = await Promise.all(tabs.slice(0, MAX_TABS_READ).map((tab) => pages.readFields(tab)));
-    return previewArgs(
-      request,
-      tabs.some((tab, index) => tab.hasSecretField || !read[index]),
-      this.#parts.secrets,
-    );
+  /**
+   * A call as a person may see it before it runs. The answer shows whether some text is a known secret, so a user could
+   * test guesses with it. A user's preview is therefore logged, unless it is a held call's first and finds none.
+   */
+  async preview(
+    { entry, urls, meta }: OpRequest<"calls/preview">,
+    user?: string,
+  ): Promise<OpResponse<"calls/preview">> {
+    const { recorder, redactor, secrets } = this.#parts;
+    const call = this.#find(entry, user);
+    const isExpected = call.held && !this.#previewed.has(call);
+    this.#previewed.add(call);
+    const tabs = this.#parts.tabs();
+    const read = await Promise.all(tabs.slice(0, MAX_TABS_READ).map((tab) => tab.readFields()));
+    const nearSecretField = tabs.some((tab, index) => tab.hasSecretField || !read[index]);
+    const { scrubbed, ...shown } = redactor.preview(urls, meta, previewArgs(call.request, nearSecretField, secrets));
+    if (user !== undefined && (scrubbed || !isExpected)) {
+      const op = { via: "agentenv", op: "calls/preview", who: user, acts: false, ok: true } as const;
+      recorder.write({ action: { ...op, args: { entry, ...shown }, scrubbed: scrubbed || undefined } });
+      if (!recorder.commitDrafts()) throw new OpError("device_unavailable", "the log cannot be written");
+    }
+    return shown;
   }
 
   /** Credit stops at once. Settles when the line is written. */
@@ -114,16 +130,16 @@ export class Calls {
   }
 
   browserCrashed(): void {
-    for (const call of this.#parts.open.all()) call.lostToCrash = true;
+    for (const call of this.#parts.openCalls.all()) call.lostToCrash = true;
   }
 
   async interruptAll(): Promise<void> {
-    for (const call of this.#parts.open.all()) void this.#finish(call, INTERRUPTED);
-    await Promise.all(this.#ending);
+    for (const call of this.#parts.openCalls.all()) void this.#finish(call, INTERRUPTED);
+    await this.#ending.all();
   }
 
   #find(entry: number, user: string | undefined): OpenCall {
-    const call = this.#parts.open.get(entry);
+    const call = this.#parts.openCalls.get(entry);
     if (!call) throw new OpError("invalid_argument", `entry ${entry} is no open call: it is unknown, ended or expired`);
     if (user !== undefined && call.request.user !== user) {
       throw new OpError("permission_denied", `entry ${entry} is another user's call`);
@@ -132,15 +148,13 @@ export class Calls {
   }
 
   #finish(call: OpenCall, ending: CallEnding): Promise<void> {
-    this.#parts.open.remove(call);
+    this.#parts.openCalls.remove(call);
     clearTimeout(this.#stateByCall.get(call)?.expiry);
-    const written = this.#write(call, ending).finally(() => this.#ending.delete(written));
-    this.#ending.add(written);
-    return written;
+    return this.#ending.add(this.#write(call, ending));
   }
 
   async #write(call: OpenCall, told: CallEnding): Promise<void> {
-    const { recorder, secrets, pages, keepResults } = this.#parts;
+    const { recorder, secrets, typing, keepResults } = this.#parts;
     const ending = { ...told, result: keepResults ? told.result : undefined };
     const { ok } = ending;
     const { tab, typed } = call;
@@ -151,23 +165,21 @@ export class Calls {
     // Names of elements come from an earlier result, and the fields were read when that call ended.
     const hasNews = Object.keys(ending.meta ?? {}).some((key) => key !== "elements");
     const needsFields = this.#stateByCall.get(call)?.undecided || !ok || ending.result !== undefined || hasNews;
-    const tabs = touched.length > 0 || !needsFields ? touched : pages.tabs().slice(0, MAX_TABS_READ);
-    const reading = Promise.all(tabs.map((each) => pages.readFields(each)));
+    const tabs = touched.length > 0 || !needsFields ? touched : this.#parts.tabs().slice(0, MAX_TABS_READ);
+    const reading = Promise.all(tabs.map((each) => each.readFields()));
     await tab?.vetting;
     await typed.checked;
-    for (const each of touched) pages.flushKeys(each, typed.isOneKey);
+    for (const each of touched) typing.flush(each, typed.isOneKey);
     await typed.decided;
     // The agent waits for a slow page only when this line could hold one of its secrets. Otherwise it waits a moment,
     // so that its next call cannot unmask a field in a closed shadow root before the watcher has found it.
     const fieldsRead = (await (needsFields ? reading : within(READ_WAIT_MS, reading, [false]))).every(Boolean);
 
     const reason = ok ? undefined : (ending.reason ?? call.mishap);
-    const text = callText(
-      call,
-      ending,
-      { fieldsRead, nearSecretField: tabs.some((each) => each.hasSecretField) },
-      secrets,
-    );
+    const wasStopped = call.held || ending.reason === "refused" || call.refusal !== undefined;
+    const stoppedNearSecret = wasStopped && tabs.some((each) => each.hasSecretField);
+    const outcome = { ...ending, typed, began: call.entry.began, tab: tab?.id, fieldsRead, stoppedNearSecret };
+    const text = toolText(call.request, outcome, secrets);
     const origin = call.pageTool?.origin;
     recorder.end(call.entry, {
       action: {
@@ -185,6 +197,6 @@ export class Calls {
       },
     });
     recorder.sync();
-    if (call.request.acts && !call.held && reason !== "refused" && reason !== "interrupted") pages.keepFrame(call);
+    if (call.request.acts && !call.held && reason !== "refused" && reason !== "interrupted") this.emit("acted", call);
   }
 }

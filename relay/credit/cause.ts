@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../common/json.ts";
 import type { Credit, TabEvent } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
+import type { RequestLine } from "../../protocol/network.ts";
 
 /** A command that may cause something. */
 export interface Actor {
@@ -11,8 +12,8 @@ export interface Actor {
   readonly method: string;
   readonly kind: MethodKind;
   readonly params: JsonObject;
-  /** The page or out-of-process frame that it was sent to. */
-  readonly target: string | undefined;
+  /** The target id of the page or out-of-process frame that it was sent to. */
+  readonly renderer: string | undefined;
   /** Hears that it invoked a tool of a page at this origin. */
   notePageTool?(origin: string): void;
   noteDownload?(filename: string): void;
@@ -24,6 +25,12 @@ export interface Cause {
 }
 
 /** A cause, that there is none, or a promise of either. */
-export type Finding = Cause | undefined | Promise<Cause | undefined>;
+export type MaybeCause = Cause | undefined | Promise<Cause | undefined>;
 
 export const haveOneCredit = (a: Actor, b: Actor): boolean => a.who === b.who && String(a.credit) === String(b.credit);
+
+/** A cause as a request's line has it. */
+export function creditFields(cause: MaybeCause): Promise<Pick<RequestLine, "entry" | "for" | "link">> | undefined {
+  const fields = ({ actor: { seq, credit }, link }: Cause) => ({ entry: seq, ...(credit && { for: credit }), link });
+  return cause && Promise.resolve(cause).then((known) => (known ? fields(known) : {}));
+}

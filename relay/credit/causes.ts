@@ -1,16 +1,16 @@
 import type { InputKind, Mark, SilentCall } from "../page/reports.ts";
-import { type Actor, type Cause, type Finding, haveOneCredit } from "./cause.ts";
+import { type Actor, type Cause, type MaybeCause, haveOneCredit } from "./cause.ts";
 import { type StackFrame, sourcesOf, startsIn } from "./script-frames.ts";
 
 /** What one renderer's main thread is in the middle of. */
 interface Task {
-  cause: Finding;
-  context: number;
+  cause: MaybeCause;
+  world: number;
 }
 
-interface Request {
+interface Navigation {
   url: string;
-  cause: Finding;
+  cause: MaybeCause;
 }
 
 const INPUT_TYPES: Record<InputKind, RegExp> = {
@@ -40,7 +40,7 @@ function agreed(candidates: Actor[]): Actor | undefined {
 /**
  * Works out which command caused each thing that happens in one tab. That a command was in flight is never enough:
  * there must be an id, the renderer's word that it was handling an input, or a script's own call stack.
- * `target` names a renderer, since out-of-process frames run beside the page and prove nothing about it.
+ * Each renderer is followed apart, since an out-of-process frame runs beside the page and proves nothing about it.
  */
 export class Causes {
   readonly #inFlight = new Set<Actor>();
@@ -48,16 +48,16 @@ export class Causes {
   /** Inputs and invocations that the renderer has reported. */
   readonly #seen = new WeakSet<Actor>();
   /** A task enters when the watcher reports an input or a dispatch, and leaves when it reports the task's end. */
-  readonly #tasksByTarget = new Map<string, Task>();
-  readonly #navigationsByLoader = new Map<string, Request>();
-  #marked: Request | undefined;
-  #submitted: Finding;
+  readonly #tasksByRenderer = new Map<string, Task>();
+  readonly #navigationsByLoader = new Map<string, Navigation>();
+  #marked: Navigation | undefined;
+  #submitted: MaybeCause;
   /** The latest mark, if a breakpoint made it. It explains the next event of its kind. */
-  #called: { is: Mark["is"]; cause: Finding } | undefined;
-  #requested: Request | undefined;
-  #withinDocument: Request | undefined;
-  #closing: Finding;
-  #opener: Actor | undefined;
+  #called: { is: Mark["is"]; cause: MaybeCause } | undefined;
+  #requested: Navigation | undefined;
+  #withinDocument: Navigation | undefined;
+  #closing: MaybeCause;
+  #openingScript: Actor | undefined;
 
   sent(actor: Actor): void {
     this.#inFlight.add(actor);
@@ -76,7 +76,7 @@ export class Causes {
     this.#recent.push({ actor, at: performance.now() });
   }
 
-  inputBegan(target: string, context: number, input: InputKind): Actor | undefined {
+  inputBegan(renderer: string, world: number, input: InputKind): Actor | undefined {
     const fits = (actor: Actor): boolean =>
       actor.kind === "input" &&
       INPUT_TYPES[input].test(typeof actor.params.type === "string" ? actor.params.type : actor.method);
@@ -85,35 +85,41 @@ export class Causes {
     // A tap is one command and two tasks: the touch, then the click.
     const actor = unseen.length > 0 ? agreed(unseen) : candidates.find(({ params }) => params.type === "touchEnd");
     if (actor) this.#seen.add(actor);
-    this.#tasksByTarget.set(target, { cause: actor && { actor, link: "input" }, context });
+    this.#tasksByRenderer.set(renderer, { cause: actor && { actor, link: "input" }, world });
     return actor;
   }
 
-  taskEnded(target: string, context: number, closing: boolean): void {
-    const task = this.#tasksByTarget.get(target);
-    if (task?.context !== context) return;
+  taskEnded(renderer: string, world: number, closing: boolean): void {
+    const task = this.#tasksByRenderer.get(renderer);
+    if (task?.world !== world) return;
     if (closing) this.#closing ??= task.cause;
-    this.#tasksByTarget.delete(target);
+    this.#tasksByRenderer.delete(renderer);
   }
 
   /** A document is gone, and with it the report that would have ended its task. True if it had one open. */
-  contextEnded(target: string, context: number): boolean {
-    return this.#tasksByTarget.get(target)?.context === context && this.#tasksByTarget.delete(target);
+  worldEnded(renderer: string, world: number): boolean {
+    return this.#tasksByRenderer.get(renderer)?.world === world && this.#tasksByRenderer.delete(renderer);
   }
 
   /** `byAsyncStack` is asked when no script or input is seen to be running. */
-  marked(target: string, context: number, mark: Mark, stack: readonly StackFrame[], byAsyncStack: () => Finding): void {
-    const script = this.#script(target, stack);
-    const task = this.#tasksByTarget.get(target);
+  marked(
+    renderer: string,
+    world: number,
+    mark: Mark,
+    stack: readonly StackFrame[],
+    byAsyncStack: () => MaybeCause,
+  ): void {
+    const script = this.#script(renderer, stack);
+    const task = this.#tasksByRenderer.get(renderer);
     // The watcher of one frame cannot see the events of another, whose handler may navigate this one.
-    const isHandling = mark.handling || (task !== undefined && task.context !== context);
+    const isHandling = mark.handling || (task !== undefined && task.world !== world);
     const cause = script ?? (isHandling ? task?.cause : byAsyncStack());
     this.#called = undefined;
-    if (mark.is === "open") this.#opener = script?.actor;
+    if (mark.is === "open") this.#openingScript = script?.actor;
     if (mark.is === "navigate") this.#marked = { url: mark.url ?? "", cause };
     else if (mark.is === "formdata") this.#submitted = cause;
     else if (mark.is !== "dispatch") this.#called = { is: mark.is, cause };
-    else if (cause) this.#tasksByTarget.set(target, { cause, context });
+    else if (cause) this.#tasksByRenderer.set(renderer, { cause, world });
   }
 
   breakpointsCleared(): void {
@@ -121,20 +127,20 @@ export class Causes {
   }
 
   /** The cause of something that a renderer does at once when asked, such as opening a popup or a dialog. */
-  running(target: string, call?: SilentCall): Finding {
+  running(renderer: string, call?: SilentCall): MaybeCause {
     const called = this.#called?.is === call ? this.#called : undefined;
     if (called) this.#called = undefined;
-    const cause = this.#tasksByTarget.get(target)?.cause;
+    const cause = this.#tasksByRenderer.get(renderer)?.cause;
     const isOver = cause && !(cause instanceof Promise) && cause.link === "script" && !this.#inFlight.has(cause.actor);
     return (isOver ? undefined : cause) ?? called?.cause;
   }
 
   /** The script that made the latest call of `open`, while it is still running. */
-  get lastCaller(): Actor | undefined {
-    return this.#opener && this.#inFlight.has(this.#opener) ? this.#opener : undefined;
+  get openingScript(): Actor | undefined {
+    return this.#openingScript && this.#inFlight.has(this.#openingScript) ? this.#openingScript : undefined;
   }
 
-  navigationRequested(target: string, url: string, reason: string): Finding {
+  navigationRequested(renderer: string, url: string, reason: string): void {
     const marked = this.#take("marked", url);
     const isForm = reason.startsWith("formSubmission");
     const cause = /^(metaTag|httpHeader)Refresh$/.test(reason)
@@ -143,54 +149,53 @@ export class Causes {
         ? this.#submitted
         : marked
           ? marked.cause
-          : this.running(target);
+          : this.running(renderer);
     if (isForm) this.#submitted = undefined;
     this.#requested = { url, cause };
-    return cause;
   }
 
-  navigationStarted(target: string, loaderId: string, url: string, type: string): void {
+  navigationStarted(renderer: string, loaderId: string, url: string, type: string): void {
     const requested = this.#take("requested", url);
-    const cause = requested ? requested.cause : this.#askedOfBrowser(target, url, type);
+    const cause = requested ? requested.cause : this.#askedOfBrowser(renderer, url, type);
     if (/sameDocument$/i.test(type)) this.#withinDocument = { url, cause };
     else if (!this.#navigationsByLoader.has(loaderId)) this.#addNavigation(loaderId, { url, cause });
   }
 
-  ofNavigation(loaderId: string): Finding {
+  ofNavigation(loaderId: string): MaybeCause {
     return this.#navigationsByLoader.get(loaderId)?.cause;
   }
 
   /** A script has sent a request, from this call stack. */
-  requestSent(target: string, stack: readonly StackFrame[]): Finding {
-    return this.#script(target, stack) ?? this.running(target);
+  requestSent(renderer: string, stack: readonly StackFrame[]): MaybeCause {
+    return this.#script(renderer, stack) ?? this.running(renderer);
   }
 
   /** A redirect keeps its loader, and so its cause. */
-  committed(loaderId: string): Finding {
+  committed(loaderId: string): MaybeCause {
     const cause = this.#navigationsByLoader.get(loaderId)?.cause;
     this.#navigationsByLoader.delete(loaderId);
-    // It lived on, so a `beforeunload` dialog turned the close down.
+    // The tab is still here, so a `beforeunload` dialog must have turned any close down.
     this.#closing = undefined;
     return cause;
   }
 
-  movedWithinDocument(target: string, url: string): Finding {
+  movedWithinDocument(renderer: string, url: string): MaybeCause {
     const asked = this.#withinDocument?.url === url ? this.#withinDocument : undefined;
     const marked = this.#take("marked", url);
     if (asked) this.#withinDocument = undefined;
-    return (asked ?? marked ?? { cause: this.running(target) }).cause;
+    return (asked ?? marked ?? { cause: this.running(renderer) }).cause;
   }
 
-  dialogOpened(target: string, type: string): Finding {
-    if (type !== "beforeunload") return this.running(target, "dialog");
+  dialogOpened(renderer: string, type: string): MaybeCause {
+    if (type !== "beforeunload") return this.running(renderer, "dialog");
     const closing = this.#closing;
     this.#closing = undefined;
     const leaving = [...this.#inFlight].filter((actor) => actor.kind === "navigation" || isClose(actor));
-    return this.running(target) ?? closing ?? exact(agreed(leaving));
+    return this.running(renderer) ?? closing ?? exact(agreed(leaving));
   }
 
   /** A download is a navigation that never commits, or a link with a `download` attribute. */
-  downloadBegan(url: string): Finding {
+  downloadBegan(url: string): MaybeCause {
     const open = [...this.#navigationsByLoader];
     const marked = this.#take("marked", url);
     const found =
@@ -199,13 +204,13 @@ export class Causes {
     return found ? found[1].cause : marked?.cause;
   }
 
-  pageToolInvoked(target: string, toolName: string): Finding {
+  pageToolInvoked(renderer: string, toolName: string): MaybeCause {
     const invoking = [...this.#inFlight, ...this.#justAnswered()].filter(
       (actor) => actor.method === "WebMCP.invokeTool" && actor.params.toolName === toolName && !this.#seen.has(actor),
     );
     const actor = agreed(invoking);
     if (actor) this.#seen.add(actor);
-    return exact(actor) ?? this.running(target, "pageTool");
+    return exact(actor) ?? this.running(renderer, "pageTool");
   }
 
   /** The text of the scripts that are running or have just run, less Playwright's own long ones. */
@@ -220,22 +225,22 @@ export class Causes {
   }
 
   /** A task that never reported its end was the renderer's last. */
-  closed(target: string): Finding {
-    return this.#closing ?? exact(agreed([...this.#inFlight].filter(isClose))) ?? this.running(target, "close");
+  closed(renderer: string): MaybeCause {
+    return this.#closing ?? exact(agreed([...this.#inFlight].filter(isClose))) ?? this.running(renderer, "close");
   }
 
-  #askedOfBrowser(target: string, url: string, type: string): Finding {
+  #askedOfBrowser(renderer: string, url: string, type: string): MaybeCause {
     const isHistory = /^(history|restore)/.test(type);
     const asked = (actor: Actor): boolean => {
       if (actor.method === "Page.navigate") return !isHistory && sameUrl(actor.params.url, url);
       return actor.method === (isHistory ? "Page.navigateToHistoryEntry" : type.startsWith("reload") && "Page.reload");
     };
     const actor = agreed([...this.#inFlight].filter(asked));
-    return exact(actor) ?? (isHistory ? this.running(target, "history") : undefined);
+    return exact(actor) ?? (isHistory ? this.running(renderer, "history") : undefined);
   }
 
-  #script(target: string, stack: readonly StackFrame[]): Cause | undefined {
-    const scripts = [...this.#inFlight].filter((actor) => actor.kind === "script" && actor.target === target);
+  #script(renderer: string, stack: readonly StackFrame[]): Cause | undefined {
+    const scripts = [...this.#inFlight].filter((actor) => actor.kind === "script" && actor.renderer === renderer);
     const actor = agreed(scripts.filter(({ params }) => startsIn(stack, params)));
     return actor && { actor, link: "script" };
   }
@@ -246,7 +251,7 @@ export class Causes {
     return this.#recent.map(({ actor }) => actor);
   }
 
-  #take(which: "marked" | "requested", url: string): Request | undefined {
+  #take(which: "marked" | "requested", url: string): Navigation | undefined {
     const request = which === "marked" ? this.#marked : this.#requested;
     if (request?.url !== url) return undefined;
     if (which === "marked") this.#marked = undefined;
@@ -254,7 +259,7 @@ export class Causes {
     return request;
   }
 
-  #addNavigation(loaderId: string, request: Request): void {
+  #addNavigation(loaderId: string, request: Navigation): void {
     this.#navigationsByLoader.set(loaderId, request);
     const [oldest] = this.#navigationsByLoader.keys();
     if (this.#navigationsByLoader.size > MAX_NAVIGATIONS && oldest) this.#navigationsByLoader.delete(oldest);

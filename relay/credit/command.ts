@@ -1,13 +1,14 @@
 import { asString, type JsonObject, type Loose } from "../../common/json.ts";
 import type { Command as CommandLine, Credit, Reason } from "../../protocol/lines.ts";
 import { type MethodKind, methodKind } from "../../protocol/methods.ts";
-import type { OnCredential } from "../../protocol/redact/url.ts";
+import type { Pending } from "../../common/wait.ts";
+import type { SecretStore } from "../privacy/store.ts";
 import type { Entry, Recorder } from "../log/journal.ts";
 import { type Typing, typingOf } from "../privacy/keys.ts";
 import { withholdParams } from "../privacy/params.ts";
 import { Withholder } from "../privacy/withhold.ts";
 import { scrubOwnText } from "../privacy/own-text.ts";
-import type { Verdict } from "../privacy/typing-check.ts";
+import type { Destination } from "../privacy/typing-check.ts";
 import type { Actor } from "./cause.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { OpenCall } from "./open-call.ts";
@@ -18,11 +19,18 @@ export interface CommandOrigin {
   connection: number;
   method: string;
   params: JsonObject;
-  target: string | undefined;
+  renderer: string | undefined;
   tab: Tab | undefined;
   /** The calls open when it arrived. */
   calls: readonly OpenCall[];
-  onCredential?: OnCredential;
+}
+
+export interface CommandParts {
+  recorder: Recorder;
+  secrets: SecretStore;
+  /** Lines that wait to hear what they may keep. */
+  pending: Pending;
+  keepScripts: boolean;
 }
 
 export interface CommandEnding {
@@ -40,36 +48,41 @@ export class Command implements Actor {
   readonly method: string;
   readonly kind: MethodKind;
   readonly params: JsonObject;
-  readonly target: string | undefined;
+  readonly renderer: string | undefined;
   readonly calls: readonly OpenCall[];
   readonly credit: Credit | undefined;
   readonly typing: Typing | undefined;
   tab: Tab | undefined;
 
-  readonly #recorder: Recorder;
+  readonly #parts: CommandParts;
   readonly #entry: Entry;
   readonly #draft: Loose<CommandLine>;
   /** Whether its text may be kept, while that is still to be found out. */
   #clearance: Promise<{ keepTyped: boolean; keepScripts: boolean; scrubbed?: true }> | undefined;
 
-  constructor(
-    recorder: Recorder,
-    { who, connection, method, params, target, tab, calls, onCredential }: CommandOrigin,
-  ) {
-    this.#recorder = recorder;
+  constructor({ who, connection, method, params, renderer, tab, calls }: CommandOrigin, parts: CommandParts) {
+    const { recorder, secrets } = parts;
+    this.#parts = parts;
     this.who = who;
     this.method = method;
     this.kind = methodKind(method);
     this.params = params;
-    this.target = target;
+    this.renderer = renderer;
     this.calls = calls;
     this.credit = creditOf(calls);
     this.typing = this.kind === "input" ? typingOf(method, params) : undefined;
     this.tab = tab;
 
+    // No check can tell what a prompt asks for.
+    if (method === "Page.handleJavaScriptDialog") secrets.learnTyped(asString(params.promptText) ?? "", tab?.id);
     const acts = this.kind !== "read";
     const withheld = acts
-      ? withholdParams(method, params, { keepTyped: false, keepScripts: false }, new Withholder(onCredential))
+      ? withholdParams(
+          method,
+          params,
+          { keepTyped: false, keepScripts: false },
+          new Withholder(secrets.learnCredential),
+        )
       : undefined;
     this.#draft = {
       via: "cdp",
@@ -83,7 +96,7 @@ export class Command implements Actor {
       params: withheld,
     };
     this.#entry = recorder.begin({ action: this.#draft });
-    if (tab) this.placeIn(tab);
+    this.placeIn(tab);
   }
 
   get seq(): number {
@@ -94,16 +107,9 @@ export class Command implements Actor {
     return this.calls.length > 1;
   }
 
-  /** It would begin an input on a page that one of its calls was not cleared for. */
-  get strays(): boolean {
-    const { tab, params } = this;
-    if (!tab || this.kind !== "input" || this.method === "Page.handleJavaScriptDialog") return false;
-    const begins = !/^(mouseMoved|mouseReleased|keyUp|touchMove|touchEnd)$/.test(asString(params.type) ?? "");
-    return begins && !this.calls.every((call) => call.mayActOn(tab, !this.isShared));
-  }
-
   /** Also for a command whose tab is known only from its reply. */
-  placeIn(tab: Tab): void {
+  placeIn(tab: Tab | undefined): void {
+    if (!tab) return;
     this.tab = tab;
     for (const call of this.calls) call.noteCommand(tab, this.kind, !this.isShared);
     const { type, x, y } = this.params;
@@ -122,28 +128,35 @@ export class Command implements Actor {
     for (const { downloads } of this.calls) if (downloads.length < MAX_DOWNLOADS) downloads.push(filename);
   }
 
-  /** Its line waits for this verdict on what it typed, and so do its calls. */
-  awaitVerdict(typing: Typing, verdict: Promise<Verdict>, checked?: Promise<unknown>): void {
+  /** Its line waits to hear where its text went, and so do its calls. */
+  awaitDestination(typing: Typing, destination: Promise<Destination>, checked?: Promise<unknown>): void {
     if (!typing.release)
-      for (const { typed } of this.calls) typed.add(typing, asString(this.params.key) ?? "", verdict, checked);
-    this.#clearance = verdict.then((found) => ({
+      for (const { typed } of this.calls) typed.add(typing, asString(this.params.key) ?? "", destination, checked);
+    this.#clearance = destination.then((found) => ({
       keepTyped: found === "clean",
       keepScripts: false,
       ...(found === "echo" && { scrubbed: true }),
     }));
   }
 
-  /** Its line waits to hear whether its script may be kept. */
-  awaitFields(fieldsRead: Promise<boolean>): void {
-    this.#clearance = fieldsRead.then((keepScripts) => ({ keepTyped: false, keepScripts }));
+  /** A script's text is kept once the fields that it may have filled have been read. */
+  noteAnswered(): void {
+    if (!this.#parts.keepScripts || this.kind !== "script" || !this.tab) return;
+    this.#clearance = this.tab.readFields().then((keepScripts) => ({ keepTyped: false, keepScripts }));
   }
 
-  /** Gives a promise when the line has to wait. */
-  finish({ ok, error, reason, guard }: CommandEnding): Promise<void> | undefined {
+  noteRefused(why: string, isPause = false): void {
+    for (const call of this.calls) {
+      if (!this.isShared) call.refusal = why;
+      if (isPause && this.kind === "script") call.lostScriptToPause = true;
+    }
+  }
+
+  finish({ ok, error, reason, guard }: CommandEnding): void {
+    if (reason === "crashed") for (const call of this.calls) call.lostToCrash = true;
     const ms = Math.round(performance.now() - this.#entry.began);
     if (ok && !this.#clearance && (this.#draft.url !== undefined || !this.tab)) {
-      this.#recorder.succeed(this.#entry, ms);
-      return undefined;
+      return this.#parts.recorder.succeed(this.#entry, ms);
     }
     const { params, ...known } = this.#draft;
     const url = known.url ?? this.tab?.urlForRecord;
@@ -158,15 +171,13 @@ export class Command implements Actor {
       guard,
       params,
     };
-    if (!this.#clearance) {
-      this.#recorder.end(this.#entry, { action: line });
-      return undefined;
-    }
-    return this.#clearance.then(({ scrubbed, ...rules }) => {
-      this.#recorder.end(this.#entry, {
+    if (!this.#clearance) return this.#parts.recorder.end(this.#entry, { action: line });
+    const written = this.#clearance.then(({ scrubbed, ...rules }) => {
+      this.#parts.recorder.end(this.#entry, {
         action: { ...line, params: withholdParams(this.method, this.params, rules), scrubbed },
       });
     });
+    void this.#parts.pending.add(written);
   }
 
   #ownTextOut(error: string): string {

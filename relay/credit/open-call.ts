@@ -3,10 +3,10 @@ import { deferred } from "../../common/wait.ts";
 import type { Decision, Reason, SecretKind } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
 import type { Entry } from "../log/journal.ts";
-import type { Press, Tab } from "../tabs/tab.ts";
+import type { Tab } from "../tabs/tab.ts";
 import { TypedText } from "../privacy/typed-text.ts";
 
-export interface CallRequest {
+export interface CallStart {
   user: string;
   role: string;
   tool: string;
@@ -26,7 +26,7 @@ const MAX_TABS = 64;
 
 /** A call between its begin and its end, and what its commands have shown of it. */
 export class OpenCall {
-  readonly request: CallRequest;
+  readonly request: CallStart;
   readonly entry: Entry;
   readonly typed = new TypedText();
   /** Tabs that any of its acting commands went to, shared ones too, with their count of crashes at the time. */
@@ -44,7 +44,7 @@ export class OpenCall {
   lostScriptToPause = false;
   decision: Decision | undefined;
   /** Its own last press of a mouse button. */
-  press: Press | undefined;
+  press: { x: number; y: number; document: number } | undefined;
   /** The page whose tool it invoked, as it was then. */
   pageTool: { origin: string; tab: Tab | undefined; documents: number | undefined } | undefined;
 
@@ -54,7 +54,7 @@ export class OpenCall {
   /** The document that took its first input. */
   #cleared: { tab: Tab; document: number } | undefined;
 
-  constructor(request: CallRequest, entry: Entry) {
+  constructor(request: CallStart, entry: Entry) {
     this.request = request;
     this.entry = entry;
     this.held = request.held;
@@ -87,10 +87,11 @@ export class OpenCall {
     this.#over.resolve();
   }
 
-  /** A call that has sent nothing yet, such as a wait, is where its user last acted. */
-  isOn(tab: Tab): boolean {
+  /** A call that has sent nothing yet, such as a wait, is on the tabs where its user was the last to act. */
+  isOn(tab: Tab, lastUser: string | undefined): boolean {
+    if (this.held) return false;
     if (this.tab) return this.tab === tab;
-    return this.crashesByTab.size > 0 ? this.crashesByTab.has(tab) : tab.lastActing?.who === this.request.user;
+    return this.crashesByTab.size > 0 ? this.crashesByTab.has(tab) : lastUser === this.request.user;
   }
 
   /** Whether its input may go to this tab as it now is. Once begun, it may move a page within its document. */

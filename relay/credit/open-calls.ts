@@ -1,7 +1,6 @@
 import { OpError } from "../../protocol/errors.ts";
 import type { Credit } from "../../protocol/lines.ts";
 import type { Limits } from "../limits.ts";
-import type { Tab } from "../tabs/tab.ts";
 import type { OpenCall } from "./open-call.ts";
 
 const NONE: readonly OpenCall[] = [];
@@ -32,10 +31,6 @@ export class OpenCalls {
 
   credited(user: string): readonly OpenCall[] {
     return this.#creditedByUser.get(user) ?? NONE;
-  }
-
-  on(tab: Tab): OpenCall[] {
-    return this.all().filter((call) => !call.held && call.isOn(tab));
   }
 
   checkRoom(user: string): void {

@@ -1,40 +1,194 @@
+import type { Protocol } from "devtools-protocol";
 import type { Loose } from "../../common/json.ts";
+import type { Pending } from "../../common/wait.ts";
 import type { TabEvent } from "../../protocol/lines.ts";
+import type { HostList } from "../../protocol/policy.ts";
 import type { Body, Recorder } from "../log/journal.ts";
-import type { Cause, Finding } from "./cause.ts";
-import type { Tab } from "../tabs/tab.ts";
+import type { Report } from "../page/reports.ts";
+import { scrubOwnText, stringLiterals } from "../privacy/own-text.ts";
+import { isBlank, type Tab } from "../tabs/tab.ts";
+import { AsyncStacks } from "./async-stacks.ts";
+import { Breakpoints } from "./breakpoints.ts";
+import type { Actor, Cause, MaybeCause } from "./cause.ts";
+import { Causes } from "./causes.ts";
+import type { OpenCall } from "./open-call.ts";
+import type { OpenCalls } from "./open-calls.ts";
 
-export type Happening = Loose<
-  Pick<
-    TabEvent,
-    "event" | "opener" | "within_document" | "failed" | "dialog" | "download" | "tool" | "frame" | "scrubbed"
-  > & { url?: string }
->;
-
-/** What else was going on. It is on record for an event with no known cause. */
-export type Context = Loose<Pick<TabEvent, "after" | "during">>;
-
-function line(happening: Happening, id: string, url: string, cause: Cause | undefined, context: Context): Body {
-  const { event, url: _own, ...details } = happening;
-  if (!cause) return { tab: { event, id, url, ...details, by: "page", ...context } };
-  const { seq, who, credit } = cause.actor;
-  return {
-    tab: { event, id, url, ...details, by: "command", entry: seq, via: "cdp", who, for: credit, link: cause.link },
-  };
+export interface CreditParts {
+  recorder: Recorder;
+  openCalls: OpenCalls;
+  hosts: HostList | undefined;
+  /** Lines that wait for their cause. */
+  pending: Pending;
 }
 
-/** Writes a tab event. One whose cause is still to be learned keeps its place in the sequence meanwhile. */
-export function recordTabEvent(
-  recorder: Recorder,
-  tab: Tab,
-  happening: Happening,
-  cause: Finding,
-  context: Context,
-): void {
-  const { id, vetting } = tab;
-  const url = happening.url ?? tab.url;
-  if (!vetting && !(cause instanceof Promise)) return recorder.write(line(happening, id, url, cause, context));
-  // The wait is also for the secrets that the text may hold, so the draft has none of it.
-  const entry = recorder.begin(line({ event: happening.event }, id, "", undefined, context));
-  void Promise.all([cause, vetting]).then(([known]) => recorder.end(entry, line(happening, id, url, known, context)));
+/** How a tab came to be. It explains the tab's first navigation too. */
+export interface Opening {
+  url: string;
+  cause: MaybeCause;
+  by: TabCredit | undefined;
+}
+
+type Happening = Loose<Omit<TabEvent, "id" | "url" | "by"> & { url?: string }>;
+
+const MAX_TOOL_NAME = 256;
+
+function lineOf({ event, ...details }: Happening, id: string, url: string, cause: Cause | undefined): Body {
+  if (!cause) return { tab: { event, id, ...details, url, by: "page" } };
+  const { seq: entry, who, credit } = cause.actor;
+  const credited = { by: "command", entry, via: "cdp", who, for: credit, link: cause.link } as const;
+  return { tab: { event, id, ...details, url, ...credited, after: undefined, during: undefined } };
+}
+
+/** Listens to one tab and to the commands sent to it, and writes each of its events with the command that caused it. */
+export class TabCredit {
+  readonly causes = new Causes();
+  readonly #tab: Tab;
+  readonly #parts: CreditParts;
+  readonly #asyncStacks: AsyncStacks;
+  readonly #breakpoints: Breakpoints;
+  /** Until the tab's first navigation. */
+  #opening: Opening | undefined;
+  #document: { loaderId: string; cause: MaybeCause } | undefined;
+  #lastActing: { seq: number; who: string } | undefined;
+
+  constructor(tab: Tab, opening: Opening, parts: CreditParts) {
+    const { causes } = this;
+    this.#tab = tab;
+    this.#parts = parts;
+    this.#opening = opening;
+    this.#asyncStacks = new AsyncStacks(tab);
+    this.#breakpoints = new Breakpoints(tab, () => causes.breakpointsCleared());
+    this.#write({ event: "opened", opener: tab.opener }, opening.cause, opening.by);
+
+    tab.on("report", (report, renderer, world) => this.#onReport(report, renderer, world));
+    tab.on("mark", (mark, renderer, world, stack) => {
+      const frames = stack?.callFrames ?? [];
+      const pageFrames = frames.filter(({ scriptId }) => scriptId !== frames[0]?.scriptId);
+      causes.marked(renderer, world, mark, pageFrames, () => this.#asyncStacks.causeOf(stack));
+    });
+    // A world that ends in mid-task leaves that task's label on V8's stack.
+    tab.on("worldEnded", (renderer, world) => causes.worldEnded(renderer, world) && this.#asyncStacks.stop());
+    tab.on("navigationRequested", (url, reason, renderer) => {
+      causes.navigationRequested(renderer, url, reason);
+      this.#followOpener(url);
+    });
+    tab.on("navigationStarted", (url, loaderId, type, renderer) => {
+      // It has been sent somewhere else, so whatever opened it gets no credit for where it lands.
+      if (this.#opening?.url !== url) this.#opening = undefined;
+      causes.navigationStarted(renderer, loaderId, url, type);
+    });
+    tab.on("navigated", (document) => this.#onNavigated(document));
+    tab.on("movedWithinDocument", (renderer) =>
+      this.#write({ event: "navigated", within_document: true }, causes.movedWithinDocument(renderer, tab.url)),
+    );
+    tab.on("frameFailed", (url) => this.#isBlocked(url) && this.#write({ event: "blocked", url, frame: true }));
+    tab.on("dialog", (dialog, renderer) => this.#onDialog(dialog, renderer));
+    tab.on("download", (download, isFromFrame) => {
+      const cause = isFromFrame ? undefined : (causes.downloadBegan(download.url) ?? this.#opening?.cause);
+      void Promise.resolve(cause).then((known) => known?.actor.noteDownload?.(download.filename));
+      this.#write({ event: "download", download }, cause);
+    });
+    tab.on("pageTool", ({ name, origin }, renderer) => {
+      const cause = causes.pageToolInvoked(renderer, name);
+      if (!(cause instanceof Promise)) cause?.actor.notePageTool?.(origin);
+      this.#write({ event: "tool_invoked", tool: { name: name.slice(0, MAX_TOOL_NAME), origin } }, cause);
+    });
+    tab.on("crashed", () => this.#write({ event: "crashed" }, causes.crashed()));
+    // When the whole browser goes, the browser's own line says so.
+    tab.on("closed", () => tab.link.root.ended || this.#write({ event: "closed" }, causes.closed(tab.id)));
+  }
+
+  /** Gives what an input has to wait for, if anything. */
+  prepare(input: Actor): Promise<unknown> | undefined {
+    return this.#asyncStacks.prepare(input);
+  }
+
+  /** Has `send` send an acting command, with whatever must go before and after it. */
+  sending(actor: Actor, send: () => void): void {
+    this.#lastActing = { seq: actor.seq, who: actor.who };
+    this.causes.sent(actor);
+    this.#breakpoints.before(actor);
+    this.#asyncStacks.around(actor, send);
+  }
+
+  answered(actor: Actor, tookEffect: boolean, loaderId: string | undefined): void {
+    this.causes.answered(actor, tookEffect, loaderId);
+    this.#breakpoints.answered(actor);
+  }
+
+  ofDocument(loaderId: string): MaybeCause {
+    if (this.#document?.loaderId === loaderId) return this.#document.cause;
+    return this.causes.ofNavigation(loaderId) ?? this.#opening?.cause;
+  }
+
+  ofScriptRequest(renderer: string, stack: Protocol.Runtime.StackTrace): MaybeCause {
+    return this.causes.requestSent(renderer, stack.callFrames) ?? this.#asyncStacks.causeOf(stack);
+  }
+
+  #openCalls(): OpenCall[] {
+    return this.#parts.openCalls.all().filter((call) => call.isOn(this.#tab, this.#lastActing?.who));
+  }
+
+  #onReport(report: Report, renderer: string, world: number): void {
+    if (report.is === "inputBegan") {
+      const actor = this.causes.inputBegan(renderer, world, report.input);
+      if (actor) this.#asyncStacks.labelled(report.label, actor);
+    } else if (report.is === "taskEnded") {
+      this.causes.taskEnded(renderer, world, report.closing);
+    } else if (report.is === "secretInput" && report.changed) {
+      const [call, ...others] = this.#openCalls();
+      if (call?.request.acts && others.length === 0) call.secretFields.add(report.kind);
+    }
+  }
+
+  #onNavigated({ loaderId, failed, isInitial }: { loaderId: string; failed: boolean; isInitial: boolean }): void {
+    const own = this.causes.committed(loaderId);
+    if (isInitial && !own) return;
+    const cause = own ?? this.#opening?.cause;
+    this.#document = { loaderId, cause };
+    this.#opening = undefined;
+    this.#asyncStacks.stop();
+    const isBlocked = failed && this.#isBlocked(this.#tab.url);
+    this.#write(isBlocked ? { event: "blocked" } : { event: "navigated", failed: failed || undefined }, cause);
+  }
+
+  /** No field can be read during a dialog, and a script may have just filled one and be showing its value. */
+  #onDialog({ type, message }: { type: string; message: string }, renderer: string): void {
+    const literals = this.#tab.hasSecretField ? this.causes.recentScripts().flatMap(stringLiterals) : [];
+    const shown = scrubOwnText(message, literals);
+    this.#write(
+      { event: "dialog", dialog: { type, message: shown }, scrubbed: shown !== message || undefined },
+      this.causes.dialogOpened(renderer, type),
+    );
+  }
+
+  /** `w = open(); w.location = …`: the opener sends its blank popup on, within the same input or script. */
+  #followOpener(url: string): void {
+    const { by, cause, url: opened } = this.#opening ?? {};
+    if (!by || !isBlank(opened)) return;
+    const script = by.causes.openingScript;
+    const same = Promise.all([cause, by.causes.running(by.#tab.id)]).then(([first, now]) =>
+      first?.actor === (now?.actor ?? script) ? first : undefined,
+    );
+    this.#opening = { url, cause: same, by };
+  }
+
+  #isBlocked(url: string): boolean {
+    return this.#parts.hosts?.allows(url) === false;
+  }
+
+  /** An event whose cause is still to be learned keeps its place in the sequence meanwhile. */
+  #write(happening: Happening, cause?: MaybeCause, near: TabCredit = this): void {
+    const { recorder, pending } = this.#parts;
+    const { id, vetting } = this.#tab;
+    const url = happening.url ?? this.#tab.url;
+    const during = near.#openCalls().map(({ entry }) => entry.seq);
+    const context = { after: near.#lastActing?.seq, during: during.length > 0 ? during : undefined };
+    const line = (known: Cause | undefined): Body => lineOf({ ...happening, ...context }, id, url, known);
+    if (!vetting && !(cause instanceof Promise)) return void recorder.write(line(cause));
+    // The wait is also for the secrets that the text may hold, so the draft has none of it.
+    const entry = recorder.begin(lineOf({ event: happening.event, ...context }, id, "", undefined));
+    void pending.add(Promise.all([cause, vetting]).then(([known]) => recorder.end(entry, line(known))));
+  }
 }

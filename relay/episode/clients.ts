@@ -1,76 +1,83 @@
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 import { deferred, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { BrowserRun } from "./live-browser.ts";
-import type { Gate } from "../admission/rule.ts";
+import type { Admission } from "../admission/admission.ts";
+import type { Limits } from "../limits.ts";
+import { Client, type ClientParts, type ClientSocket } from "./client.ts";
+import { carry } from "./command-way.ts";
+import type { LiveBrowser } from "./live-browser.ts";
 import type { User } from "./users.ts";
-import { type ClientSocket, Connection, type ConnectionParts } from "./client.ts";
+
+export interface ClientsParts extends ClientParts {
+  admission: Admission;
+  limits: Limits;
+  browser(): Promise<LiveBrowser>;
+}
 
 const ONE_COMMAND_MS = 30_000;
 
-/** The clients that are connected. */
-export class Connections {
-  readonly #parts: ConnectionParts;
-  readonly #gateFor: (user: User, browser: BrowserRun) => Promise<Gate>;
-  /** A connection enters when accepted, and leaves when its socket is closed from either end. */
-  readonly #open = new Set<Connection>();
+/** The CDP clients that are connected. */
+export class Clients {
+  readonly #parts: ClientsParts;
+  /** A client enters when accepted, and leaves when its socket is closed from either end. */
+  readonly #open = new Set<Client>();
   #lastId = 0;
 
-  constructor(parts: ConnectionParts, gateFor: (user: User, browser: BrowserRun) => Promise<Gate>) {
+  constructor(parts: ClientsParts) {
     this.#parts = parts;
-    this.#gateFor = gateFor;
   }
 
-  all(): Connection[] {
+  all(): Client[] {
     return [...this.#open];
   }
 
-  /** The URLs of the tabs that a user can see. */
-  async urlsFor(user: User, browser: BrowserRun): Promise<string[]> {
-    const gate = await this.#gateFor(user, browser);
-    return browser.tabs.all().flatMap(({ id, url }) => (gate.sees(id) ? url : []));
-  }
-
-  /** Throws when the user may not connect just now. Gives what `accept` needs. */
-  async admit(user: User, browser: BrowserRun): Promise<Gate> {
-    const gate = await this.#gateFor(user, browser);
+  /** Throws when the user cannot connect just now. Gives the function that takes its socket. */
+  async expect(user: User): Promise<(socket: ClientSocket) => Client> {
+    const browser = await this.#parts.browser();
+    const isolation = await browser.isolationOf(user);
     const { connections } = this.#parts.limits;
     if (this.#open.size >= connections)
       throw new OpError("limit_exceeded", `${connections} CDP clients are connected already`);
-    return gate;
-  }
-
-  accept(user: User, browser: BrowserRun, gate: Gate, client: ClientSocket): Connection {
-    const socket: ClientSocket = {
-      send: (message, moreIsComing) => client.send(message, moreIsComing),
-      close: () => {
-        this.#open.delete(connection);
-        client.close();
-      },
+    return (socket) => {
+      const close = (): void => {
+        this.#open.delete(client);
+        socket.close();
+      };
+      const identity = { id: ++this.#lastId, user: user.name, browser, isolation };
+      const client = new Client(identity, { ...socket, close }, this.#parts);
+      this.#open.add(client);
+      return client;
     };
-    const connection = new Connection({ id: ++this.#lastId, user: user.name, socket, gate }, browser, this.#parts);
-    this.#open.add(connection);
-    return connection;
   }
 
-  /** Runs one command as a client of its own, so that `/json/…` is guarded and logged like any other way in. */
-  async runOne(user: User, browser: BrowserRun, method: string, params: JsonObject = {}): Promise<JsonObject> {
+  receive(client: Client, bytes: Buffer): void {
+    if (client.isOpen) carry(bytes, client, this.#parts.admission, this.#parts.limits);
+  }
+
+  /** Runs one command as a client of its own, so that it takes the same way as any other. Gives its result. */
+  async runOne(user: User, method: string, params: JsonObject = {}): Promise<JsonObject> {
     const reply = deferred<JsonObject | undefined>();
-    const connection = this.accept(user, browser, await this.admit(user, browser), {
+    let wasRefused = false;
+    const client = (await this.expect(user))({
       send(bytes) {
         const message = parseJson(bytes.toString());
         if (isObject(message) && "id" in message) reply.resolve(message);
       },
       close: () => reply.resolve(undefined),
+      onRefused: () => (wasRefused = true),
     });
     try {
-      await connection.open();
-      connection.receive(Buffer.from(JSON.stringify({ id: 1, method, params })));
-      const answer = await within(ONE_COMMAND_MS, reply.promise, undefined);
-      if (!answer) throw new OpError("device_unavailable", "the browser did not answer", "unknown");
-      return answer;
+      await client.open();
+      this.receive(client, Buffer.from(JSON.stringify({ id: 1, method, params })));
+      const { result, error } = (await within(ONE_COMMAND_MS, reply.promise, undefined)) ?? {};
+      if (isObject(result)) return result;
+      if (!isObject(error)) throw new OpError("device_unavailable", "the browser did not answer", "unknown");
+      throw new CommandError(wasRefused ? "permission_denied" : "extension_failed", String(error.message));
     } finally {
-      connection.close("disconnected");
+      client.close("disconnected");
     }
   }
 }
+
+/** The command was answered with an error, the browser's or a refusal. */
+export class CommandError extends OpError {}

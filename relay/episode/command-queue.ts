@@ -2,10 +2,10 @@ import { type Deferred, deferred } from "../../common/wait.ts";
 import type { Command } from "../credit/command.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 
-export interface Outgoing {
+interface Outgoing {
   command: Command;
   /** Sends it to the browser, and has `onAnswered` called when it ends. */
-  forward(onAnswered?: () => void): void;
+  forward: (onAnswered?: () => void) => void;
 }
 
 /** Sends one client's commands in the order they came, pausing around the focus checks of those that type. */
@@ -26,12 +26,11 @@ export class CommandQueue {
     this.#check = check;
   }
 
-  push(outgoing: Outgoing): void {
-    const { command } = outgoing;
+  push(command: Command, forward: Outgoing["forward"]): void {
     if (this.#holding === "none" && this.#next === this.#waiting.length && command.kind !== "input") {
-      return outgoing.forward();
+      return forward();
     }
-    this.#waiting.push(outgoing);
+    this.#waiting.push({ command, forward });
     this.#drain();
   }
 
@@ -64,18 +63,18 @@ export class CommandQueue {
     if (!typing) return this.#forward(outgoing);
     const stroke = { tab, method, typing, isShared };
     if (typing.release) {
-      command.awaitVerdict(typing, this.#check.release(stroke));
+      command.awaitDestination(typing, this.#check.release(stroke));
       return this.#forward(outgoing);
     }
 
     this.#holding = "all";
     const earlierInput = this.#inputsInFlight > 0 ? (this.#inputsAnswered ??= deferred()).promise : undefined;
-    const { done, verdict } = this.#check.press(stroke, earlierInput, () => {
+    const { done, destination } = this.#check.press(stroke, earlierInput, () => {
       const answered = new Promise<void>((resolve) => this.#forward(outgoing, resolve));
       this.#hold("acting");
       return answered;
     });
-    command.awaitVerdict(typing, verdict, done);
+    command.awaitDestination(typing, destination, done);
     void done.then(() => this.#hold("none"));
   }
 

@@ -1,80 +1,110 @@
-import type { Protocol } from "devtools-protocol";
 import type { Diagnostics } from "../../common/diagnostics.ts";
-import type { HostList } from "../../protocol/policy.ts";
-import type { OpenCalls } from "../credit/open-calls.ts";
-import { Link, type Loss } from "../cdp/link.ts";
+import { Isolation } from "../admission/isolation.ts";
+import type { Supervised } from "../browser/supervisor.ts";
+import { type Answer, Link, type Loss } from "../cdp/link.ts";
+import type { Session } from "../cdp/session.ts";
 import type { Transport } from "../cdp/transport.ts";
-import { Camera } from "../evidence/camera.ts";
-import type { Limits } from "../limits.ts";
-import type { Recorder } from "../log/journal.ts";
+import { BrowserCredit } from "../credit/browser-credit.ts";
+import { creditFields } from "../credit/cause.ts";
+import type { Command } from "../credit/command.ts";
+import type { CreditParts } from "../credit/tab-credit.ts";
+import type { Filmstrip } from "../evidence/filmstrip.ts";
 import type { NetworkFile } from "../evidence/network-file.ts";
-import { FieldReader } from "../page/field-reader.ts";
-import { FocusProbe } from "../page/focus-probe.ts";
+import { RequestWatch } from "../evidence/request-watch.ts";
+import type { Limits } from "../limits.ts";
 import type { WatcherScript } from "../page/watcher.ts";
+import { learnFrom } from "../privacy/learn.ts";
+import type { Redactor } from "../privacy/redactor.ts";
 import type { SecretStore } from "../privacy/store.ts";
-import { TypingCheck } from "../privacy/typing-check.ts";
-import { Openings } from "../credit/browser-credit.ts";
+import type { TypingCheck } from "../privacy/typing-check.ts";
+import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
+import type { User } from "./users.ts";
 
-export interface RunParts {
-  recorder: Recorder;
+export interface BrowserParts extends CreditParts {
   secrets: SecretStore;
-  calls: OpenCalls;
+  redactor: Redactor;
+  typing: TypingCheck;
+  filmstrip: Filmstrip | undefined;
+  network: NetworkFile | undefined;
   script: WatcherScript;
   limits: Limits;
   diagnostics: Diagnostics;
   webmcp: boolean;
-  hosts: HostList | undefined;
-  network: NetworkFile | undefined;
 }
 
-/** One life of one browser, and the parts that live and die with it. */
-export class BrowserRun {
-  readonly transport: Transport;
+/** One browser from its launch to its exit, with its tabs and all that listens to them. */
+export class LiveBrowser implements Supervised {
   readonly link: Link;
   readonly tabs: Tabs;
-  readonly fields: FieldReader;
-  readonly camera: Camera;
-  readonly typing: TypingCheck;
+  readonly credit: BrowserCredit;
   readonly script: WatcherScript;
-  readonly #waitingLines = new Set<Promise<void>>();
+  readonly #parts: BrowserParts;
+  readonly #requestsByTab = new WeakMap<Tab, RequestWatch>();
+  /** An isolated user's context outlasts its connections. `limits.users` bounds them. */
+  readonly #isolationsByUser = new Map<string, Promise<Isolation>>();
 
-  constructor(transport: Transport, parts: RunParts) {
-    const { recorder, secrets, script, limits, diagnostics } = parts;
-    const link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
-    const probe = new FocusProbe(link, script, limits.probeMs);
-    this.transport = transport;
-    this.link = link;
+  constructor(transport: Transport, parts: BrowserParts) {
+    const { recorder, script, limits, diagnostics } = parts;
+    this.#parts = parts;
     this.script = script;
-    this.fields = new FieldReader(link, script, limits.probeMs);
-    this.camera = new Camera({ link, script, secrets, fields: this.fields });
-    this.typing = new TypingCheck((tab) => probe.focus(tab), secrets, limits.probeMs);
-    this.tabs = new Tabs({
-      ...parts,
-      link,
-      fields: this.fields,
-      openings: new Openings(),
-      track: (work) => this.track(work),
-    });
+    this.link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
+    this.tabs = new Tabs({ link: this.link, script, probeMs: limits.probeMs }, parts.webmcp);
+    // Secrets listen first, so that they are known before a line is written that may hold one.
+    this.tabs.on("opened", (tab) => learnFrom(tab, parts.secrets));
+    this.credit = new BrowserCredit(this.tabs, parts);
+    this.tabs.on("opened", (tab) => this.#gatherEvidence(tab));
   }
 
-  version(): Promise<Protocol.Browser.GetVersionResponse> {
-    return this.link.call(this.link.root, "Browser.getVersion");
+  start(): Promise<void> {
+    return this.tabs.start();
   }
 
-  /** A line that is waiting for a verdict, and must be written before the log is closed. */
-  track(line: Promise<void>): void {
-    this.#waitingLines.add(line);
-    void line.then(() => this.#waitingLines.delete(line));
+  send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
+    const { tab, kind, method } = command;
+    if (tab && (kind === "input" || kind === "navigation")) this.#parts.filmstrip?.noteInput(tab);
+    this.credit.sending(command, () =>
+      this.link.send(session, method, params, (answer) => {
+        this.credit.answered(command, answer);
+        onAnswer(answer);
+      }),
+    );
+  }
+
+  async isolationOf({ name, isolated }: User): Promise<Isolation | undefined> {
+    if (!isolated) return undefined;
+    const isolation = this.#isolationsByUser.get(name) ?? Isolation.create(this.link, this.tabs);
+    this.#isolationsByUser.set(name, isolation);
+    // A failure is not kept, so that the user's next connection tries again.
+    isolation.catch(() => this.#isolationsByUser.delete(name));
+    return isolation;
+  }
+
+  /** Writes the requests that are open, while their pages can still be read for secrets. */
+  async finishRequests(): Promise<void> {
+    await Promise.all(this.tabs.all().flatMap((tab) => this.#requestsByTab.get(tab)?.finish() ?? []));
   }
 
   /** Ends every session and command. Settles once their lines are written. */
   async end(loss: Loss): Promise<void> {
     const tabs = this.tabs.all();
     this.link.end(this.link.root, loss);
-    // With the sessions gone nothing waits on the browser, so a turn is enough for every check to come back.
+    // With the sessions gone nothing waits on the browser, so one turn is enough for every check to come back.
     await new Promise(setImmediate);
-    for (const tab of tabs) this.typing.flush(tab);
-    await Promise.all(this.#waitingLines);
+    for (const tab of tabs) this.#parts.typing.flush(tab);
+    await this.#parts.pending.all();
+  }
+
+  #gatherEvidence(tab: Tab): void {
+    const { filmstrip, network, redactor, pending } = this.#parts;
+    const credit = this.credit.of(tab);
+    filmstrip?.watch(tab);
+    if (!network || !credit) return;
+    const requests = new RequestWatch(tab, network, redactor, {
+      ofDocument: (loaderId) => creditFields(credit.ofDocument(loaderId)),
+      ofScript: (renderer, stack) => creditFields(credit.ofScriptRequest(renderer, stack)),
+    });
+    this.#requestsByTab.set(tab, requests);
+    tab.on("closed", () => void pending.add(requests.finish()));
   }
 }

@@ -3,9 +3,9 @@ import type { Protocol } from "devtools-protocol";
 import type { Header, RequestLine } from "../../protocol/network.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/http.ts";
-import type { Finding } from "../credit/cause.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;
+export type RequestCredit = Pick<RequestLine, "entry" | "for" | "link">;
 
 interface Hop {
   line: RequestLine;
@@ -39,13 +39,16 @@ export function requestLine({ request, wallTime, type = "Other" }: Network, tab:
   };
 }
 
-/** One request through its redirects. What was on the wire is reported apart from the rest, before it or after. */
+/**
+ * One request and its redirects. Chromium reports the headers that were really sent and received in separate
+ * `ExtraInfo` events, which may come before or after the main ones.
+ */
 export class Exchange {
   readonly wireRequests: Protocol.Network.Headers[] = [];
   readonly wireResponses: Protocol.Network.ResponseReceivedExtraInfoEvent[] = [];
   readonly #hops: Hop[] = [];
   readonly seenAt = performance.now();
-  cause: Finding;
+  credit: Promise<RequestCredit> | undefined;
   /** Its page had a secret field when it was sent. */
   nearSecretField = false;
   /** When it was sent, unless it follows a link or loads a part of the page. */
@@ -56,7 +59,7 @@ export class Exchange {
   answeredAt: number | undefined;
   hasEnded = false;
 
-  /** All that will be said of it has been. */
+  /** The request has ended, and the `ExtraInfo` events of every hop have come. */
   get isWhole(): boolean {
     const expected = this.#hops.filter(({ wasOnWire }) => wasOnWire).length;
     return this.hasEnded && this.wireRequests.length >= expected && this.wireResponses.length >= expected;
@@ -102,8 +105,7 @@ export class Exchange {
   }
 
   async lines(): Promise<RequestLine[]> {
-    const [cause, text] = await Promise.all([this.cause, this.body]);
-    const { credit, seq: entry = 0 } = cause?.actor ?? {};
+    const [credit, text] = await Promise.all([this.credit, this.body]);
     let wire = 0;
     return this.#hops.map(({ line, wasOnWire }) => {
       const [sent, answer] = wasOnWire === false ? [] : [this.wireRequests[wire], this.wireResponses[wire++]];
@@ -118,7 +120,7 @@ export class Exchange {
         ...(line.body && length && { body: { ...line.body, length, ...(text && { text }) } }),
         ...(answer && { response: { ...known, status: answer.statusCode, headers: headerList(answer.headers) } }),
         ...(!line.response && !answer && { error: line.error ?? "no answer was seen" }),
-        ...(cause && { entry, ...(credit && { for: credit }), link: cause.link }),
+        ...credit,
       };
     });
   }

@@ -3,93 +3,34 @@ import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
 import { NEWLINE } from "../../common/split.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
-import type { Header, RequestLine } from "../../protocol/network.ts";
-import { findUrlCredentials, REDACTED } from "../../protocol/redact/url.ts";
+import type { RequestLine } from "../../protocol/network.ts";
 import { AppendFile } from "../log/append-file.ts";
-import { findHeaderCredentials, redactBody, redactHeader, redactRequestUrl, type Scrub } from "../privacy/http.ts";
-import type { SecretStore } from "../privacy/store.ts";
+import type { Redactor } from "../privacy/redactor.ts";
 
 const MAX_BODY = 64 * 1024;
 const MAX_TEXT = 8 * 1024;
-const MAX_HEADERS = 128;
 
 const cut = (text: string, limit: number): string => text.slice(0, limit).toWellFormed();
 
-/** `browser-network.jsonl`, and the redaction that each of its lines passes. */
+/** `browser-network.jsonl`. Each line is redacted, and then cut to size. */
 export class NetworkFile {
   readonly #path: string;
-  readonly #secrets: SecretStore;
+  readonly #redactor: Redactor;
   readonly #diagnostics: Diagnostics;
   #file: AppendFile | undefined;
   #isFailing = false;
   #closed = false;
 
-  constructor(logDir: string, secrets: SecretStore, diagnostics: Diagnostics) {
+  constructor(logDir: string, redactor: Redactor, diagnostics: Diagnostics) {
     this.#path = join(logDir, NETWORK_FILE);
-    this.#secrets = secrets;
+    this.#redactor = redactor;
     this.#diagnostics = diagnostics;
-  }
-
-  /** Learns the cookies and tokens in headers as they are reported, which may be long before their line is written. */
-  noteHeaders(headers: Header[]): void {
-    findHeaderCredentials(headers, this.#secrets.learnCredential);
-  }
-
-  /**
-   * Takes out what is known to be secret just now. It can be done again, and cuts nothing. `sentAt` is given for a
-   * request whose values a script or a form made up.
-   */
-  redact(request: RequestLine, sentAt?: number): RequestLine {
-    const secrets = this.#secrets;
-    let { scrubbed } = request;
-    const text = (given: string): string => {
-      const kept = secrets.scrub(given);
-      if (kept !== given) scrubbed = true;
-      findUrlCredentials(kept, secrets.learnCredential);
-      return kept;
-    };
-    const value = (given: string, key: string): string => {
-      if (!secrets.isSecretValue(key, given)) return text(given);
-      scrubbed = true;
-      return REDACTED;
-    };
-    const scrub: Scrub = { text, value, onCredential: secrets.learnCredential };
-    const sent: Scrub = {
-      ...scrub,
-      value(given, key) {
-        if (sentAt !== undefined) secrets.guessable.noteSent(key, given, sentAt);
-        return value(given, key);
-      },
-    };
-    this.noteHeaders([...request.headers, ...(request.response?.headers ?? [])]);
-    const url = (given: string): string => redactRequestUrl(given, scrub);
-    const headers = (list: Header[]): Header[] =>
-      list.slice(0, MAX_HEADERS).map((header) => redactHeader(header, scrub));
-    const { body, response } = request;
-    const type = request.headers.find(({ name }) => /^content-type$/i.test(name))?.value ?? "";
-    const kept = body?.text === undefined ? undefined : redactBody(body.text, type, sent);
-    const result: RequestLine = {
-      ...request,
-      url: redactRequestUrl(request.url, sent),
-      headers: headers(request.headers),
-    };
-    if (body) result.body = { length: body.length, ...(kept !== undefined && { text: kept }) };
-    if (response) {
-      const { statusText, redirect } = response;
-      result.response = {
-        ...response,
-        statusText: text(statusText),
-        headers: headers(response.headers),
-        ...(redirect && { redirect: url(redirect) }),
-      };
-    }
-    return scrubbed ? { ...result, scrubbed } : result;
   }
 
   write(requests: RequestLine[]): void {
     if (this.#closed) return;
     const lines = requests.map((request) => {
-      const { body, ...line } = this.redact(request);
+      const { body, ...line } = this.#redactor.request(request);
       const text =
         body?.text === undefined
           ? {}

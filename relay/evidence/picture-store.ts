@@ -7,7 +7,7 @@ import { ignore } from "../../common/wait.ts";
 import { FRAMES_FOLDER, FRAMES_INDEX, type Frame, PICTURE_NAME } from "../../protocol/frames.ts";
 
 /** The frames folder: each picture once, under a cap, and an index by call. Writes take turns, off the hot path. */
-export class FrameStore {
+export class PictureStore {
   readonly #folder: string;
   readonly #capBytes: number;
   readonly #diagnostics: Diagnostics;
@@ -49,8 +49,8 @@ export class FrameStore {
     });
   }
 
-  index(frame: Frame): Promise<void> {
-    return this.#inTurn(undefined, () => appendFile(join(this.#folder, FRAMES_INDEX), `${JSON.stringify(frame)}\n`));
+  index(picture: Frame): Promise<void> {
+    return this.#inTurn(undefined, () => appendFile(join(this.#folder, FRAMES_INDEX), `${JSON.stringify(picture)}\n`));
   }
 
   #inTurn<T>(onFailure: T, work: () => Promise<T>): Promise<T> {

@@ -1,19 +1,17 @@
 import type { Protocol } from "devtools-protocol";
 import { ignore, within } from "../../common/wait.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import { REDACTED } from "../../protocol/redact/url.ts";
-import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
-import type { FieldReader } from "../page/field-reader.ts";
 import { headerList } from "../privacy/http.ts";
+import type { Redactor } from "../privacy/redactor.ts";
+import { inDoubt } from "../privacy/requests.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { bodyText, Exchange, requestLine } from "./exchange.ts";
 import type { NetworkFile } from "./network-file.ts";
 
 const MAX_BODY_BYTES = 256 * 1024;
 /** A body that is a blob does not come with its event, and has to be asked for from Chromium's buffer. */
-export const NETWORK_SETTINGS = {
+const NETWORK_SETTINGS = {
   maxPostDataSize: MAX_BODY_BYTES,
   maxResourceBufferSize: MAX_BODY_BYTES,
   maxTotalBufferSize: 32 * MAX_BODY_BYTES,
@@ -25,60 +23,49 @@ const AFTER_ANSWER_MS = 2000;
 const MAX_AGE_MS = 60_000;
 const MAX_OPEN = 2000;
 
-export interface RequestParts {
-  link: Link;
-  file: NetworkFile;
-  fields: FieldReader;
-  causeOf(target: string, event: Protocol.Network.RequestWillBeSentEvent): Exchange["cause"];
-}
-
-/** For a request from a page whose secret fields could never be read afterwards. */
-function inDoubt({ body, response, ...line }: RequestLine): RequestLine {
-  const bare = (url: string): string => url.replace(/^(\w+:\/\/[^/]*\/).+/s, `$1${REDACTED}`);
-  const headers = line.headers.filter(({ name }) => !/^(referer|:path)$/i.test(name));
-  const answer = response && {
-    ...response,
-    headers: [],
-    ...(response.redirect && { redirect: bare(response.redirect) }),
-  };
-  return {
-    ...line,
-    url: bare(line.url),
-    headers,
-    ...(body && { body: { length: body.length } }),
-    ...(answer && { response: answer }),
-    scrubbed: true,
-  };
+/** Which command caused a request. `undefined` when none is known to have. */
+export interface RequestCauses {
+  ofDocument(loaderId: string): Exchange["credit"];
+  ofScript(renderer: string, stack: Protocol.Runtime.StackTrace): Exchange["credit"];
 }
 
 /** Records the requests of one tab, its frames and its workers. */
 export class RequestWatch {
   readonly #tab: Tab;
-  readonly #parts: RequestParts;
+  readonly #file: NetworkFile;
+  readonly #redactor: Redactor;
+  readonly #causes: RequestCauses;
   /** A request enters with the first event that names it, and leaves when written. The oldest comes first. */
   readonly #exchangesById = new Map<string, Exchange>();
   #timer: NodeJS.Timeout | undefined;
   #sawDocument = false;
 
-  constructor(tab: Tab, parts: RequestParts) {
+  constructor(tab: Tab, file: NetworkFile, redactor: Redactor, causes: RequestCauses) {
     this.#tab = tab;
-    this.#parts = parts;
+    this.#file = file;
+    this.#redactor = redactor;
+    this.#causes = causes;
+    tab.on("attached", (session) => tab.link.tell(session, "Network.enable", NETWORK_SETTINGS));
+    tab.on("network", (session, event) => this.#onEvent(session, event));
+    tab.on("navigated", ({ loaderId, failed }) =>
+      this.#onDocument(loaderId, failed ? "" : tab.url.replace(/#.*/s, "")),
+    );
   }
 
-  onEvent(session: Session, event: CdpEvent): void {
+  #onEvent(session: Session, event: CdpEvent): void {
     switch (event.method) {
       case "Network.requestWillBeSent": {
         const { params } = event;
         if (!/^https?:/.test(params.request.url)) return;
         const exchange = this.#exchange(params.requestId);
-        if (!params.redirectResponse) exchange.cause = this.#parts.causeOf(session.target?.targetId ?? "", params);
+        if (!params.redirectResponse) exchange.credit = this.#creditOf(session, params);
         // A navigation's own watcher has reported the fields on its way out.
         exchange.nearSecretField ||= this.#tab.hasSecretField && params.type !== "Document";
         const isMadeUp = params.request.hasPostData || params.initiator.type === "script";
         const madeUpAt = isMadeUp && !params.redirectResponse ? performance.now() : undefined;
         exchange.madeUpAt ??= madeUpAt;
         // Now as well as later: a page that checks a password at each key sends beginnings that are soon forgotten.
-        exchange.sent(this.#parts.file.redact(requestLine(params, this.#tab.id), madeUpAt), params);
+        exchange.sent(this.#redactor.request(requestLine(params, this.#tab.id), madeUpAt), params);
         exchange.session = session;
         this.#sawDocument ||= params.type === "Document";
         return this.#askForBody(params.requestId, exchange);
@@ -86,11 +73,11 @@ export class RequestWatch {
       case "Network.requestWillBeSentExtraInfo": {
         const exchange = this.#exchange(event.params.requestId);
         exchange.wireRequests.push(event.params.headers);
-        this.#parts.file.noteHeaders(headerList(event.params.headers));
+        this.#redactor.noteHeaders(headerList(event.params.headers));
         return this.#askForBody(event.params.requestId, exchange);
       }
       case "Network.responseReceivedExtraInfo":
-        this.#parts.file.noteHeaders(headerList(event.params.headers));
+        this.#redactor.noteHeaders(headerList(event.params.headers));
         return void this.#exchange(event.params.requestId).wireResponses.push(event.params);
       case "Network.responseReceived": {
         const { requestId, response, hasExtraInfo, timestamp } = event.params;
@@ -108,15 +95,22 @@ export class RequestWatch {
     }
   }
 
+  #creditOf(session: Session, request: Protocol.Network.RequestWillBeSentEvent): Exchange["credit"] {
+    const { type, frameId, loaderId, initiator } = request;
+    if (type === "Document") return frameId === this.#tab.id ? this.#causes.ofDocument(loaderId) : undefined;
+    return initiator.stack && this.#causes.ofScript(session.target?.targetId ?? "", initiator.stack);
+  }
+
   /** The tab has a new document. The reply to `Page.navigate` may be what ties its request to a command. */
-  committed({ loaderId, url }: Protocol.Page.Frame, cause: Exchange["cause"]): void {
+  #onDocument(loaderId: string, url: string): void {
+    const credit = this.#causes.ofDocument(loaderId);
     const exchange = this.#exchangesById.get(loaderId);
-    if (exchange) exchange.cause ??= cause;
+    if (exchange) exchange.credit ??= credit;
     if (this.#sawDocument || !/^https?:/.test(url)) return;
     // A tab that is created with a URL has sent for it before anyone can listen.
     this.#sawDocument = true;
     const unseen = this.#exchange(loaderId);
-    unseen.cause = cause;
+    unseen.credit = credit;
     unseen.sent(
       { at: new Date().toISOString(), tab: this.#tab.id, type: "Document", method: "GET", url, headers: [], ms: 0 },
       { timestamp: 0 },
@@ -126,11 +120,10 @@ export class RequestWatch {
 
   /** Writes all that is open, as far as it has got. */
   async finish(): Promise<void> {
-    const { fields } = this.#parts;
-    // A page reports its latest requests before it answers. What they hold is known from a read that follows them.
-    await fields.read(this.#tab);
+    // The first read makes the page report its latest requests. The second learns the secrets that those may hold.
+    await this.#tab.readFields();
     const all = [...this.#exchangesById.keys()];
-    if (all.length > 0) await this.#write(all, await fields.read(this.#tab));
+    if (all.length > 0) await this.#write(all, await this.#tab.readFields());
   }
 
   #exchange(id: string): Exchange {
@@ -146,7 +139,7 @@ export class RequestWatch {
   #askForBody(requestId: string, exchange: Exchange): void {
     const { session, missingBodyBytes = Number.POSITIVE_INFINITY } = exchange;
     if (!session || exchange.body || missingBodyBytes > MAX_BODY_BYTES) return;
-    const asked = this.#parts.link
+    const asked = this.#tab.link
       .call(session, "Network.getRequestPostData", { requestId })
       .then(
         ({ postData, base64Encoded }) => (base64Encoded ? bodyText(Buffer.from(postData, "base64")) : postData),
@@ -173,7 +166,7 @@ export class RequestWatch {
       ([, each]) => each.isWhole || now - (each.answeredAt ?? now) > AFTER_ANSWER_MS || isOld(each),
     );
     if (due.length === 0) return;
-    const fieldsRead = await this.#parts.fields.read(this.#tab);
+    const fieldsRead = await this.#tab.readFields();
     await this.#write(
       due.flatMap(([id, exchange]) => (fieldsRead || isOld(exchange) ? id : [])),
       fieldsRead,
@@ -188,10 +181,10 @@ export class RequestWatch {
         (await exchange.lines()).map((line, hop) =>
           !fieldsRead && exchange.nearSecretField
             ? inDoubt(line)
-            : this.#parts.file.redact(line, hop === 0 ? exchange.madeUpAt : undefined),
+            : this.#redactor.request(line, hop === 0 ? exchange.madeUpAt : undefined),
         ),
       ),
     );
-    this.#parts.file.write(lines.flat());
+    this.#file.write(lines.flat());
   }
 }

@@ -1,5 +1,5 @@
 import { hash, timingSafeEqual } from "node:crypto";
-import type { IncomingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { OpError } from "../../protocol/errors.ts";
 
 export function bearerOf(headers: IncomingHttpHeaders): string {
@@ -36,6 +36,12 @@ export function refuseForeignHost({ host = "" }: IncomingHttpHeaders): void {
 }
 
 /** The host that the client used, for the URLs that it is given. */
-export function hostOf({ host = "" }: IncomingHttpHeaders, fallback: string): string {
-  return /^([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?$/i.test(host) ? host : fallback;
+export function hostOf({ headers: { host = "" }, socket }: IncomingMessage): string {
+  return /^([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?$/i.test(host)
+    ? host
+    : hostAndPort(socket.localAddress ?? "", socket.localPort);
+}
+
+export function hostAndPort(address: string, port: number | undefined): string {
+  return `${address.includes(":") ? `[${address}]` : address}:${port}`;
 }

@@ -4,15 +4,16 @@ import { unescape as decodeLeniently } from "node:querystring";
 import type { Protocol } from "devtools-protocol";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { messageOf } from "../../common/errors.ts";
-import { isObject, type JsonObject } from "../../common/json.ts";
+import { type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { BrowserRun } from "../episode/live-browser.ts";
-import type { Gate } from "../admission/rule.ts";
 import { hostOf } from "./access.ts";
 import { clientSocket } from "./client-socket.ts";
-import type { RouteContext } from "../ops/ops.ts";
+import type { Client, ClientSocket } from "../episode/client.ts";
+import { CommandError } from "../episode/clients.ts";
+import type { Episode } from "../episode/episode.ts";
 import type { User } from "../episode/users.ts";
 
+type TargetInfo = Protocol.Target.TargetInfo;
 type CdpRequest = FastifyRequest<{ Params: { token: string; id?: string } }>;
 
 const BROWSER_ID = randomUUID();
@@ -34,18 +35,23 @@ function publishedProtocol(): object {
 }
 
 /** What Chromium's debugging port serves, under each user's token. */
-export function cdpRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { browser, connections, limits, diagnostics } = context;
+export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
+  const { browser, clients, users, limits, diagnostics } = episode;
 
   const userOf = ({ params }: CdpRequest): User => {
-    const user = context.users.byToken(params.token);
+    const user = users.byToken(params.token);
     if (!user) throw new OpError("permission_denied", "this CDP address is not one that the relay gave out");
     return user;
   };
-  const run = async (request: CdpRequest, method: string, params?: JsonObject): Promise<JsonObject> =>
-    connections.runOne(userOf(request), await browser.running(), method, params);
-  const hostFor = (request: CdpRequest): string => hostOf(request.headers, context.ownHost());
-  const describe = (request: CdpRequest, target: Protocol.Target.TargetInfo): object => {
+  const run = (request: CdpRequest, method: string, params?: JsonObject): Promise<JsonObject> =>
+    clients.runOne(userOf(request), method, params);
+  const succeedsOnTarget = (request: CdpRequest, method: string): Promise<boolean> =>
+    run(request, method, { targetId: request.params.id }).then(
+      () => true,
+      (error: unknown) => (error instanceof CommandError ? false : Promise.reject(error)),
+    );
+  const hostFor = (request: CdpRequest): string => hostOf(request.raw);
+  const describe = (request: CdpRequest, target: Pick<TargetInfo, "targetId" | "title" | "type" | "url">): object => {
     const socket = `${hostFor(request)}/cdp/${request.params.token}/devtools/page/${target.targetId}`;
     const { targetId: id, title, type, url } = target;
     const devtoolsFrontendUrl = `devtools://devtools/bundled/inspector.html?ws=${socket}`;
@@ -77,8 +83,7 @@ export function cdpRoutes(app: FastifyInstance, context: RouteContext): void {
 
   for (const path of ["", "/list"]) {
     json(path, async (request) => {
-      const { result } = await run(request, "Target.getTargets");
-      const targets = (result as Protocol.Target.GetTargetsResponse | undefined)?.targetInfos ?? [];
+      const targets = (await run(request, "Target.getTargets")).targetInfos as TargetInfo[];
       // Chromium lists the newest page first, and clients take the first.
       const age = (await browser.running()).tabs.all().map(({ id }) => id);
       return targets
@@ -93,74 +98,50 @@ export function cdpRoutes(app: FastifyInstance, context: RouteContext): void {
       return reply.code(405).send(`Using unsafe HTTP verb ${request.method} to invoke /json/new. Use PUT.`);
     const wanted = decodeLeniently(/\?([^&]*)/.exec(request.url)?.[1] ?? "");
     const url = URL.canParse(wanted) ? wanted : "about:blank";
-    const { result, error } = await run(request, "Target.createTarget", { url });
-    if (!isObject(result)) {
-      const why = isObject(error) ? String(error.message) : "";
-      throw new OpError(why.startsWith("Refused") ? "permission_denied" : "extension_failed", why);
-    }
-    const target = {
-      targetId: String(result.targetId),
-      title: "",
-      type: "page",
-      url,
-      attached: false,
-      canAccessOpener: false,
-    };
-    return describe(request, target);
+    const { targetId } = await run(request, "Target.createTarget", { url });
+    return describe(request, { targetId: String(targetId), title: "", type: "page", url });
   });
 
   for (const [path, method, done] of [
     ["/activate/:id", "Target.activateTarget", "Target activated"],
     ["/close/:id", "Target.closeTarget", "Target is closing"],
   ] as const) {
-    json(path, async (request, reply) => {
-      const { error } = await run(request, method, { targetId: request.params.id });
-      return error ? reply.code(404).send("No such target id") : done;
-    });
+    json(path, async (request, reply) =>
+      (await succeedsOnTarget(request, method)) ? done : reply.code(404).send("No such target id"),
+    );
   }
 
-  const admissions = new WeakMap<object, { user: User; running: BrowserRun; gate: Gate }>();
+  const acceptors = new WeakMap<object, (socket: ClientSocket) => Client>();
   for (const path of ["browser", "browser/:guid", "page/:id"]) {
     app.get<{ Params: { token: string; id?: string } }>(
       `/cdp/:token/devtools/${path}`,
       {
         websocket: true,
         async preHandler(request, reply) {
-          const user = userOf(request);
-          const running = await browser.running();
-          const gate = await connections.admit(user, running);
-          const targetId = request.params.id;
-          if (targetId !== undefined && (await run(request, "Target.getTargetInfo", { targetId })).error) {
+          acceptors.set(request, await clients.expect(userOf(request)));
+          if (request.params.id !== undefined && !(await succeedsOnTarget(request, "Target.getTargetInfo")))
             return reply.code(404).send("No such target id");
-          }
-          admissions.set(request, { user, running, gate });
         },
       },
       (webSocket, request) => {
-        const admission = admissions.get(request);
-        if (!admission) return webSocket.terminate();
-        const { user, running, gate } = admission;
+        const accept = acceptors.get(request);
+        if (!accept) return webSocket.terminate();
         const tooSlow = (): void =>
-          diagnostics.warn(`connection ${connection.id} fell ${limits.readerBacklogBytes} bytes behind and was closed`);
-        const connection = connections.accept(
-          user,
-          running,
-          gate,
-          clientSocket(webSocket, request.raw.socket, limits, tooSlow),
-        );
+          diagnostics.warn(`connection ${client.id} fell ${limits.readerBacklogBytes} bytes behind and was closed`);
+        const client = accept(clientSocket(webSocket, request.raw.socket, limits, tooSlow));
         webSocket.pause();
-        webSocket.on("close", () => connection.close("disconnected"));
+        webSocket.on("close", () => client.close("disconnected"));
         webSocket.on("message", (bytes: Buffer) => {
           try {
-            connection.receive(bytes);
+            clients.receive(client, bytes);
           } catch (error) {
-            diagnostics.warn(`connection ${connection.id} was closed after an internal error: ${messageOf(error)}`);
-            connection.close("disconnected");
+            diagnostics.warn(`connection ${client.id} was closed after an internal error: ${messageOf(error)}`);
+            client.close("disconnected");
           }
         });
-        connection
+        client
           .open(request.params.id)
-          .catch(() => connection.close("tab_closed"))
+          .catch(() => client.close("tab_closed"))
           .finally(() => webSocket.resume());
       },
     );

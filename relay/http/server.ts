@@ -1,36 +1,64 @@
+import type { AddressInfo } from "node:net";
 import websocket from "@fastify/websocket";
 import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
-import { codeOf, messageOf } from "../../common/errors.ts";
+import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
 import { within } from "../../common/wait.ts";
 import { buildCard, CARD_PATH } from "../../protocol/card.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { bearerOf, refuseBrowsers, refuseForeignHost, refuseForeignOrigin, tokensMatch } from "./access.ts";
+import {
+  bearerOf,
+  hostAndPort,
+  isLoopback,
+  refuseBrowsers,
+  refuseForeignHost,
+  refuseForeignOrigin,
+  tokensMatch,
+} from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
-import type { RouteContext } from "../ops/ops.ts";
+import type { Episode } from "../episode/episode.ts";
+import type { McpEndpoint } from "../options.ts";
 import { opRoutes } from "./op-routes.ts";
 
+export interface ServerOptions {
+  host: string;
+  port: number;
+  /** For the card. */
+  name: string;
+  /** `undefined` lets anyone use the ops. */
+  controlToken: string | undefined;
+  mcp: Promise<McpEndpoint> | undefined;
+  /** With none, anyone may use `/mcp`. */
+  mcpTokens: { token: string; role?: string }[];
+}
+
+export interface Server {
+  /** Where this machine reaches it. */
+  url: string;
+  close(): Promise<void>;
+}
+
 /** Above the limit on commands, so that one a little too large gets an error and keeps its connection. */
-const MAX_FRAME_BYTES = 256 * 1024 * 1024;
+const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 const CARD_TOOLS_MS = 20_000;
 
 /** Fastify's own messages can quote the URL, which holds a token. */
-function asOpError(error: unknown, context: RouteContext): OpError {
+function asOpError(error: unknown, episode: Episode): OpError {
   if (error instanceof OpError) return error;
   const code = codeOf(error) ?? "";
   if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
-    return new OpError("invalid_params", `the body is larger than the limit of ${context.limits.requestBytes} bytes`);
+    return new OpError("invalid_params", `the body is larger than the limit of ${episode.limits.requestBytes} bytes`);
   }
   if (/^FST_ERR_(CTP|BAD_URL|MAX_PARAM)/.test(code)) return new OpError("invalid_params", "the request cannot be read");
-  context.diagnostics.warn(`a request failed: ${messageOf(error)}`);
+  episode.diagnostics.warn(`a request failed: ${messageOf(error)}`);
   return new OpError("extension_failed", "the relay failed; its diagnostics say how", "unknown");
 }
 
-function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, isLoopback }: RouteContext): void {
+function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host }: ServerOptions): void {
   if (!mcp) return;
   app.all("/mcp", {
     // Taken over before Fastify reads the body, which the MCP transport does itself.
     async onRequest(request, reply) {
-      if (isLoopback) refuseForeignHost(request.headers);
+      if (isLoopback(host)) refuseForeignHost(request.headers);
       const [bearer] = mcpTokens.filter(({ token }) => tokensMatch(bearerOf(request.headers), token));
       if (mcpTokens.length > 0 && !bearer) {
         throw new OpError("permission_denied", "/mcp needs the header Authorization: Bearer <MCP token>");
@@ -43,13 +71,14 @@ function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, isLoopback }: RouteCon
   });
 }
 
-export async function buildServer(context: RouteContext): Promise<FastifyInstance> {
+/** Serves an episode. Requests wait until it has started. */
+export async function listen(episode: Episode, options: ServerOptions): Promise<Server> {
   const sendError = (error: unknown, _request: unknown, reply: FastifyReply): void => {
-    const known = asOpError(error, context);
+    const known = asOpError(error, episode);
     void reply.code(known.status).send(known.toBody());
   };
   const app = Fastify({
-    bodyLimit: context.limits.requestBytes,
+    bodyLimit: episode.limits.requestBytes,
     requestTimeout: 120_000,
     forceCloseConnections: true,
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true },
@@ -60,7 +89,7 @@ export async function buildServer(context: RouteContext): Promise<FastifyInstanc
     } as never,
   });
   await app.register(websocket, {
-    options: { maxPayload: MAX_FRAME_BYTES, perMessageDeflate: false },
+    options: { maxPayload: MAX_MESSAGE_BYTES, perMessageDeflate: false },
     errorHandler: (_error, socket) => socket.terminate(),
   });
   app.removeAllContentTypeParsers();
@@ -76,21 +105,30 @@ export async function buildServer(context: RouteContext): Promise<FastifyInstanc
     refuseForeignOrigin(headers);
     if (routeOptions.url === "/healthz") return;
     if (routeOptions.url !== CARD_PATH) refuseBrowsers(headers);
-    await context.started;
-    if (context.isStopping()) throw new OpError("device_unavailable", "the relay is stopping");
+    await episode.ready();
   });
 
   app.get("/healthz", async () => {
-    if (!(await context.browser.answers())) throw new OpError("device_unavailable", "the browser does not answer");
-    if (!context.journal.isWritable) throw new OpError("device_unavailable", "the log cannot be written");
+    await episode.checkHealth();
     return { ok: true };
   });
   app.get(CARD_PATH, async () => {
-    const tools = context.mcp?.then((endpoint) => endpoint.tools()).catch(() => []);
-    return buildCard(context.name, tools ? await within(CARD_TOOLS_MS, tools, []) : []);
+    const tools = options.mcp?.then((endpoint) => endpoint.tools()).catch(() => []);
+    return buildCard(options.name, tools ? await within(CARD_TOOLS_MS, tools, []) : []);
   });
-  opRoutes(app, context);
-  cdpRoutes(app, context);
-  mcpRoute(app, context);
-  return app;
+  opRoutes(app, episode, options.controlToken);
+  cdpRoutes(app, episode);
+  mcpRoute(app, options);
+
+  const { host, port } = options;
+  await app.listen({ host, port }).catch(async (error: unknown) => {
+    await app.close();
+    const why = codeOf(error) === "EADDRINUSE" ? "the port is already in use; pass another with --port" : codeOf(error);
+    throw new UsageError(`cannot listen on ${host}:${port}: ${why}`);
+  });
+  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[host] ?? host;
+  return {
+    url: `http://${hostAndPort(reachable, (app.server.address() as AddressInfo).port)}`,
+    close: () => app.close(),
+  };
 }

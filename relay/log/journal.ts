@@ -34,7 +34,8 @@ export interface Recorder {
   end(entry: Entry, body: Body): void;
   /** Ends an action that went well and has nothing to add to its draft, as most commands do. */
   succeed(entry: Entry, ms: number): void;
-  write(body: Body): void;
+  /** Gives the line's seq. */
+  write(body: Body): number;
   /** Puts every draft on disk. False when the log cannot be written. */
   commitDrafts(): boolean;
   /** Writes the lines that have ended, and has the disk sync them in the background. */
@@ -134,9 +135,10 @@ export class Journal implements Recorder {
     this.#flushSoon();
   }
 
-  write(body: Body): void {
+  write(body: Body): number {
     this.#lines.push(this.#line(++this.#lastSeq, timestamp(), body));
     this.#flush();
+    return this.#lastSeq;
   }
 
   commitDrafts(): boolean {

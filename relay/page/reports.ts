@@ -42,7 +42,8 @@ export interface FieldValue {
 export type InputKind = "down" | "up" | "move" | "wheel" | "keydown" | "keyup" | "text";
 
 /** Calls that tell the page's listeners nothing, so that a breakpoint has to mark them. */
-export type SilentCall = "open" | "dialog" | "history" | "close" | "pageTool";
+const SILENT_CALLS = ["open", "dialog", "history", "close", "pageTool"] as const;
+export type SilentCall = (typeof SILENT_CALLS)[number];
 
 /** What the relay is told through the console, since a console message comes with the page's call stack. */
 export interface Mark {
@@ -64,3 +65,7 @@ export interface Sight {
   isTop: boolean;
   view: { x: number; y: number; width: number; height: number };
 }
+
+/** A breakpoint's mark says which call was made, and nothing else. */
+export const isSilentCall = (mark: Mark | undefined): boolean =>
+  Object.keys(mark ?? {}).join() === "is" && SILENT_CALLS.some((call) => call === mark?.is);

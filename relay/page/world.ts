@@ -1,4 +1,15 @@
+import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
+import type { WatcherScript } from "./watcher.ts";
+
+/** What it takes to put a question to the watchers of a top-level page. */
+export interface Page {
+  readonly id: string;
+  readonly session: Session;
+  readonly link: Link;
+  readonly script: WatcherScript;
+  readonly worlds: Worlds;
+}
 
 /** The watcher's isolated world in one frame. */
 export interface World {

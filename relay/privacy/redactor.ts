@@ -1,5 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
+import type { Header, RequestLine } from "../../protocol/network.ts";
+import type { OpResponse } from "../../protocol/ops.ts";
+import { findHeaderCredentials } from "./http.ts";
+import { redactRequest } from "./requests.ts";
 import { findUrlCredentials, redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
 import type { SecretStore } from "./store.ts";
 import type { Body } from "../log/journal.ts";
@@ -21,14 +25,25 @@ interface Bounds {
 const ORDINARY: Bounds = { string: 2048, total: 32 * KiB };
 const EVIDENCE: Bounds = { string: 64 * KiB, total: 256 * KiB };
 
-/** The fields that hold free text, in any kind of line. Ids, tools, methods, roles and times are not among them. */
+/**
+ * The fields of a line that go on record as they are: ids, names and words of tabtrail's own. Scrubbing these would
+ * let an agent hide a tool or a role by typing its name as a password. Any other field is scrubbed, listed or not.
+ */
+const ACTION_FIELDS = "via who tool call user method op tab for reason guard rule decision traceparent secret_fields";
+const VERBATIM_BY_KIND = new Map(
+  Object.entries({
+    action: ACTION_FIELDS,
+    outcome: ACTION_FIELDS,
+    tab: "event id opener by via who for link during",
+    start: "tabtrail chromium environment labels warning",
+    browser: "event signal",
+    gap: "reason lost error",
+    stop: "signal",
+  }).map(([kind, fields]) => [kind, new Set(fields.split(" "))]),
+);
+
+/** For the fields that may be larger or smaller than ordinary. */
 const BOUNDS_BY_FIELD = new Map<string, Bounds>([
-  ["url", ORDINARY],
-  ["origin", ORDINARY],
-  ["params", ORDINARY],
-  ["dialog", ORDINARY],
-  ["download", ORDINARY],
-  ["torn", ORDINARY],
   ["meta", { string: 2048, total: 8 * KiB }],
   ["args", EVIDENCE],
   ["result", EVIDENCE],
@@ -43,7 +58,10 @@ function prefix(text: string, length: number): string {
   return text.slice(0, last >= 0xd800 && last < 0xdc00 ? length - 1 : length);
 }
 
-/** The last step before disk: scrubs known secrets, redacts credentials in URLs, then cuts what is too long. */
+/**
+ * The one step that every line, request, picture and message passes on its way out. It scrubs known secrets, redacts
+ * credentials in URLs, and then cuts what is too long.
+ */
 export class Redactor {
   readonly #secrets: SecretStore;
   #scrubbed = false;
@@ -59,16 +77,31 @@ export class Redactor {
     const kind = body.action ? "action" : (Object.keys(body)[0] ?? "");
     const result: JsonObject = { ...(body as Record<string, JsonObject>)[kind] };
     this.#scrubbed = false;
+    const verbatim = VERBATIM_BY_KIND.get(kind);
     for (const field in result) {
       const value = result[field];
-      if (value === undefined) continue;
-      const bounds = BOUNDS_BY_FIELD.get(field);
-      if (field === "error" && kind !== "gap") result.error = this.#message(value as string, MAX_ERROR);
+      if ((typeof value !== "string" && typeof value !== "object") || verbatim?.has(field)) continue;
+      if (field === "error" && typeof value === "string") result.error = this.#message(value, MAX_ERROR);
       else if (field === "url" && typeof value === "string") result.url = this.#url(value);
-      else if (bounds) result[field] = this.#field(value, field, bounds);
+      else result[field] = this.#field(value, field, BOUNDS_BY_FIELD.get(field) ?? ORDINARY);
     }
     if (this.#scrubbed) result.scrubbed = true;
     return body.action ? { action: result } : { [kind]: result };
+  }
+
+  /** It cuts nothing, so it can be done again. `sentAt` is for a request whose values a script or a form made up. */
+  request(request: RequestLine, sentAt?: number): RequestLine {
+    return redactRequest(request, this.#secrets, sentAt);
+  }
+
+  /** Learns the cookies and tokens in headers as they are reported, which may be long before their line is written. */
+  noteHeaders(headers: Header[]): void {
+    findHeaderCredentials(headers, this.#secrets.learnCredential);
+  }
+
+  /** For the text of a page, since a picture cannot be scrubbed. */
+  findsSecretIn(text: string): boolean {
+    return this.#secrets.scrub(text) !== text;
   }
 
   /** For text that goes elsewhere than the log. */
@@ -76,9 +109,12 @@ export class Redactor {
     return this.#message(text, limit);
   }
 
-  /** For a call's arguments on their way to a person. */
-  evidence(fields: JsonObject): JsonObject {
-    return this.#field(fields, "args", EVIDENCE) as JsonObject;
+  /** For a call that is shown to a person. `scrubbed` says that it held a known secret. */
+  preview(urls: string[], meta: JsonObject, args: JsonObject): OpResponse<"calls/preview"> & { scrubbed: boolean } {
+    const evidence = (fields: JsonObject): JsonObject => this.#field(fields, "args", EVIDENCE) as JsonObject;
+    this.#scrubbed = false;
+    const shown = { urls: urls.map((url) => this.text(url)), meta: evidence(meta), args: evidence(args) };
+    return { ...shown, scrubbed: this.#scrubbed };
   }
 
   #url(url: string): unknown {

@@ -8,15 +8,27 @@ import { lengthOf, Withholder } from "./withhold.ts";
 import { namesUser } from "./guessable.ts";
 import { scrubOwnText, stringLiterals } from "./own-text.ts";
 import type { SecretStore } from "./store.ts";
-import type { CallRequest, OpenCall } from "../credit/open-call.ts";
+import type { TypedText } from "./typed-text.ts";
 
-export interface CallEnding {
+export interface ToolUse {
+  tool: string;
+  args: JsonObject;
+  acts: boolean;
+}
+
+/** What is known of a use of a tool once it has ended. */
+export interface ToolOutcome {
   ok: boolean;
   error?: string | undefined;
-  reason?: Call["reason"] | undefined;
-  decision?: Call["decision"] | undefined;
   meta?: JsonObject | undefined;
   result?: string | undefined;
+  typed: TypedText;
+  began: number;
+  tab: string | undefined;
+  /** What its tabs' secret fields hold is now known. */
+  fieldsRead: boolean;
+  /** It was stopped on a page with a secret field, so its code may hold a secret that no field has seen. */
+  stoppedNearSecret: boolean;
 }
 
 function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: SecretStore): JsonObject {
@@ -26,7 +38,7 @@ function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: 
 }
 
 /** An agent may repeat what it types in another argument, such as the element's description. */
-function recordedArgs({ tool, args }: CallRequest, judge: ArgJudge, secrets: SecretStore): [JsonObject, string[]] {
+function recordedArgs({ tool, args }: ToolUse, judge: ArgJudge, secrets: SecretStore): [JsonObject, string[]] {
   const withholder = new Withholder(secrets.learnCredential);
   const kept = withholdArgs(tool, args, judge, withholder);
   const { taken } = withholder;
@@ -35,7 +47,7 @@ function recordedArgs({ tool, args }: CallRequest, judge: ArgJudge, secrets: Sec
 
 /** The arguments as they stand before anything is decided, and whether the call's end could add to them. */
 export function draftArgs(
-  request: CallRequest,
+  request: ToolUse,
   secrets: SecretStore,
 ): { args: JsonObject | undefined; undecided: boolean } {
   if (!request.acts) return { args: undefined, undecided: false };
@@ -66,7 +78,7 @@ function withoutLiterals(args: JsonObject): JsonObject {
 }
 
 /** The arguments of a call that is yet to run, for a person. No check has said where its text will go. */
-export function previewArgs(request: CallRequest, nearSecretField: boolean, secrets: SecretStore): JsonObject {
+export function previewArgs(request: ToolUse, nearSecretField: boolean, secrets: SecretStore): JsonObject {
   const judge: ArgJudge = {
     keepTyped: (text) => NAMED_KEY.test(text),
     keepCode: () => true,
@@ -76,16 +88,14 @@ export function previewArgs(request: CallRequest, nearSecretField: boolean, secr
   return nearSecretField ? withoutLiterals(args) : args;
 }
 
-/** The free text of a call's line. `fieldsRead` says that what its tabs' secret fields hold is now known. */
-export function callText(
-  call: OpenCall,
-  ending: CallEnding,
-  { fieldsRead, nearSecretField }: { fieldsRead: boolean; nearSecretField: boolean },
+/** The free text of a call's line, less what it typed into secret fields. */
+export function toolText(
+  request: ToolUse,
+  { ok, error, meta, result, typed, began, tab, fieldsRead, stoppedNearSecret }: ToolOutcome,
   secrets: SecretStore,
 ): Loose<Pick<Call, "args" | "error" | "meta" | "result" | "scrubbed">> {
-  const { request, typed } = call;
   // A fill that fails, or that sets the value by script, sends no input to check.
-  const untypedIsSafe = (text: string): boolean => ending.ok && fieldsRead && !secrets.has(text);
+  const untypedIsSafe = (text: string): boolean => ok && fieldsRead && !secrets.has(text);
   let hasCode = false;
   const judge: ArgJudge = {
     keepTyped(text, field) {
@@ -95,7 +105,7 @@ export function callText(
         return !isAlsoWithheld || (secrets.isGuessable(text) && namesUser(field));
       }
       // A code typed across six boxes is whole in none of them.
-      if (text.length > 1 && typed.wasTyped(text, "secret")) secrets.learnTyped(text, call.tab?.id);
+      if (text.length > 1 && typed.wasTyped(text, "secret")) secrets.learnTyped(text, tab);
       return typed.isCertain && !typed.touchesWithheld(text) && untypedIsSafe(text);
     },
     keepCode() {
@@ -111,22 +121,18 @@ export function callText(
   const [judged, taken = []] = request.acts ? recordedArgs(request, judge, secrets) : [];
   const literals = hasCode && !fieldsRead ? stringsIn(request.args).flatMap(stringLiterals) : [];
   // A script may quote what it put into a secret field, or return what it read there.
-  const held = hasCode ? secrets.guessable.heldSince(call.entry.began) : [];
+  const held = hasCode ? secrets.guessable.heldSince(began) : [];
   const args = judged && scrubStrings(judged, held, secrets);
   const own = [...taken, ...typed.withheld, ...literals, ...held];
   const scrubOwn = (text: string): string => {
-    secrets.guessable.noteShown(text, call.entry.began);
+    secrets.guessable.noteShown(text, began);
     return scrubOwnText(text, own, secrets.isGuessable);
   };
 
-  const { ok, error, meta, result } = ending;
   const keepResult = fieldsRead && !factsOf(request.tool).credentials;
   return {
     error: ok || error === undefined ? undefined : scrubOwn(error),
-    args:
-      args && nearSecretField && (call.held || ending.reason === "refused" || call.refusal)
-        ? withoutLiterals(args)
-        : args,
+    args: args && stoppedNearSecret ? withoutLiterals(args) : args,
     meta: meta && scrubStrings(meta, own, secrets),
     result: result === undefined ? undefined : keepResult ? scrubOwn(result) : lengthOf(result),
     scrubbed: typed.found("echo") ? true : undefined,

@@ -1,12 +1,12 @@
 import type { Typing } from "./keys.ts";
-import type { Verdict } from "./typing-check.ts";
+import type { Destination } from "./typing-check.ts";
 
 const MAX_CHARACTERS = 2 * 1024 * 1024;
 
 /** What one call's commands typed, and what the checks made of it. */
 export class TypedText {
-  readonly #textByVerdict: Record<Verdict, string> = { clean: "", secret: "", doubt: "", echo: "" };
-  readonly #verdicts = new Set<Verdict>();
+  readonly #textByDestination: Record<Destination, string> = { clean: "", secret: "", doubt: "", echo: "" };
+  readonly #destinations = new Set<Destination>();
   /** Each text that was withheld. Keys in a row make one. */
   readonly #withheld: string[] = [];
   #lastWasWithheldKey = false;
@@ -20,38 +20,38 @@ export class TypedText {
     return this.#checks;
   }
 
-  /** Settles once every verdict so far is in. */
+  /** Settles once the destination of every text so far is known. */
   get decided(): Promise<unknown> {
     return this.#recorded;
   }
 
   /** It had a typing command of its own, and every one came back clean. */
   get isClean(): boolean {
-    return this.#verdicts.size === 1 && this.#verdicts.has("clean");
+    return this.#destinations.size === 1 && this.#destinations.has("clean");
   }
 
-  /** It had a typing command of its own, and every check came to a verdict. */
+  /** It had a typing command of its own, and no check was left in doubt. */
   get isCertain(): boolean {
-    return this.#verdicts.size > 0 && !this.#verdicts.has("doubt") && !this.#verdicts.has("echo");
+    return this.#destinations.size > 0 && !this.#destinations.has("doubt") && !this.#destinations.has("echo");
   }
 
   get isOneKey(): boolean {
     return this.#characters === 1;
   }
 
-  found(verdict: Verdict): boolean {
-    return this.#verdicts.has(verdict);
+  found(destination: Destination): boolean {
+    return this.#destinations.has(destination);
   }
 
-  /** Verdicts are taken in the order of their commands, so that keys add up to the text they typed. */
-  add(typing: Typing, keyName: string, verdict: Promise<Verdict>, checked?: Promise<unknown>): void {
+  /** Destinations are taken in the order of their commands, so that keys add up to the text they typed. */
+  add(typing: Typing, keyName: string, destination: Promise<Destination>, checked?: Promise<unknown>): void {
     this.#characters += typing.text.length;
     const text = this.#characters > MAX_CHARACTERS ? "" : typing.text;
     if (checked) this.#checks = this.#checks.then(() => checked);
     this.#recorded = this.#recorded.then(async () => {
-      const found = await verdict;
-      this.#verdicts.add(text === typing.text ? found : "doubt");
-      this.#textByVerdict[found] += text;
+      const found = await destination;
+      this.#destinations.add(text === typing.text ? found : "doubt");
+      this.#textByDestination[found] += text;
       const isWithheldKey = found !== "clean" && text.length === 1;
       const start = isWithheldKey && this.#lastWasWithheldKey ? this.#withheld.pop() : "";
       if (found !== "clean" && text !== "") this.#withheld.push(`${start}${text}`);
@@ -62,9 +62,10 @@ export class TypedText {
     });
   }
 
-  wasTyped(text: string, verdict: Verdict): boolean {
+  wasTyped(text: string, destination: Destination): boolean {
     return (
-      this.#textByVerdict[verdict].includes(text) || (verdict === "clean" && this.#cleanKeys.split(" ").includes(text))
+      this.#textByDestination[destination].includes(text) ||
+      (destination === "clean" && this.#cleanKeys.split(" ").includes(text))
     );
   }
 

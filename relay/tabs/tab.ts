@@ -1,89 +1,123 @@
+import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
+import type { Link } from "../cdp/link.ts";
+import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
-import { Worlds } from "../page/world.ts";
-import { Causes } from "../credit/causes.ts";
+import { readFields } from "../page/field-reader.ts";
+import { findFocus } from "../page/focus-probe.ts";
+import type { Focus, Mark, Report } from "../page/reports.ts";
+import type { WatcherScript } from "../page/watcher.ts";
+import { type Page, Worlds } from "../page/world.ts";
 
-/** A press of a mouse button, in CSS pixels from the corner of the viewport. */
-export interface Press {
-  x: number;
-  y: number;
-  /** Which of the tab's documents it was in. */
-  document: number;
-  scroll?: { x: number; y: number };
+/** A page's request for a new tab. */
+export interface PopupRequest {
+  url: string;
+  /** Absent for a tab that is to have none, as after a middle click. */
+  opener: string | undefined;
+  at: number;
+  /** Settles once the asking page's secret fields have been read, since the URL may hold one's value. */
+  fieldsRead: Promise<unknown>;
 }
 
-/** A top-level page, and what the relay's own watch knows of it. */
-export class Tab {
+/** `renderer` is the target id of the page or of the out-of-process frame, and `world` the watcher's context in it. */
+export interface TabEvents {
+  /** The relay has a session on the page, a frame or a worker, which waits until the listeners have returned. */
+  attached: [session: Session];
+  network: [session: Session, event: CdpEvent];
+  report: [report: Report, renderer: string, world: number];
+  mark: [mark: Mark, renderer: string, world: number, stack: Protocol.Runtime.StackTrace | undefined];
+  worldEnded: [renderer: string, world: number];
+  navigationRequested: [url: string, reason: string, renderer: string];
+  navigationStarted: [url: string, loaderId: string, type: string, renderer: string];
+  /** `isInitial` is for the blank document that a tab starts with. */
+  navigated: [document: { loaderId: string; failed: boolean; isInitial: boolean }];
+  movedWithinDocument: [renderer: string];
+  frameFailed: [url: string];
+  popupRequested: [request: PopupRequest, renderer: string];
+  dialog: [dialog: { type: string; message: string }, renderer: string];
+  download: [download: { url: string; filename: string }, isFromFrame: boolean];
+  pageTool: [tool: { name: string; origin: string }, renderer: string];
+  crashed: [];
+  closed: [];
+}
+
+export interface TabSettings {
+  link: Link;
+  script: WatcherScript;
+  /** How long a page has to answer one of the relay's questions. */
+  probeMs: number;
+}
+
+/** A top-level page as other folders see it: they read it and listen to it. `TabWatch` alone writes to it. */
+export type Tab = Readonly<TabState>;
+
+export class TabState extends EventEmitter<TabEvents> implements Page {
   readonly id: string;
   readonly opener: string | undefined;
   readonly contextId: string | undefined;
   /** The relay's own session on the page. Sessions on its out-of-process frames descend from it. */
   readonly session: Session;
-  readonly causes = new Causes();
+  readonly link: Link;
+  readonly script: WatcherScript;
   readonly worlds = new Worlds();
   url: string;
-  /** While a popup's opener is being read for secrets that its URL may hold. Nothing of its URL goes on record yet. */
+  /** Set while a popup's opener is being read for secrets. Nothing of the popup's URL goes on record until then. */
   vetting: Promise<unknown> | undefined;
   crashed = false;
   /** How often its renderer has crashed. */
   crashes = 0;
   /** How many documents it has loaded. */
   documents = 0;
-  /** The latest acting command. */
-  lastActing: { seq: number; who: string } | undefined;
   /** The current page has a secret field in one of its frames. */
   hasSecretField = false;
-  /** Goes up with every key or change that a secret field receives. */
-  secretInputs = 0;
-  /** How many keys the watcher has seen go down in an ordinary field. */
-  plainKeysDown = 0;
-  /** Hears what such a key then put into that field. */
-  onPlainText: ((text: string) => void) | undefined;
-  /** How many input and navigation commands it has been sent. */
-  inputs = 0;
-  lastPress: Press | undefined;
+  dialogIsOpen = false;
 
-  #dialogIsOpen = false;
+  readonly #probeMs: number;
   #overdueQuestions = 0;
-  readonly #onBlocked = new Set<() => void>();
 
-  constructor(session: Session, target: Protocol.Target.TargetInfo) {
+  constructor(session: Session, target: Protocol.Target.TargetInfo, { link, script, probeMs }: TabSettings) {
+    super();
     this.session = session;
+    this.link = link;
+    this.script = script;
+    this.#probeMs = probeMs;
     this.id = target.targetId;
     this.opener = target.openerId;
     this.contextId = target.browserContextId;
     this.url = target.url || "about:blank";
+    // Each open question listens for a dialog.
+    this.setMaxListeners(0);
   }
 
   get urlForRecord(): string | undefined {
     return this.vetting ? undefined : this.url;
   }
 
-  get dialogIsOpen(): boolean {
-    return this.#dialogIsOpen;
-  }
-
   /** It would answer no question just now. */
   get isBlocked(): boolean {
-    return this.#dialogIsOpen || this.crashed || this.session.ended || this.#overdueQuestions > 0;
+    return this.dialogIsOpen || this.crashed || this.session.ended || this.#overdueQuestions > 0;
   }
 
-  setDialogOpen(isOpen: boolean): void {
-    this.#dialogIsOpen = isOpen;
-    if (isOpen) for (const giveUp of this.#onBlocked) giveUp();
+  /** Has the secret fields report their values. True when every frame was read. */
+  readFields(): Promise<boolean> {
+    return this.ask(() => readFields(this), false);
+  }
+
+  findFocus(): Promise<Focus> {
+    return this.ask(() => findFocus(this), "unknown");
   }
 
   /**
    * Waits on the page, which answers nothing during a dialog, a busy script or a pending navigation. Gives
    * `fallback` on an error or a dialog and at the deadline, and at once while an earlier question is overdue.
    */
-  ask<T, F>(question: () => Promise<T>, deadlineMs: number, fallback: F): Promise<T | F> {
+  ask<T, F>(question: () => Promise<T>, fallback: F): Promise<T | F> {
     if (this.isBlocked) return Promise.resolve(fallback);
     return new Promise((resolve) => {
       let isOverdue = false;
       const finish = (value: T | F): void => {
         clearTimeout(timer);
-        this.#onBlocked.delete(giveUp);
+        this.off("dialog", giveUp);
         resolve(value);
       };
       const giveUp = (): void => finish(fallback);
@@ -91,11 +125,13 @@ export class Tab {
         isOverdue = true;
         this.#overdueQuestions++;
         giveUp();
-      }, deadlineMs);
-      this.#onBlocked.add(giveUp);
+      }, this.#probeMs);
+      this.on("dialog", giveUp);
       void question()
         .then(finish, giveUp)
         .then(() => isOverdue && this.#overdueQuestions--);
     });
   }
 }
+
+export const isBlank = (url: string | undefined): boolean => !url || url === "about:blank" || url === ":";

@@ -1,46 +1,45 @@
-import { asString } from "../../common/json.ts";
-import { within } from "../../common/wait.ts";
-import type { Answer } from "../cdp/link.ts";
+import { EventEmitter } from "node:events";
+import { Pending, within } from "../../common/wait.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
-import type { Actor } from "../credit/cause.ts";
-import { Tab } from "./tab.ts";
-import { TabWatch, type WatchParts } from "./tab-watch.ts";
+import { type PopupRequest, type Tab, type TabSettings, TabState } from "./tab.ts";
+import { TabWatch } from "./tab-watch.ts";
 
 const FIRST_TABS_MS = 5000;
+/** Chromium announces a popup that it then blocks like any other, so a request soon goes stale. */
+const POPUP_MS = 2000;
+const MAX_POPUPS = 64;
 
-/** Which tabs there are, and which of them a session or a command is about. */
-export class Tabs implements SessionOwner {
-  readonly #parts: WatchParts;
-  /** A tab enters when the relay's own watch attaches to it, and leaves when it closes. */
+/** Which tabs a browser has, and which of them a session is about. `opened` comes before any of a tab's own events. */
+export class Tabs
+  extends EventEmitter<{ opened: [tab: Tab, request: PopupRequest | undefined] }>
+  implements SessionOwner
+{
+  readonly #settings: TabSettings;
+  readonly #webmcp: boolean;
+  /** A tab enters when the relay attaches to it, and leaves when it closes. */
   readonly #tabsById = new Map<string, Tab>();
   readonly #tabsBySession = new WeakMap<Session, Tab>();
-  #starting: Promise<void>[] | undefined = [];
+  readonly #starting = new Pending();
+  #popups: PopupRequest[] = [];
 
-  constructor(parts: WatchParts) {
-    this.#parts = parts;
+  constructor(settings: TabSettings, webmcp: boolean) {
+    super();
+    this.#settings = settings;
+    this.#webmcp = webmcp;
   }
 
   async start(): Promise<void> {
-    const { link } = this.#parts;
+    const { link } = this.#settings;
     // New tabs wait for the watcher, so that it is in place before their first script.
     const pages = { autoAttach: true, waitForDebuggerOnStart: true, flatten: true, filter: [{ type: "page" }] };
     await link.call(await link.attach(this), "Target.setAutoAttach", pages);
-    await within(FIRST_TABS_MS, Promise.all(this.#starting ?? []), undefined);
-    this.#starting = undefined;
+    await within(FIRST_TABS_MS, this.#starting.all(), undefined);
   }
 
+  /** The oldest comes first. */
   all(): Tab[] {
     return [...this.#tabsById.values()];
-  }
-
-  /** Writes the requests that are open, while their pages can still be read for secrets. */
-  async finishRequests(): Promise<void> {
-    await Promise.all(
-      this.all().map(async ({ session: { owner } }) =>
-        owner instanceof TabWatch ? owner.requests?.finish() : undefined,
-      ),
-    );
   }
 
   /** The tab that is this target, or that has it as a frame. */
@@ -60,58 +59,37 @@ export class Tabs implements SessionOwner {
     return tab;
   }
 
-  /** Gives what an input has to wait for. */
-  prepare(input: Actor, tab: Tab | undefined): Promise<unknown> | undefined {
-    return this.#affectedBy(input, tab)[0]?.prepare(input);
-  }
-
-  /** Has `send` send an acting command. */
-  send(actor: Actor, tab: Tab | undefined, send: () => void): void {
-    if (actor.method === "Target.createTarget") this.#parts.openings.creating(actor);
-    const [own, ...others] = this.#affectedBy(actor, tab);
-    for (const watch of others) watch.sending(actor, () => {});
-    if (own) own.sending(actor, send);
-    else send();
-  }
-
-  /** Gives the tab that the command created, if it did. */
-  answered(actor: Actor, tab: Tab | undefined, answer: Answer): Tab | undefined {
-    const reply = typeof answer === "string" || !answer.ok ? undefined : answer;
-    if (actor.method === "Target.createTarget") {
-      const targetId = asString(reply?.result.targetId);
-      this.#parts.openings.created(actor, targetId);
-      return this.ofTarget(targetId);
-    }
-    const loaderId = actor.method === "Page.navigate" ? asString(reply?.result.loaderId) : undefined;
-    // A command that closes its own tab may lose its reply to that.
-    const tookEffect = reply !== undefined || answer === "tab_closed" || answer === "crashed";
-    for (const affected of this.#affectedBy(actor, tab)) affected.answered(actor, tookEffect, loaderId);
-    return undefined;
-  }
-
   onEvent(_browser: Session, { event }: Message): void {
     if (event.method !== "Target.attachedToTarget") return;
+    const { link } = this.#settings;
     const { sessionId, targetInfo, waitingForDebugger } = event.params;
-    const session = this.#parts.link.session(sessionId);
+    const session = link.session(sessionId);
     if (!session) return;
     if (targetInfo.subtype || this.#tabsById.has(targetInfo.targetId)) {
       // A page being prerendered is no tab. Detaching lets it go on.
       session.owner = undefined;
-      return this.#parts.link.detach(session, "tab_closed");
+      return link.detach(session, "tab_closed");
     }
-    const tab = new Tab(session, targetInfo);
-    const watch = new TabWatch(tab, this.#parts, () => this.#tabsById.delete(tab.id));
+    const tab = new TabState(session, targetInfo, this.#settings);
+    const watch = new TabWatch(tab, this.#webmcp);
     session.owner = watch;
     this.#tabsById.set(tab.id, tab);
-    const started = watch.start(this.ofTarget(tab.opener), waitingForDebugger);
-    this.#starting?.push(started);
+    tab.on("closed", () => this.#tabsById.delete(tab.id));
+    tab.on("popupRequested", (request) => (this.#popups = [...this.#popups.slice(-MAX_POPUPS), request]));
+
+    const request = this.#takeRequestFor(tab, targetInfo.url);
+    if (request?.url) tab.url = request.url;
+    tab.vetting = request?.fieldsRead.then(() => (tab.vetting = undefined));
+    this.emit("opened", tab, request);
+    void this.#starting.add(watch.start(waitingForDebugger));
   }
 
-  #affectedBy({ method, params }: Actor, tab: Tab | undefined): TabWatch[] {
-    const tabs =
-      method === "Target.disposeBrowserContext"
-        ? this.all().filter(({ contextId }) => contextId === params.browserContextId)
-        : [tab];
-    return tabs.map((each) => each?.session.owner).filter((owner) => owner instanceof TabWatch);
+  /** A tab that a page asked for has no URL yet. With no opener to go by, there must be just one such request. */
+  #takeRequestFor(tab: Tab, url: string): PopupRequest | undefined {
+    const since = performance.now() - POPUP_MS;
+    const requests = this.#popups.filter(({ opener, at }) => at > since && opener === tab.opener);
+    const request = tab.opener || (url === "" && requests.length === 1) ? requests.at(-1) : undefined;
+    this.#popups = this.#popups.filter((other) => other !== request);
+    return request;
   }
 }

@@ -1,16 +1,19 @@
 import { Calls } from "../../relay/credit/calls.ts";
 import { Command } from "../../relay/credit/command.ts";
 import { OpenCalls } from "../../relay/credit/open-calls.ts";
+import { Pending } from "../../common/wait.ts";
+import { TypingCheck } from "../../relay/privacy/typing-check.ts";
 import { Session } from "../../relay/cdp/session.ts";
 import { StopSwitch } from "../../relay/admission/stop-switch.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
 import { typingOf } from "../../relay/privacy/keys.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
-import { Tab } from "../../relay/tabs/tab.ts";
+import { TabState } from "../../relay/tabs/tab.ts";
 import { byKind } from "./util.ts";
 
-export const newTab = (targetId, url = `http://shop.test/${targetId}`) => new Tab(new Session(), { targetId, url });
+export const newTab = (targetId, url = `http://shop.test/${targetId}`) =>
+  new TabState(new Session(), { targetId, url }, { probeMs: 2000 });
 
 /** The relay's crediting and redaction with no browser and no disk. */
 export function ledger({ limits = {}, fieldsRead = true, keepResults = false } = {}) {
@@ -27,26 +30,26 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
     },
     end: (entry, body) => lines.push(onRecord(entry.seq, body)),
     succeed: (entry, ms) => recorder.end(entry, { action: { ...entry.draft.action, ok: true, ms } }),
+    write: (body) => lines.push(onRecord(++lastSeq, body)),
     amend() {},
     commitDrafts: () => true,
     sync() {},
   };
   const open = new OpenCalls({ ...DEFAULT_LIMITS, ...limits });
-  const pages = { tabs: () => [newTab("idle")], readFields: async () => fieldsRead, flushKeys() {}, keepFrame() {} };
+  const readable = (tab) => tab && Object.assign(tab, { readFields: async () => fieldsRead });
+  const parts = { recorder, secrets, redactor, keepResults, openCalls: open, pending: new Pending() };
   const calls = new Calls({
-    open,
-    recorder,
-    secrets,
-    pages,
-    keepResults,
-    requireLog: false,
-    stop: new StopSwitch(recorder),
+    ...parts,
+    typing: new TypingCheck(secrets),
+    tabs: () => [readable(newTab("idle"))],
+    stopSwitch: new StopSwitch(recorder),
   });
 
   return {
     secrets,
     calls,
     drafts,
+    written: lines,
     log: () => byKind(lines),
     begin: (request = {}) =>
       calls.begin({
@@ -69,17 +72,11 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
       method,
       { who = "u", tab = undefined, params = {}, verdict = undefined, ending = { ok: true } } = {},
     ) {
-      const command = new Command(recorder, {
-        who,
-        connection: 1,
-        method,
-        params,
-        target: tab?.id,
-        tab,
-        calls: open.credited(who),
-      });
-      if (verdict) command.awaitVerdict(typingOf(method, params), Promise.resolve(verdict));
-      await command.finish(ending);
+      const origin = { who, connection: 1, method, params, tab: readable(tab), calls: open.credited(who) };
+      const command = new Command(origin, parts);
+      if (verdict) command.awaitDestination(typingOf(method, params), Promise.resolve(verdict));
+      command.finish(ending);
+      await parts.pending.all();
       return { seq: command.seq, ...lines.at(-1).action };
     },
   };

@@ -150,3 +150,27 @@ describe("a call's entry", () => {
     expect(() => begin({ user: "new" })).toThrow(expect.objectContaining({ status: 429 }));
   });
 });
+
+test("a user's previews are logged when they could be tests of guesses", async () => {
+  const { begin, calls, secrets, written: lines } = ledger();
+  secrets.learn("hunter2");
+  const isLogged = async (entry, guess, user = "u") => {
+    const before = lines.length;
+    await calls.preview({ entry, urls: [`http://a.test/${guess}`], meta: {} }, user || undefined);
+    return lines.length > before;
+  };
+  const [asked, other, running] = [begin({ held: true }), begin({ held: true }), begin()];
+  expect([
+    await isLogged(asked, "wrong"),
+    await isLogged(asked, "wrong-again"),
+    await isLogged(running, "wrong"),
+    await isLogged(running, "hunter2", ""),
+    await isLogged(other, "hunter2"),
+  ]).toEqual([false, true, true, false, true]);
+  expect(lines.at(-1).action).toMatchObject({
+    op: "calls/preview",
+    who: "u",
+    args: { entry: other, urls: ["http://a.test/<redacted>"] },
+    scrubbed: true,
+  });
+});

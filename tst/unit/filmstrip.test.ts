@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
-import { FrameStore } from "../../relay/evidence/picture-store.ts";
+import { PictureStore } from "../../relay/evidence/picture-store.ts";
 import { tempFolder } from "../support/util.ts";
 
 const file = expect.stringMatching(/\.jpg$/);
@@ -17,10 +17,11 @@ test.each([
   ["a page that cannot be read", {}, true, { missing: "unreadable" }],
 ])("a frame after %s", async (_what, meanwhile, spoilsThePicture, expected) => {
   const logDir = tempFolder();
-  const tab = { inputs: 0, documents: 0 };
+  const tab = { documents: 0 };
   let shots = 0;
-  const filmstrip = new Filmstrip(new FrameStore(logDir, 1000, console), async () => {
-    Object.assign(tab, meanwhile);
+  const filmstrip = new Filmstrip(new PictureStore(logDir, 1000, console), async () => {
+    if (meanwhile.inputs) filmstrip.noteInput(tab);
+    tab.documents = meanwhile.documents ?? 0;
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
     return { picture: Buffer.from("picture"), view: { document: tab.documents } };
   });

@@ -175,3 +175,13 @@ test("a run of keys is withheld from where it starts to spell a secret, and kept
   run.flush();
   expect((await Promise.all(verdicts)).join("")).toBe("a hut h*******!h");
 });
+
+test("a text field that nobody listed is scrubbed, in any kind of line and in a request", () => {
+  const redactor = new Redactor(storeWith(["hunter2"]));
+  const [given, kept] = ["hunter2", "<redacted>"].map((text) => ({ novel: `a ${text}`, nested: { list: [text] } }));
+  for (const kind of ["action", "tab", "outcome", "start", "future"])
+    expect(redactor.line({ [kind]: given })).toEqual({ [kind]: { ...kept, scrubbed: true } });
+  expect(redactor.line({ tab: { tool: { name: "hunter2" } } }).tab.tool).toEqual({ name: "<redacted>" });
+  const request = { url: "/", headers: [], ...given, response: { headers: [], ...given } };
+  expect(redactor.request(request)).toMatchObject({ ...kept, response: kept });
+});

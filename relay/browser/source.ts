@@ -1,0 +1,27 @@
+import { resolve } from "node:path";
+import type { HostList } from "../../protocol/policy.ts";
+import type { Transport } from "../cdp/transport.ts";
+import type { RelayOptions } from "../options.ts";
+import { raiseFence } from "./fence.ts";
+import { findChromium } from "./find.ts";
+import { launchChromium } from "./launch.ts";
+import { connectUpstream } from "./upstream.ts";
+
+/** Where an episode gets its browser from, at the start and after each crash. */
+export interface BrowserSource {
+  connect(): Transport | Promise<Transport>;
+  close(): void;
+}
+
+export async function openBrowserSource(options: RelayOptions, hosts: HostList | undefined): Promise<BrowserSource> {
+  const { upstream, headed = false, webmcp = false, filesDir, secrets: hidden = [] } = options;
+  const executable = upstream === undefined ? findChromium(options.chromium) : "";
+  // Last, so that nothing after it can fail and leave it listening.
+  const fence = hosts && (await raiseFence(hosts, options));
+  const args = [...(options.chromiumArgs ?? []), ...(fence?.chromiumArgs ?? [])];
+  const launch = { executable, args, headed, webmcp, hidden, downloads: filesDir && resolve(filesDir) };
+  return {
+    connect: () => (upstream === undefined ? launchChromium(launch) : connectUpstream(upstream)),
+    close: () => fence?.close(),
+  };
+}
