@@ -2,9 +2,16 @@ import type { Protocol } from "devtools-protocol";
 import { ignore, Pending, within } from "../../common/wait.ts";
 import { type Actor, type Cause, type MaybeCause, haveOneCredit } from "./cause.ts";
 import { isClientFrame, sourcesOf } from "./script-frames.ts";
+import type { Session } from "../cdp/session.ts";
 import type { Tab } from "../tabs/tab.ts";
 
 type Stack = Protocol.Runtime.StackTrace;
+
+interface Labelled {
+  actor: Actor;
+  /** An input outside any call has no call's end to count from. */
+  expiresAt: number;
+}
 
 /** Awaits, timers and callbacks between an input and what it causes. */
 const MAX_DEPTH = 256;
@@ -18,7 +25,7 @@ const MAX_LABELS = 4096;
 
 /** Which scripts are worth following. Their text decides nothing about credit. */
 const MAY_LEAD_ON =
-  /\blocation(\.\w+)?\s*=[^=]|\b(assign|reload|navigate|pushState|replaceState|click|submit|requestSubmit|dispatchEvent|fetch|selectOptions|setInputFiles)\s*\(|\blocation\.replace\b/;
+  /\blocation(\.\w+)?\s*=[^=]|\b(assign|reload|navigate|pushState|replaceState|click|submit|requestSubmit|dispatchEvent|fetch|fill|selectOptions|setInputFiles)\s*\(|\blocation\.replace\b/;
 
 const isReading = ({ calls }: Actor): boolean => calls.length > 0 && calls.every(({ request }) => !request.acts);
 
@@ -30,8 +37,9 @@ const isReading = ({ calls }: Actor): boolean => calls.length > 0 && calls.every
 export class AsyncStacks {
   readonly #tab: Tab;
   /** The inputs and scripts of the call being followed. The next call voids them: its pollers are the page's by then. */
-  readonly #actorsByLabel = new Map<string, Actor>();
+  readonly #actorsByLabel = new Map<string, Labelled>();
   readonly #lookUps = new Pending();
+  readonly #unlabelled = new WeakSet<Session>();
   /** The latest command that is being followed. */
   #following: Actor | undefined;
   #linger: NodeJS.Timeout | undefined;
@@ -49,6 +57,8 @@ export class AsyncStacks {
 
   /** Has `send` send the command. A script goes between two labels, as the watcher puts an input. */
   around(actor: Actor, send: () => void): void {
+    // The handler that a dialog held up goes on, for as long as the call that answers the dialog lasts.
+    if (actor.method === "Page.handleJavaScriptDialog" && this.#following) this.#lingerAfter((this.#following = actor));
     this.#stopForAnother(actor);
     const isScript =
       actor.kind === "script" &&
@@ -65,7 +75,8 @@ export class AsyncStacks {
 
   labelled(label: string, actor: Actor): void {
     if (!this.#following) return;
-    this.#actorsByLabel.set(label, actor);
+    const expiresAt = actor.calls.length > 0 ? Number.POSITIVE_INFINITY : performance.now() + LINGER_MS;
+    this.#actorsByLabel.set(label, { actor, expiresAt });
     const [oldest = ""] = this.#actorsByLabel.keys();
     if (this.#actorsByLabel.size > MAX_LABELS) this.#actorsByLabel.delete(oldest);
   }
@@ -75,6 +86,16 @@ export class AsyncStacks {
     if (!stack || this.#actorsByLabel.size === 0) return undefined;
     const found = this.#walk([stack], this.#actorsByLabel, MAX_LOOK_UPS);
     return found instanceof Promise ? this.#lookUps.add(within(LOOK_UP_MS, found, undefined)) : found;
+  }
+
+  /** A label is set by an exception, which would halt the page for a client that pauses on those. */
+  stopLabelling(renderer: string): void {
+    const { link, script, worlds, session } = this.#tab;
+    const stopping = { source: `${script.name}.input.stopLabelling()`, worldName: script.name, runImmediately: true };
+    const own = worlds.of(renderer)?.session ?? session;
+    if (!this.#unlabelled.has(own)) link.tell(own, "Page.addScriptToEvaluateOnNewDocument", stopping);
+    this.#unlabelled.add(own);
+    this.stop();
   }
 
   stop(): void {
@@ -96,18 +117,22 @@ export class AsyncStacks {
   #follow(actor: Actor): Promise<unknown> | undefined {
     const isNew = this.#following === undefined;
     this.#following = actor;
-    if (isNew || actor.calls.length === 0) {
-      void Promise.all(actor.calls.map(({ over }) => over)).then(() => {
-        if (!this.#following || !haveOneCredit(actor, this.#following)) return;
-        clearTimeout(this.#linger);
-        this.#linger = setTimeout(() => this.stop(), LINGER_MS).unref();
-      });
-    }
+    if (isNew || actor.calls.length === 0) this.#lingerAfter(actor);
     return isNew ? this.#setDepth(MAX_DEPTH) : undefined;
   }
 
+  #lingerAfter(actor: Actor): void {
+    clearTimeout(this.#linger);
+    void Promise.all(actor.calls.map(({ over }) => over)).then(() => {
+      if (!this.#following || !haveOneCredit(actor, this.#following)) return;
+      clearTimeout(this.#linger);
+      const end = (): unknown => (this.#tab.dialogIsOpen ? this.#linger?.refresh() : this.stop());
+      this.#linger = setTimeout(end, LINGER_MS).unref();
+    });
+  }
+
   /** `above` holds the parts of the stack passed so far, the innermost first. */
-  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Actor>, lookUpsLeft: number): MaybeCause {
+  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Labelled>, lookUpsLeft: number): MaybeCause {
     const { labelPrefix } = this.#tab.script;
     for (let part = above.at(-1); part; part = part.parent) {
       if (part !== above.at(-1)) above.push(part);
@@ -125,7 +150,7 @@ export class AsyncStacks {
   #label(label: string): void {
     const uniqueContextId = this.#tab.worlds.of(this.#tab.id)?.uniqueContextId;
     if (uniqueContextId === undefined) return;
-    const expression = `${this.#tab.script.name}.label("${label}")`;
+    const expression = `${this.#tab.script.name}.input.label("${label}")`;
     this.#tab.link.tell(this.#tab.session, "Runtime.evaluate", { expression, uniqueContextId, silent: true });
   }
 
@@ -135,8 +160,17 @@ export class AsyncStacks {
 }
 
 /** `parts` ends with the label and the watcher's callback that holds it. The part above those began the work. */
-function causeAt(actor: Actor | undefined, parts: Stack[]): Cause | undefined {
+function causeAt(labelled: Labelled | undefined, parts: Stack[]): Cause | undefined {
+  if (!labelled || labelled.expiresAt < performance.now() || isPolling(parts)) return undefined;
+  const { actor } = labelled;
   // A script and its labels are three tasks, and a handler of the page's can run between them.
-  const isOwn = actor?.kind !== "script" || isClientFrame(parts.at(-3)?.callFrames.at(-1), actor.params);
-  return actor && isOwn ? { actor, link: "async" } : undefined;
+  const isOwn = actor.kind !== "script" || isClientFrame(parts.at(-3)?.callFrames.at(-1), actor.params);
+  return isOwn ? { actor, link: "async" } : undefined;
+}
+
+/** A timer that repeats acts on whatever it finds, whoever started it. */
+function isPolling(parts: Stack[]): boolean {
+  const timers = parts.filter(({ description }) => description === "setTimeout");
+  const places = new Set(timers.map(({ callFrames }) => JSON.stringify(callFrames.slice(0, 2))));
+  return timers.length > places.size + 1 || parts.some(({ description }) => description === "setInterval");
 }

@@ -35,6 +35,8 @@ export class BrowserCredit {
 
   /** Has `send` send the command. */
   sending(command: Command, send: () => void): void {
+    if (command.method === "Debugger.setPauseOnExceptions" && command.params.state !== "none")
+      this.of(command.tab)?.pausesOnExceptions(command.renderer);
     if (command.kind === "read") return send();
     if (command.method === "Target.createTarget") this.#repliesByCreator.set(command, deferred());
     const [own, ...others] = this.#affectedBy(command);

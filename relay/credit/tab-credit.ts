@@ -112,6 +112,10 @@ export class TabCredit {
     this.#asyncStacks.around(actor, send);
   }
 
+  pausesOnExceptions(renderer: string | undefined): void {
+    this.#asyncStacks.stopLabelling(renderer ?? this.#tab.id);
+  }
+
   answered(actor: Actor, tookEffect: boolean, loaderId: string | undefined): void {
     this.causes.answered(actor, tookEffect, loaderId);
     this.#breakpoints.answered(actor);

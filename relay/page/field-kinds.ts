@@ -18,17 +18,22 @@ export function fieldKinds(selectors: readonly string[]): FieldKinds {
     ["card", /cc-number|cc-csc/i],
   ];
   const BY_WORDS: [SecretKind, RegExp][] = [
-    ["card", /\b(cvv|cvc|csc|ccv)\b|\b(card|cc) ?(num|number|no|code|verification|security)\b|\b(credit|debit) ?card$/],
+    [
+      "card",
+      /\b(cvv|cvc|csc|ccv)\b|\b(card|cc) ?(num|number|no|code|verification|security)\b|\b(credit|debit) ?card$|^card #/,
+    ],
     ["code", /\b([th]?otp|2 ?fa|mfa|passcode|two ?(factor|step)|one ?time ?(code|pass\w*|pin|token))(code)?\b/],
     [
       "code",
-      /\b(verif\w*|security|auth(enticat\w+)?|sms|login|sign ?in|confirmation|access|recovery|backup|digit) ?code\b/,
+      /\b(verif\w*|security|auth(enticat\w+)?|sms|login|sign ?in|confirmation|access|recovery|backup|digit|pin|e ?mail|reset|activation) ?code\b|^(sms )?verification$/,
     ],
     ["code", /\bcode (that )?(we |was )?(sent|texted|emailed|from (your|the) (auth|app|phone|e ?mail|sms))/],
     // At the end, since "Token name" and "Password hint" are ordinary.
     ["password", /^(\w+ ){0,3}(pass(word|wd|phrase)|pwd)( again| confirm\w*)?$/],
     ["other", /^(\w+ ){0,3}(pin|secret|token|(api|secret|private|access) ?key)$/],
   ];
+  const NAMES_USER = /^(your )?(e ?mail|user ?name)( address)?( (to|for) .*)?$/;
+  const OTHER_CODE = /\b(promo\w*|coupon|discount|voucher|gift|referral|post\w*|zip|area|country|product|item)\b/;
   const MAX_NAME = 200;
 
   const first = (patterns: [SecretKind, RegExp][], texts: string[]): SecretKind | undefined =>
@@ -38,7 +43,7 @@ export function fieldKinds(selectors: readonly string[]): FieldKinds {
     name
       .replace(/([a-z])([A-Z])/g, "$1 $2")
       .toLowerCase()
-      .replace(/\(.*?\)|(?<=[a-z])\d+\b|[^\p{L}\d]/gu, " ")
+      .replace(/\(.*?\)|(?<=[a-z])\d+\b|[^\p{L}\d#]/gu, " ")
       .replace(/ +/g, " ")
       .trim();
 
@@ -65,9 +70,11 @@ export function fieldKinds(selectors: readonly string[]): FieldKinds {
     if (group)
       names.push(...[...ariaLabelsOf(group), group.querySelector("legend")?.textContent].flatMap((text) => text ?? []));
     const words = names.map(asWords);
-    // A bare "Code" is as likely a coupon, unless it is made for a few digits.
-    const isBareCode = isShort && (field.inputMode === "numeric" || field.type !== "text") && words.includes("code");
-    return first(BY_WORDS, words) ?? (isBareCode ? "code" : undefined);
+    if (field.type !== "password" && words.some((text) => NAMES_USER.test(text))) return undefined;
+    // A bare "Code" is as likely a coupon, unless it is made for a few digits or holds them.
+    const isFewDigits = isShort || /^\d{4,8}$/.test(field.value);
+    const isBareCode = isFewDigits && words.some((text) => /^(enter )?(the |your )?code$/.test(text));
+    return first(BY_WORDS, words) ?? (isBareCode && !words.some((text) => OTHER_CODE.test(text)) ? "code" : undefined);
   }
 
   const isMasked = (field: Element): boolean =>
@@ -85,10 +92,11 @@ export function fieldKinds(selectors: readonly string[]): FieldKinds {
     const type = field.localName === "input" || field.localName === "textarea" ? input.type : "";
     if (/^(checkbox|radio|submit|button|reset|image|file|range|color)$/.test(type)) return undefined;
     const takesText = type !== "" || input.isContentEditable === true;
-    const hasNames = /^(text|tel|number|password)$/.test(type) && (isInUse || input.value !== "");
+    const needsLabels = isInUse || type === "password";
+    const hasNames = /^(text|tel|number|password)$/.test(type) && (needsLabels || input.value !== "");
     return (
       (takesText ? ofAttribute("autocomplete", field.getAttribute("autocomplete")) : undefined) ??
-      (hasNames ? byNames(input, isInUse || input.value !== input.defaultValue) : undefined) ??
+      (hasNames ? byNames(input, needsLabels || input.value !== input.defaultValue) : undefined) ??
       ofAttribute("type", type) ??
       (selectors.some((selector) => Element.prototype.matches.call(field, selector)) || (takesText && isMasked(field))
         ? "other"

@@ -6,6 +6,7 @@ export interface InputWatcher {
   listenIn(root: ShadowRoot): void;
   markNavigation(event: NavigateEvent): void;
   label(text: string): void;
+  stopLabelling(): void;
 }
 
 interface TaskConsole {
@@ -37,9 +38,11 @@ export function watchInput(
   /** The real events of the input that this task is handling. Empty between inputs. */
   let handled: Event[] = [];
   let taskIsOpen = false;
+  let hasLabel = false;
   let inputCount = 0;
   const frameKey = Math.random().toString(36).slice(2);
 
+  let isLabelling = true;
   const LEAVE_OPEN = Symbol();
   class Unfinished extends Promise<void> {
     constructor(start: (resolve: () => void, reject: () => void) => void) {
@@ -56,6 +59,7 @@ export function watchInput(
    * callback whose result cannot be delivered, so a labelled callback of that kind stays on its stack of tasks.
    */
   function label(text: string): void {
+    if (!isLabelling) return;
     const settled = Object.assign(Promise.resolve(), { constructor: Unfinished });
     labelled(text, () => void settled.then(() => {}));
   }
@@ -78,7 +82,8 @@ export function watchInput(
       if (hasEnded) return;
       hasEnded = true;
       taskIsOpen = false;
-      if (handled.length > 0) label("");
+      if (hasLabel) label("");
+      hasLabel = false;
       handled = [];
       report({ is: "taskEnded", closing: window.closed });
     };
@@ -122,7 +127,9 @@ export function watchInput(
       const isPress = kind === "down" && window === top && event instanceof MouseEvent;
       const press = isPress && { x: event.clientX, y: event.clientY, scroll: { x: scrollX, y: scrollY } };
       const inputLabel = frameKey + inputCount++;
-      label(inputLabel);
+      // Pages restart their idle timers on a move, and such a timer is no doing of the click that follows.
+      if (kind !== "move" || hasLabel) label(kind === "move" ? "" : inputLabel);
+      hasLabel = kind !== "move";
       report({
         is: "inputBegan",
         input: kind,
@@ -138,6 +145,7 @@ export function watchInput(
 
   return {
     label,
+    stopLabelling: () => void (isLabelling = false),
     markNavigation: (event) => mark("navigate", event.destination.url, event.userInitiated),
     listen() {
       addEventListener("error", hideOwnError, true);

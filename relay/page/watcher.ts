@@ -13,7 +13,7 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
   const report = (message: Report): void => (world[binding] as (json: string) => void)(JSON.stringify(message));
   const fields = parts.watchFields(parts.fieldKinds(selectors), selectors, report, (root) => input.listenIn(root));
   const input = parts.watchInput(config, report, () => fields.lastKey());
-  Object.defineProperty(world, name, { value: { ...fields, label: (text: string) => input.label(text) } });
+  Object.defineProperty(world, name, { value: { ...fields, input } });
 
   // The fields come first, since the report of a key says what kind of field it went into.
   const listen = (): void => [fields, input].forEach((part) => part.listen());

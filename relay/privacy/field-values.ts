@@ -7,10 +7,13 @@ const ROLE = "(?:textbox|spinbutton|searchbox|combobox)";
 /** Playwright MCP puts the value after a colon, or on a line of its own below a placeholder. */
 const PLAYWRIGHT_FIELD = new RegExp(`^ *- '?${ROLE}(?: "((?:[^"\\\\]|\\\\.)*)")?(?: \\[[^\\]]*\\])*'?:(?: (.*))?$`);
 const PLAYWRIGHT_TEXT = /^ *- text: (.*)$/;
-const DEVTOOLS_FIELD = new RegExp(`^ *uid=\\w+ ${ROLE}(?: "(.*?)")?.*? value="(.*?)"`);
+const DEVTOOLS_FIELD = new RegExp(`^ *uid=\\w+ ${ROLE}(?=.* value=".*")(?: "(.*?)")?.*? value="(.*?)"`);
 const INPUT_TAG = /<input\b[^<>]*>/g;
 /** In a URL, or in one that is the value of another's key. */
 const PAIR = /(?<=[?&#;]|%3F|%26)((?:(?!%26)[\w.[\]%-]){1,100}?)(=|%3D)((?:(?!%26)[^\s&#"'<>),]){1,64})/gi;
+
+/** In JSON, GraphQL or a script, whose quotes may be escaped. */
+const QUOTED_PAIR = /\b(\w{1,40})(\\?"? ?[:=] ?\\?["'])([^\s"'\\]{1,64})(?=\\?["'])/g;
 
 const decoded = (text: string): string => decodeLeniently(text.replaceAll("+", " "));
 const depthOf = (line: string): number => line.search(/\S/);
@@ -59,15 +62,16 @@ function mapTag(tag: string, change: Change): string {
 
 /**
  * Changes each value that a text shows as a field's: in a snapshot, in an `<input>` that an error quotes, and with
- * `inUrls` in the query of a URL.
+ * `inPairs` after a key, as in the query of a URL.
  */
-export function mapFieldValues(text: string, change: Change, inUrls = false): string {
+export function mapFieldValues(text: string, change: Change, inPairs = false): string {
   const described = (/box|spinbutton/.test(text) ? mapSnapshot(text, change) : text).replace(INPUT_TAG, (tag) =>
     mapTag(tag, change),
   );
-  if (!inUrls) return described;
-  return described.replace(PAIR, (pair, key: string, equals: string, value: string) => {
+  if (!inPairs) return described;
+  const changePair = (pair: string, key: string, between: string, value: string): string => {
     const standIn = change([decoded(key)], decoded(value));
-    return standIn === undefined ? pair : key + equals + standIn;
-  });
+    return standIn === undefined ? pair : key + between + standIn;
+  };
+  return described.replace(PAIR, changePair).replace(QUOTED_PAIR, changePair);
 }

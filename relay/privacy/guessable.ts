@@ -1,3 +1,4 @@
+import { RecentSet } from "../../common/recent-set.ts";
 import { MIN_SECRET_LENGTH } from "../../protocol/redact/scrubber.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { mapFieldValues } from "./field-values.ts";
@@ -6,7 +7,15 @@ const MAX_PLACES = 64;
 /** In a request, a shorter value is too often a quantity for its being there to mean anything. */
 const MIN_SENT_LENGTH = 3;
 
-/** Whether an app could have this text among its own words, paths and numbers. */
+const MAX_LOGGED = 16_384;
+const COMMON_WORD =
+  /^(admin(istrator)?|pass(word|wd)?|secret|test(er|ing)?|user|guest|root|demo|default|login|welcome|manager|master|system|access|public|private|student|teacher|customer|example|sample|staff|support|operator|owner|editor|account|home|hello)$/i;
+/** A longer text is no word or user name of the app's. */
+const SHORT_WORD = /(?<![\p{L}\d])[\p{L}\d]{4,12}(?![\p{L}\d])/gu;
+/** Keys whose values are the app's own words, as in `grant_type=password`. */
+const NAMES_A_CHOICE = /(type|kind|role|section|tab|view|page|mode|method|action|scope|field|step|provider)$/i;
+
+/** Whether any app could have this text among its own words, paths and numbers. */
 export function isGuessable(value: string): boolean {
   if (value.length < MIN_SECRET_LENGTH) return true;
   if (/^\d+$/.test(value))
@@ -15,13 +24,7 @@ export function isGuessable(value: string): boolean {
       (/^(\d{1,3})\1+$/.test(value.slice(0, 10)) && value.length <= 10) ||
       "01234567890 9876543210".includes(value)
     );
-  const isOneWord = /^(\p{Lu}?\p{Ll}{3,10}|\p{Lu}{4,10}|[Aa]dministrator)$/u.test(value);
-  return (
-    isOneWord &&
-    /^[a-z]+$/i.test(value) &&
-    /[aeiouy]/i.test(value) &&
-    !/[^aeiouy]{5}|q[^uw]|[jxz][^aeiouy]{2}/i.test(value)
-  );
+  return COMMON_WORD.test(value);
 }
 
 /** Test accounts often have one word for both user name and password. */
@@ -49,6 +52,8 @@ interface Secret {
 export class GuessableSecrets {
   /** A value leaves when one more key extends it. The store bounds how many there are. */
   readonly #secretsByValue = new Map<string, Secret>();
+  /** Words, and pairs of a URL's query, that are on record. A gap in their place later would show what it hides. */
+  readonly #logged = new RecentSet<string>(MAX_LOGGED);
   readonly #onChange: () => void;
 
   constructor(onChange: () => void) {
@@ -57,6 +62,16 @@ export class GuessableSecrets {
 
   has(value: string): boolean {
     return this.#secretsByValue.has(value);
+  }
+
+  wasLogged(value: string): boolean {
+    return this.#logged.has(value);
+  }
+
+  /** The text of a page or a URL, as it has gone on record. */
+  noteLogged(text: string): void {
+    for (const word of text.match(SHORT_WORD) ?? []) this.#logged.add(word);
+    for (const pair of text.match(/(?<=[?&#])\w{1,40}=\w{1,13}\b/g) ?? []) this.#logged.add(pair);
   }
 
   add(value: string): void {
@@ -119,7 +134,9 @@ export class GuessableSecrets {
 
   #noteSeen(name: string, value: string, time: number): void {
     const secret = this.#secretsByValue.get(value);
-    if (secret && wasHeld(secret, time) && !namesUser(name)) this.#addPlace(secret, name);
+    if (!secret || !wasHeld(secret, time)) return;
+    if (!namesUser(name) && !NAMES_A_CHOICE.test(name) && !this.wasLogged(`${name}=${value}`))
+      this.#addPlace(secret, name);
   }
 
   #addPlace({ places }: Secret, name: string): void {

@@ -85,6 +85,7 @@ export class Redactor {
       else if (field === "url" && typeof value === "string") result.url = this.#url(value);
       else result[field] = this.#field(value, field, BOUNDS_BY_FIELD.get(field) ?? ORDINARY);
     }
+    this.#noteLogged(result.result);
     if (this.#scrubbed) result.scrubbed = true;
     return body.action ? { action: result } : { [kind]: result };
   }
@@ -124,9 +125,14 @@ export class Redactor {
       this.#scrubbed = false;
       this.#lastUrl = { url, version, redacted: this.#field(url, "url", ORDINARY), scrubbed: this.#scrubbed };
       this.#scrubbed = before;
+      this.#noteLogged(this.#lastUrl.redacted);
     }
     this.#scrubbed ||= this.#lastUrl.scrubbed;
     return this.#lastUrl.redacted;
+  }
+
+  #noteLogged(text: unknown): void {
+    if (typeof text === "string") this.#secrets.guessable.noteLogged(text);
   }
 
   #message(text: string, limit: number): string {

@@ -115,7 +115,8 @@ export class SecretStore {
   }
 
   /** Whether a secret of this value is withheld by its place, and not searched for. */
-  readonly isGuessable = (value: string): boolean => isGuessable(value) || this.#typedInClear.has(value);
+  readonly isGuessable = (value: string): boolean =>
+    isGuessable(value) || this.#typedInClear.has(value) || this.guessable.wasLogged(value);
 
   /** `typingField` names the field when the value came from one more key and may yet grow. */
   #add(value: string, guessable: boolean, typingField?: string): void {

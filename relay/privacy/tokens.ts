@@ -3,7 +3,7 @@ import { namesCredential } from "../../protocol/redact/url.ts";
 
 const KNOWN_FORMS = [
   // A JWT, and the like from Flask.
-  /eyJ[\w-]{8,4000}\.[\w-]{2,}\.[\w.-]*[\w-]/,
+  /eyJ(?:(?![-_]eyJ)[\w-]){8,4000}\.[\w-]{2,}\.[\w.-]*[\w-]/,
   /gh[pousr]_[A-Za-z\d]{20,}|github_pat_\w{20,}|gl(?:pat|dt|rt|ptt|oas)-[\w.-]{18,}[\w-]/,
   /xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}/,
   /[sr]k_(?:live|test)_\w{16,}|whsec_\w{16,}/,
@@ -19,12 +19,25 @@ const KNOWN_FORM = new RegExp(
 const PRIVATE_KEY = /(?<=-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[^-]{32,}/g;
 /** A link that stands in for a password. Django puts a short user id before the token. */
 const ONE_TIME_LINK =
-  /\/(?:[a-z]+[-_])?(?:reset|recover|recovery|verify|verification|confirm|confirmation|activate|activation|invite|invitation|magic|token|unlock|unsubscribe)s?(?:[-_]?(?:password|account|email|link))?(?:\/(?!commit|blob|tree)[\w-]{1,8})?(?:\/|\/?[?#]\w{1,20}=)([\w.~-]{12,})/gi;
+  /(?<!checkout|order|orders|booking|payment)\/(?:[a-z]+[-_])?(?:(?:set|new|change|forgot)(?=[-_]?password)|reset|recover|recovery|verify|verification|confirm|confirmation|activate|activation|invite|invitation|magic|token|unlock|unsubscribe)s?(?:[-_]?(?:password|account|email|link))?(?:\/(?!commit|blob|tree)[\w-]{1,8})?(?:\/|\/?[?#]\w{1,20}=)([\w.~-]{12,})/gi;
 /** A page that shows a new token says so just before it. */
-const ANNOUNCEMENT = /\b(?:tokens?|secret|bearer|(?:api|access|secret|private|license)[ _-]?key|recovery codes?)\b/gi;
+const ANNOUNCEMENT =
+  /(?<![a-z])(?:tokens?|secret|bearer|(?:api|access|secret|private|license)[ _-]?key|recovery codes?)(?![a-z\d])/i;
 const ANNOUNCED_WITHIN = 400;
-const LONG_WORD =
-  /(?<![\w/.=?&@#%+-])[\w+-][\w+/-]{19,}(?![\w/+-]|\.\w)|\b(?:commit|sha\d*|hash|checksum|fingerprint)\b/gi;
+/** What `announced` meets on its way through a text. */
+const LANDMARK = new RegExp(
+  [
+    // A way to another page announces nothing.
+    /(?<menu>^ *(?:- '?|uid=\w+ )(?:link|tab|menuitem|\/url)\b.*)/,
+    /(?<explained>\b(?:commit|sha\d*|hash|checksum|fingerprint))\b/,
+    /\b(?<id>id):? [\w-]{16,}/,
+    /(?<=(?:token|key|secret)=|^|[^\w/.=?&@#%+-])(?<word>[\w+-][\w+/-]{19,}(?:\.[\w+/-]{16,})*)(?![\w/+-]|[.=]\w)/,
+    ANNOUNCEMENT,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "gim",
+);
 
 const MIN_LENGTH = 16;
 
@@ -35,14 +48,17 @@ function looksRandom(text: string): boolean {
 }
 
 function announced(text: string): string[] {
-  return Array.from(text.matchAll(ANNOUNCEMENT)).flatMap(({ index }) => {
-    for (const { 0: word, index: distance } of text.slice(index, index + 2 * ANNOUNCED_WITHIN).matchAll(LONG_WORD)) {
-      // A short match is a word that explains the long one after it.
-      if (distance > ANNOUNCED_WITHIN || word.length < MIN_LENGTH) break;
-      if (distance > 0 && looksRandom(word)) return word;
-    }
-    return [];
-  });
+  if (!ANNOUNCEMENT.test(text)) return [];
+  const tokens: string[] = [];
+  let reach = -1;
+  for (const { 0: match, index, groups: { menu, explained, id, word } = {} } of text.matchAll(LANDMARK)) {
+    if (menu || id) continue;
+    const isToken = word !== undefined && index <= reach && looksRandom(word);
+    if (isToken) tokens.push(word);
+    if (isToken || explained) reach = -1;
+    else if (ANNOUNCEMENT.test(match)) reach = index + ANNOUNCED_WITHIN;
+  }
+  return tokens;
 }
 
 /** The tokens that a text gives away by their form or by what stands before them. */
@@ -68,6 +84,7 @@ export function searchableParts(value: string, name: string): string[] {
   if (!isNamed && NAMES_NO_SECRET.test(name)) return [];
   const plain = decodeLeniently(value).replace(/^(?:Bearer|Basic|Token) |^"|"$/gi, "");
   if (/^(\/|https?:)|[\s{}&;,"]/.test(plain)) return (plain.match(/[\w+-]{16,}/g) ?? []).filter(looksRandom);
+  if (/^[a-z]+(-[a-z]+)+$/.test(plain) && /^(session|key|code|auth|sig)$/i.test(name)) return [];
   const isMixed = /\d/.test(plain) && /[a-z]/i.test(plain);
   const isUnlikeAWord = isNamed
     ? (plain.length >= 8 && isMixed) || plain.length >= MIN_LENGTH

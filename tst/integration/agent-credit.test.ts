@@ -25,7 +25,7 @@ describe("with Playwright MCP", () => {
 
   test.each([
     ["browser_click", { target: "a" }, "input"],
-    ["browser_type", { target: "input", text: "tea", submit: true }, "input"],
+    ["browser_type", { target: "form input", text: "tea", submit: true }, "input"],
     ["browser_select_option", { target: "#now", values: ["b"] }, "script"],
     ["browser_evaluate", { function: "() => { location.href = '/next' }" }, "script"],
     [
@@ -37,6 +37,7 @@ describe("with Playwright MCP", () => {
       "script",
     ],
     ["browser_click", { target: "button" }, "async"],
+    ["browser_type", { target: "#day", text: "2024-01-02" }, "async"],
     ["browser_select_option", { target: "#later", values: ["b"] }, "async"],
     ["browser_evaluate", { function: "() => { setTimeout(() => { location.href = '/next' }, 50) }" }, "async"],
     ["browser_evaluate", { function: "() => history.back()" }, "script"],
@@ -45,6 +46,7 @@ describe("with Playwright MCP", () => {
     await open(
       `<a href="/next">go</a><form action="/next"><input></form><select id="now" onchange="location = '/next'"><option>a<option>b</select>
       <select id="later" onchange="save()"><option>a<option>b</select><button onclick="save()">Save</button>
+      <input id="day" type="date" onchange="save()">
       <script>async function save() { await fetch("/save", { method: "POST" }); location = "/next" }</script>`,
     );
     await agent.call(tool, args);
@@ -55,6 +57,36 @@ describe("with Playwright MCP", () => {
       for: call.seq,
       link,
     });
+  });
+
+  test.each(["location = '/next'", "history.pushState(null, '', '/next')"])(
+    "a click that asks, is answered much later, fetches and then does %s is credited",
+    async (move) => {
+      await open(`<button onclick="confirm('Sure?') && fetch('/delete').then(() => { ${move} })">Delete</button>`);
+      await agent.call("browser_click", { target: "button" });
+      const { seq } = await lastCall();
+      await sleep(2500);
+      await agent.call("browser_handle_dialog", { accept: true });
+      const moved = await service.find("tabs", (event) => event.seq > seq && event.event === "navigated");
+      expect(moved).toMatchObject({ for: seq, link: "async" });
+    },
+  );
+
+  test.each([
+    ["an idle timer that a move restarts", "onmousemove = () => setTimeout(leave, 100)"],
+    [
+      "an interval that the click starts",
+      "onclick = () => { const timer = setInterval(() => leave(clearInterval(timer)), 50) }",
+    ],
+    [
+      "a poller that the click restarts",
+      "let n = 0; const poll = () => ++n > 6 ? leave() : setTimeout(poll, 20); onclick = poll",
+    ],
+  ])("%s is the page's doing", async (_what, script) => {
+    await open(`<button>Go</button><script>const leave = () => { location = "/next" }; ${script}</script>`);
+    await agent.call("browser_click", { target: "button" });
+    const { seq } = await lastCall();
+    expect(await service.find("tabs", (event) => event.seq > seq)).toMatchObject({ event: "navigated", by: "page" });
   });
 
   test("a page's timer is the page's doing while a call is open", async () => {

@@ -138,6 +138,18 @@ test("neither the page nor a client sees the relay's watcher", async () => {
   ).toEqual([]);
 });
 
+test.each(["uncaught", "all"])("a client that pauses on %s exceptions is not halted by the watcher", async (state) => {
+  const client = await service.cdp();
+  const tab = await client.newTab();
+  await tab.send("Debugger.enable");
+  await tab.send("Debugger.setPauseOnExceptions", { state });
+  for (const page of ["this", "the next"]) {
+    await tab.click(10, 10);
+    await tab.goto(site.page(page));
+  }
+  expect(client.messages.filter(({ method }) => method === "Debugger.paused")).toEqual([]);
+});
+
 describe("/json", () => {
   let base;
   beforeAll(async () => (base = (await service.relay.cdp({ user: "json" })).http_url));

@@ -170,6 +170,12 @@ describe("a field that nothing but its words mark", () => {
     ['<p id="l">One-time code</p><input aria-labelledby="l">', "code"],
     ['<input placeholder="Code we sent to your phone">', "code"],
     ['<input name="code" inputmode="numeric" maxlength="6">', "code"],
+    ['<input name="code">', "code"],
+    ['<input aria-label="Enter the code">', "code"],
+    ['<input name="pincode">', "code"],
+    ['<input aria-label="Activation code">', "code"],
+    ['<input aria-label="Card #">', "card"],
+    ['<label>CVV <input type="password"></label>', "card"],
     ['<input aria-label="CVV">', "card"],
     ['<input name="cardNumber">', "card"],
     ['<label>Your PIN <input type="tel"></label>', "other"],
@@ -186,6 +192,8 @@ describe("a field that nothing but its words mark", () => {
     '<label>Token name <input name="name"></label>',
     '<input placeholder="Password hint">',
     '<input name="hotpot">',
+    '<input name="email" id="forgot-password">',
+    '<input aria-label="Email to reset password">',
   ])("%s is ordinary", async (html) => {
     const { text, call } = await typeInto(html);
     expect([call.args.text, call.secret_fields]).toEqual([text, undefined]);

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { isGuessable } from "../../relay/privacy/guessable.ts";
+import { Redactor } from "../../relay/privacy/redactor.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 
 const newStore = () => new SecretStore({ secrets: 100, secretCharacters: 10_000 });
@@ -25,6 +26,12 @@ test.each([
   ["-----BEGIN RSA PRIVATE KEY-----\n%s\n-----END RSA PRIVATE KEY-----", BODY + BODY],
   ["https://a.test/reset/MQ/%s/", `c3k9za-${HEX}`],
   ["https://a.test/users/confirmation?c=%s", BODY],
+  ["https://a.test/forgot-password/%s", HEX],
+  ["export API_TOKEN=%s", HEX],
+  ["export MY_LONG_SERVICE_API_TOKEN=%s", HEX],
+  ['{"access_token": "%s"}', HEX],
+  ["Your token: %s", `${HEX}.${BODY}`],
+  [`New token\nID ${BODY}\nValue %s`, HEX],
   ["- paragraph [ref=e9]: Here is your API key\n- textbox [ref=e10]: %s", HEX],
 ])("a token is taken out of %j (%#), and out of any text after", (text, token) => {
   const store = newStore();
@@ -36,6 +43,8 @@ test.each([
   `/ada/token-service/commit/${HEX}`,
   `- link "Fix the token parser":\n  - /url: /ada/repo/commit/${HEX}`,
   `Tokens are listed here. Built from commit ${HEX}`,
+  `- link "Tokens" [ref=e2]:\n  - /url: /tokens\n- heading "Order ${HEX}"`,
+  `/checkout/confirm/${HEX}`,
   "/orders/550e8400-e29b-41d4-a716-446655440000",
   "/account/reset/confirm-your-new-password",
   "the secret of handleSubmitButtonClicked and task-runner-configuration",
@@ -46,6 +55,7 @@ test.each([
   ["_csrf", "plain-words-in-a-row", true],
   ["guard", `2|${HEX}|1700000000`, true],
   ["flash", `success%3DYour+token+is+ready%26info%3D${HEX}`, true],
+  ["session", "opening-keynote-day-one", false],
   ["lang", "en-US", false],
   ["tz", "America/New_York", false],
   ["redirect_to", "%2Fuser%2Fsettings2", false],
@@ -67,8 +77,8 @@ test("tokens without end fill no store: the one unseen for longest makes room", 
 });
 
 test.each([
-  ...["admin", "Password", "TEST", "qwerty", "1234", "20245", "123456", "111111", "x!"].map((value) => [value, true]),
-  ...["hunter2", "pAssWord", "qzjxwv", "482913", "correcthorsebattery", "two words"].map((value) => [value, false]),
+  ...["admin", "Password", "TEST", "1234", "20245", "123456", "111111", "x!"].map((value) => [value, true]),
+  ...["hunter2", "sunflower", "qzjxwv", "482913", "correcthorsebattery", "two words"].map((value) => [value, false]),
 ])("%s is guessable: %s", (value, expected) => expect(isGuessable(value)).toBe(expected));
 
 test("a short number is scrubbed where it stands alone, and a password that was the user name too stays", () => {
@@ -77,5 +87,19 @@ test("a short number is scrubbed where it stands alone, and a password that was 
   for (const value of ["482913", "tester01"]) store.learnTyped(value);
   expect(store.scrub("/v/482913 482 913 /t/17482913001 /u/tester01")).toBe(
     "/v/<redacted> <redacted> /t/17482913001 /u/tester01",
+  );
+});
+
+test("a password that is on record as the app's own word is withheld by its place, and no gap shows it", () => {
+  const store = newStore();
+  const redactor = new Redactor(store);
+  const logged = (url) => redactor.line({ tab: { event: "navigated", url } }).tab.url;
+  const own = "http://a.test/users/test123/home?group=test123";
+  expect(logged(own)).toBe(own);
+  store.learnField({ key: "f", kind: "password", value: "test123", names: ["pw"] }, "tab");
+  for (const url of [own, "/oauth?grant_type=test123&x=test123"]) store.noteSentUrl(url);
+  expect(logged(`${own}&grant_type=test123&x=test123`)).toBe(`${own}&grant_type=test123&x=<redacted>`);
+  expect(store.scrub('login(user: "test123", password:\\"test123\\")')).toBe(
+    'login(user: "test123", password:\\"<redacted>\\")',
   );
 });
