@@ -1,12 +1,12 @@
 import { UsageError } from "../common/errors.ts";
 import { printableJson } from "../common/printable.ts";
-import type { Filter } from "../reader/filter.ts";
-import { followLines, followSteps } from "../reader/follow.ts";
-import type { Damage } from "../reader/parse.ts";
-import { readBatches, readSteps } from "../reader/read.ts";
-import { summarize } from "../reader/summarize.ts";
-import { summaryText } from "../reader/summary-text.ts";
-import { Timeline } from "../reader/timeline.ts";
+import type { Filter } from "../reader/analysis/filter.ts";
+import { followLines, followSteps } from "../reader/analysis/follow.ts";
+import type { Damage } from "../reader/log/parse.ts";
+import { readBatches, readSteps } from "../reader/analysis/read.ts";
+import { summarize } from "../reader/analysis/summarize.ts";
+import { summaryText } from "../reader/text/summary.ts";
+import { Timeline } from "../reader/text/timeline.ts";
 import { Output, say, wantsColour } from "./output.ts";
 
 export interface LogFlags {

@@ -1,5 +1,5 @@
 import { UsageError } from "../common/errors.ts";
-import { findLogs } from "../reader/find-logs.ts";
+import { findLogs } from "../reader/log/find-logs.ts";
 import { RESULT_FORMATS } from "../reader/sql/formats.ts";
 import { Warehouse } from "../reader/sql/warehouse.ts";
 import { Output } from "./output.ts";

@@ -2,7 +2,7 @@ import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import { UsageError } from "../common/errors.ts";
 import { printable } from "../common/printable.ts";
-import { showText } from "../reader/model.ts";
+import { showText } from "../reader/log/model.ts";
 import type { Need } from "../reader/replay/plan.ts";
 import { say } from "./output.ts";
 

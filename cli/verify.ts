@@ -1,7 +1,7 @@
 import { UsageError } from "../common/errors.ts";
 import { printable, printableJson } from "../common/printable.ts";
-import { verifyLog } from "../reader/verify.ts";
-import { count } from "../reader/words.ts";
+import { verifyLog } from "../reader/log/verify.ts";
+import { count } from "../reader/log/words.ts";
 
 export async function verify(path: string, { head, json }: { head?: string; json?: boolean }): Promise<void> {
   if (head !== undefined && !/^[0-9a-f]{64}$/i.test(head.trim()))

@@ -1,25 +1,33 @@
-export type { ReadOptions } from "./entries.ts";
+export type { ReadOptions } from "./log/entries.ts";
 export { toAtif } from "./export/atif.ts";
 export { readRequests, toHar } from "./export/har.ts";
 export { toOtlp } from "./export/otlp.ts";
 export { openRun, type Run } from "./export/run.ts";
-export type { Filter } from "./filter.ts";
-export type { Finding, FindingKind } from "./findings.ts";
-export { type FollowOptions, followLines, followSteps } from "./follow.ts";
-export { FrameFolder } from "./frames.ts";
-export { type CallLine, type CommandLine, candidatesOf, isCall, isCommand, isTabEvent, type TabLine } from "./model.ts";
-export type { Damage } from "./parse.ts";
-export { readLines, readSteps, type SelectOptions } from "./read.ts";
+export type { Filter } from "./analysis/filter.ts";
+export type { Finding, FindingKind } from "./analysis/findings.ts";
+export { type FollowOptions, followLines, followSteps } from "./analysis/follow.ts";
+export { FrameFolder } from "./log/pictures.ts";
+export {
+  type CallLine,
+  type CommandLine,
+  candidatesOf,
+  isCall,
+  isCommand,
+  isTabEvent,
+  type TabLine,
+} from "./log/model.ts";
+export type { Damage } from "./log/parse.ts";
+export { readLines, readSteps, type SelectOptions } from "./analysis/read.ts";
 export type { Difference, Side } from "./replay/compare.ts";
 export { type Need, type PlannedCall, planReplay } from "./replay/plan.ts";
 export { type CallRunner, type Divergence, type ReplayOptions, replay } from "./replay/replay.ts";
-export type { CallStep, CommandsStep, LineStep, Step } from "./steps.ts";
-export type { Cause } from "./story/cause.ts";
-export type { Listing } from "./story/listing.ts";
-export type { Story } from "./story/story.ts";
-export { summarize } from "./summarize.ts";
-export type { Summary, Tally } from "./summary.ts";
-export { Timeline, type TimelineOptions } from "./timeline.ts";
-export { type Verification, verifyLog } from "./verify.ts";
-export { Viewer } from "./view/viewer.ts";
-export { describeCall, describeDecision, describeOutcome, describeTabEvent } from "./words.ts";
+export type { CallStep, CommandsStep, LineStep, Step } from "./analysis/steps.ts";
+export type { Cause } from "./analysis/story/cause.ts";
+export type { Listing } from "./analysis/story/listing.ts";
+export type { Story } from "./analysis/story/story.ts";
+export { summarize } from "./analysis/summarize.ts";
+export type { Summary, Tally } from "./analysis/summary.ts";
+export { Timeline, type TimelineOptions } from "./text/timeline.ts";
+export { type Verification, verifyLog } from "./log/verify.ts";
+export { Viewer } from "./viewer/viewer.ts";
+export { describeCall, describeDecision, describeOutcome, describeTabEvent } from "./log/words.ts";

@@ -6,9 +6,9 @@ import { type Header, type RequestLine, RequestSchema } from "../../protocol/net
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { fits } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
-import type { ReadOptions } from "../entries.ts";
-import { findNetworkFile, requestBatches } from "../requests.ts";
-import { openSource } from "../source.ts";
+import type { ReadOptions } from "../log/entries.ts";
+import { findNetworkFile, requestBatches } from "../log/requests.ts";
+import { openSource } from "../log/source.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 /** A request is written when it ends, a minute after it began at most, so sorting within a window is enough. */

@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { wentWrong } from "../filter.ts";
-import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../model.ts";
-import type { CallStep } from "../steps.ts";
-import { describeLine, describeOutcome, describeTabEvent } from "../words.ts";
+import { wentWrong } from "../analysis/filter.ts";
+import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
+import type { CallStep } from "../analysis/steps.ts";
+import { describeLine, describeOutcome, describeTabEvent } from "../log/words.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 type Attributes = Record<string, unknown>;

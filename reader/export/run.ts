@@ -2,11 +2,11 @@ import { hash } from "node:crypto";
 import { isObject } from "../../common/json.ts";
 import { readTraceparent } from "../../protocol/headers.ts";
 import type { Line, Start } from "../../protocol/lines.ts";
-import { entries, type ReadOptions, readUnwritten } from "../entries.ts";
-import { isCall, showText } from "../model.ts";
-import { stepBatches } from "../read.ts";
-import { openSource } from "../source.ts";
-import type { Step } from "../steps.ts";
+import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
+import { isCall, showText } from "../log/model.ts";
+import { stepBatches } from "../analysis/read.ts";
+import { openSource } from "../log/source.ts";
+import type { Step } from "../analysis/steps.ts";
 
 /** A log that has been read through once, and so is known to be readable. */
 export interface Run {

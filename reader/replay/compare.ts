@@ -1,7 +1,7 @@
 import type { Call, TabEvent } from "../../protocol/lines.ts";
-import { isInfrastructure } from "../conduct.ts";
-import { showText } from "../model.ts";
-import { describeOutcome, describeTabEvent } from "../words.ts";
+import { isInfrastructure } from "../analysis/conduct.ts";
+import { showText } from "../log/model.ts";
+import { describeOutcome, describeTabEvent } from "../log/words.ts";
 import type { PlannedCall } from "./plan.ts";
 import { sameText } from "./same.ts";
 

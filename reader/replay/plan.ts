@@ -1,10 +1,10 @@
 import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
 import type { Call, TabEvent } from "../../protocol/lines.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
-import { neverRan } from "../conduct.ts";
-import type { ReadOptions } from "../entries.ts";
-import { candidatesOf, isStandIn } from "../model.ts";
-import { readSteps } from "../read.ts";
+import { neverRan } from "../analysis/conduct.ts";
+import type { ReadOptions } from "../log/entries.ts";
+import { candidatesOf, isStandIn } from "../log/model.ts";
+import { readSteps } from "../analysis/read.ts";
 import { redactedParts } from "./same.ts";
 
 /** An argument that the log does not have whole. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, mapStrings } from "../../common/json.ts";
 import type { Call, Line, TabEvent } from "../../protocol/lines.ts";
 import { type ElementNote, elementsOf, mapTargets, Snapshot } from "../../protocol/snapshot.ts";
-import { isCall } from "../model.ts";
+import { isCall } from "../log/model.ts";
 import { compare, type Difference, type Side, sideOf } from "./compare.ts";
 import { type PlannedCall, wholeArgs } from "./plan.ts";
 import { rebaser, sameText } from "./same.ts";

@@ -1,5 +1,5 @@
 import { printable, printableJson } from "../../common/printable.ts";
-import { count } from "../words.ts";
+import { count } from "../log/words.ts";
 import type { QueryResult } from "./warehouse.ts";
 
 const MAX_TABLE_ROWS = 1000;

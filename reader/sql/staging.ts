@@ -14,8 +14,8 @@ import { createGunzip } from "node:zlib";
 import { isObject, parseJson } from "../../common/json.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { entries, type ReadOptions } from "../entries.ts";
-import { logFileOf, openSource } from "../source.ts";
+import { entries, type ReadOptions } from "../log/entries.ts";
+import { logFileOf, openSource } from "../log/source.ts";
 
 const END_BYTES = 4096;
 const GZIP_CHUNK = 256 * 1024;

@@ -1,5 +1,5 @@
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { INFRASTRUCTURE_REASONS, SCRIPT_TOOLS, URL_TOOLS } from "../conduct.ts";
+import { INFRASTRUCTURE_REASONS, SCRIPT_TOOLS, URL_TOOLS } from "../analysis/conduct.ts";
 
 export const TABLES = ["runs", "calls", "commands", "tabs"] as const;
 export type Table = (typeof TABLES)[number];

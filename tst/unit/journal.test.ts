@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync, rmSync, statSync, utimesSync, writeFi
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { verifyLog } from "../../reader/verify.ts";
+import { verifyLog } from "../../reader/log/verify.ts";
 import { openJournal } from "../../relay/log/open.ts";
 import { call, chained, logFile } from "../support/logs.ts";
 import { fileLines, tempFolder, until } from "../support/util.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { summarize } from "../../reader/index.ts";
-import { summaryText } from "../../reader/summary-text.ts";
+import { summaryText } from "../../reader/text/summary.ts";
 import { call, chained, command, navigated } from "../support/logs.ts";
 import { tempFolder } from "../support/util.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { verifyLog } from "../../reader/verify.ts";
+import { verifyLog } from "../../reader/log/verify.ts";
 import { call, chained, command, logFile, navigated, SMALL_RUN, sha256 } from "../support/logs.ts";
 
 const LINES = chained(SMALL_RUN);

@@ -1,0 +1,58 @@
+import { count } from "../log/words.ts";
+
+/** Each kind in words, in the order that a person should hear of them. */
+const TITLES = {
+  infrastructure: (n: number) => `${count(n, "failure")} of the infrastructure`,
+  gap: (n: number) => `${count(n, "gap")} in the log`,
+  damage: (n: number) => `${count(n, "damaged line")} in the file`,
+  unsealed: (n: number) => `${count(n, "run")} with no clean stop`,
+  refused: (n: number) => count(n, "refusal"),
+  failed: (n: number) => count(n, "failed call"),
+  script: (n: number) => `${count(n, "call")} acted by script`,
+  url: (n: number) => `${count(n, "call")} typed a URL`,
+  outside: (n: number) => `${count(n, "acting command")} outside any call`,
+  overlap: (n: number) => count(n, "overlapping call"),
+  scrubbed: (n: number) => `${count(n, "line")} scrubbed of a secret`,
+  approved: (n: number) => `${count(n, "call")} approved by a person`,
+  paused: (n: number) => `${count(n, "pause")} by the operator`,
+};
+
+export type FindingKind = keyof typeof TITLES;
+
+/** Something went wrong, as against something that a grader may want to look at. */
+export const isGrave = (kind: FindingKind): boolean => /^(infrastructure|gap|damage|unsealed|failed)$/.test(kind);
+
+export interface Finding {
+  kind: FindingKind;
+  message: string;
+  count: number;
+  /** In order, and 10,000 at most: each one's seq, or for `damage` its line in the file. */
+  entries: number[];
+}
+
+const MAX_ENTRIES = 10_000;
+
+export class Findings {
+  readonly #foundByKind = new Map<FindingKind, { count: number; entries: number[] }>();
+
+  add(kind: FindingKind, entry: number): void {
+    const found = this.#foundByKind.get(kind) ?? { count: 0, entries: [] };
+    this.#foundByKind.set(kind, found);
+    if (found.count++ < MAX_ENTRIES) found.entries.push(entry);
+  }
+
+  /** `derived` gives kinds that are known at the end alone. */
+  list(derived: Partial<Record<FindingKind, number[]>>): Finding[] {
+    return (Object.keys(TITLES) as FindingKind[]).flatMap((kind) => {
+      const own = derived[kind] ?? [];
+      const { entries, count } = this.#foundByKind.get(kind) ?? { entries: own, count: own.length };
+      if (count === 0) return [];
+      return {
+        kind,
+        message: TITLES[kind](count),
+        count,
+        entries: entries.toSorted((a, b) => a - b).slice(0, MAX_ENTRIES),
+      };
+    });
+  }
+}

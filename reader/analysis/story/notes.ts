@@ -1,0 +1,110 @@
+// What the story keeps of an entry or a request: little, since it keeps thousands.
+import { isList, isObject } from "../../../common/json.ts";
+import type { Call } from "../../../protocol/lines.ts";
+import type { RequestLine } from "../../../protocol/network.ts";
+import { REDACTED } from "../../../protocol/redact/url.ts";
+import { neverRan } from "../conduct.ts";
+import { type CallLine, isStandIn, showText, type TabLine } from "../../log/model.ts";
+import { describeCall } from "../../log/words.ts";
+import { type Cause, causeOf, causeOfEvent } from "./cause.ts";
+
+export interface CallNote {
+  ms: number;
+  role: string;
+  tab: string;
+  url: string;
+  words: string;
+  failed: boolean;
+  /** The same for calls of one tool with the same arguments. Absent when the log does not have them whole. */
+  fingerprint: string | undefined;
+  typed: "password" | "withheld" | undefined;
+}
+
+export interface NavigationNote {
+  ms: number;
+  tab: string;
+  url: string;
+  failed: boolean;
+  cause: Cause;
+}
+
+export interface RequestNote {
+  tab: string;
+  method: string;
+  url: string;
+  status: number | null;
+  hasSecret: boolean;
+  cause: Cause;
+}
+
+const MAX_TEXT = 300;
+
+/** The copy lets go of the long string, which a slice would keep alive. */
+export function brief(value: unknown): string {
+  const text = showText(value);
+  return text.length > MAX_TEXT ? `${Array.from(text.slice(0, MAX_TEXT)).slice(0, -1).join("")}…` : text;
+}
+
+/** A fragment is a place on the page, unless it is a client-side router's path. */
+const pageOf = (url: unknown): string => showText(url).replace(/#(?![/!]).*/s, "");
+
+function someValue(value: unknown, fits: (value: unknown, key: string) => boolean, key = "", depth = 0): boolean {
+  if (fits(value, key)) return true;
+  if (depth > 32 || !(isObject(value) || isList(value))) return false;
+  return Object.entries(value).some(([name, child]) => someValue(child, fits, name, depth + 1));
+}
+
+const isHidden = (value: unknown): boolean =>
+  isStandIn(value) || (typeof value === "string" && value.includes(REDACTED));
+
+const isWithheldTyping = (value: unknown, key: string): boolean =>
+  /^(text|value|key)$/.test(key) && isStandIn(value) && value.cut === undefined;
+
+function fingerprintOf({ tool, args }: Call): string | undefined {
+  if (!isObject(args) || someValue(args, isHidden)) return undefined;
+  const text = JSON.stringify([tool, args], (_key, value: unknown) =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
+  // Arguments can be 64 KiB long, and the viewer's page has no hash that answers at once.
+  let [a, b] = [1, 2];
+  for (let index = 0; index < text.length; index++) {
+    a = Math.imul(a ^ text.charCodeAt(index), 0x01000193);
+    b = Math.imul(b + text.charCodeAt(index), 0x5bd1e995) ^ (b >>> 15);
+  }
+  return `${text.length} ${a} ${b}`;
+}
+
+function typedBy(call: Call): CallNote["typed"] {
+  if (isList(call.secret_fields)) return call.secret_fields.includes("password") ? "password" : undefined;
+  // A call that fails has its text withheld because it reached no field, and a cookie's value is not typed.
+  const mayHaveTyped = call.ok !== false && !neverRan(call) && !/cookie|storage|webmcp/.test(showText(call.tool));
+  return mayHaveTyped && someValue(call.args, isWithheldTyping) ? "withheld" : undefined;
+}
+
+export const callNote = ({ at, action }: CallLine): CallNote => ({
+  ms: Date.parse(showText(at)),
+  role: brief(action.who),
+  tab: brief(action.tab),
+  url: pageOf(action.url),
+  words: brief(describeCall(action)),
+  failed: action.ok === false,
+  fingerprint: fingerprintOf(action),
+  typed: typedBy(action),
+});
+
+export const navigationNote = (line: TabLine): NavigationNote => ({
+  ms: Date.parse(showText(line.at)),
+  tab: brief(line.tab.id),
+  url: pageOf(line.tab.url),
+  failed: line.tab.failed === true,
+  cause: causeOfEvent(line),
+});
+
+export const requestNote = ({ tab, method, url, response, body, entry, for: credit }: RequestLine): RequestNote => ({
+  tab: brief(tab),
+  method: brief(method),
+  url: brief(url.replace(/[?#].*/s, "")),
+  status: typeof response?.status === "number" ? response.status : null,
+  hasSecret: showText(body?.text).includes(REDACTED),
+  cause: causeOf(credit, entry),
+});

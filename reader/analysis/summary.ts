@@ -1,0 +1,168 @@
+import { isObject } from "../../common/json.ts";
+import type { Call, Line } from "../../protocol/lines.ts";
+import { type Conduct, isInfrastructure, neverRan, type Shortcut, shortcutOf, signOf } from "./conduct.ts";
+import { type Finding, Findings } from "./findings.ts";
+import { type CallLine, type CommandLine, isCall, isCommand, showText, type TabLine } from "../log/model.ts";
+import { type Story, StoryTeller } from "./story/story.ts";
+
+export interface Tally {
+  calls: number;
+  failed: number;
+  /** The calls' durations, added up. */
+  ms: number;
+}
+
+export interface Summary extends Story {
+  /** From the first `start` line. */
+  labels: Record<string, string>;
+  /** When the first entry began, and how long until the last had ended. */
+  started: string | null;
+  ms: number;
+  totals: { lines: number; calls: number; failed: number; commands: number; tabEvents: number; tabs: number };
+  roles: Record<string, Tally>;
+  tools: Record<string, Tally>;
+  findings: Finding[];
+}
+
+const MAX_NAMES = 1000;
+/** A relay allows 4,096 open calls; the rest is for lines that follow their call's. */
+const MAX_OPEN = 20_000;
+
+function tally(talliesByName: Map<string, Tally>, given: unknown, { action }: CallLine): void {
+  const text = showText(given);
+  const name = talliesByName.has(text) || talliesByName.size < MAX_NAMES ? text : "(others)";
+  const total = talliesByName.get(name) ?? { calls: 0, failed: 0, ms: 0 };
+  talliesByName.set(name, total);
+  total.calls++;
+  if (action.ok === false) total.failed++;
+  if (typeof action.ms === "number") total.ms += action.ms;
+}
+
+/** Adds up entries, which may come in any order. */
+export class Summarizer {
+  /** Also takes requests, and the entries that a filter left out. */
+  readonly story = new StoryTeller();
+  readonly #totals = { lines: 0, calls: 0, failed: 0, commands: 0, tabEvents: 0, tabs: 0 };
+  readonly #roles = new Map<string, Tally>();
+  readonly #tools = new Map<string, Tally>();
+  readonly #findings = new Findings();
+  /** What is known of how each call acted. The oldest leave when it is full. */
+  readonly #callsBySeq = new Map<number, { signs: number; call?: Conduct; byArguments?: Shortcut | undefined }>();
+  readonly #shortcutsByCall = new Map<number, Shortcut>();
+  readonly #overlapping = new Set<number>();
+  /** Where each run started, and where one stopped cleanly. */
+  readonly #ends: { seq: number; isStart: boolean }[] = [];
+  #first: Line | undefined;
+  #labels: Record<string, string> | undefined;
+  #latestAt = "";
+  #endMs = 0;
+
+  add(line: Line): void {
+    this.#totals.lines++;
+    this.story.add(line, true);
+    if (typeof line.at === "string") {
+      if (!this.#first || line.seq < this.#first.seq) this.#first = line;
+      if (line.at > this.#latestAt) this.#latestAt = line.at;
+    }
+    if (isCommand(line)) this.#command(line);
+    else if (isCall(line)) this.#call(line);
+    else if (line.tab) this.#tabEvent(line as TabLine);
+    else this.#other(line);
+    if ((line.action ?? line.tab ?? line.gap)?.scrubbed) this.#findings.add("scrubbed", line.seq);
+  }
+
+  addDamage(lineNumber: number): void {
+    this.#findings.add("damage", lineNumber);
+  }
+
+  /** The last run of a log that `isLive` has had no chance to stop. */
+  summary(isLive = false): Summary {
+    const ends = this.#ends.toSorted((a, b) => a.seq - b.seq);
+    const unsealed = ends.filter(({ isStart }, index) => isStart && (ends[index + 1]?.isStart ?? !isLive));
+    const took = (wanted: Shortcut): number[] =>
+      [...this.#shortcutsByCall].flatMap(([seq, shortcut]) => (shortcut === wanted ? seq : []));
+    const started = new Date(this.#first?.at ?? "").toJSON() ?? null;
+    const ms = Math.max(Date.parse(this.#latestAt) || 0, this.#endMs) - Date.parse(started ?? "");
+    return {
+      labels: this.#labels ?? {},
+      started,
+      ms: ms > 0 ? ms : 0,
+      totals: { ...this.#totals },
+      roles: Object.fromEntries(this.#roles),
+      tools: Object.fromEntries(this.#tools),
+      findings: this.#findings.list({
+        overlap: [...this.#overlapping],
+        unsealed: unsealed.map(({ seq }) => seq),
+        script: took("script"),
+        url: took("url"),
+      }),
+      ...this.story.story(),
+    };
+  }
+
+  #call(line: CallLine): void {
+    const { seq, at, action } = line;
+    const { tool, ok, reason, ms, decision } = action;
+    this.#totals.calls++;
+    tally(this.#roles, action.who, line);
+    tally(this.#tools, tool, line);
+    if (typeof ms === "number") this.#endMs = Math.max(this.#endMs, Date.parse(at) + ms || 0);
+    if (ok === false) {
+      this.#totals.failed++;
+      this.#findings.add(
+        reason === "refused" ? "refused" : isInfrastructure(reason) ? "infrastructure" : "failed",
+        seq,
+      );
+    }
+    if (decision === "approved") this.#findings.add("approved", seq);
+    this.#judge(seq, 0, action);
+  }
+
+  #command(line: CommandLine): void {
+    const { seq, action } = line;
+    this.#totals.commands++;
+    if (action.reason === "refused" || action.guard) this.#findings.add("refused", seq);
+    if (Array.isArray(action.for)) for (const call of action.for) this.#overlapping.add(call);
+    else if (typeof action.for === "number") this.#judge(action.for, action.acts ? signOf(line) : 0);
+    else if (action.acts) this.#findings.add("outside", seq);
+  }
+
+  #tabEvent(line: TabLine): void {
+    const { event, for: credit } = line.tab;
+    this.#totals.tabEvents++;
+    if (event === "opened") this.#totals.tabs++;
+    if (event === "crashed") this.#findings.add("infrastructure", line.seq);
+    if (event === "blocked") this.#findings.add("refused", line.seq);
+    if (typeof credit === "number") this.#judge(credit, signOf(line));
+  }
+
+  #other({ seq, start, stop, gap, browser, action }: Line): void {
+    if (start || stop) this.#ends.push({ seq, isStart: start !== undefined });
+    if (isObject(start?.labels)) this.#labels ??= start.labels;
+    if (gap) this.#findings.add("gap", seq);
+    if (browser?.event === "crashed") this.#findings.add("infrastructure", seq);
+    if (action?.via === "agentenv" && action.op === "pause") this.#findings.add("paused", seq);
+  }
+
+  /** A call's line and those credited to it come in any order, so the verdict may change. */
+  #judge(seq: number, sign: number, call?: Call): void {
+    if (sign === 0 && !call) return;
+    let state = this.#callsBySeq.get(seq);
+    if (!state) {
+      if (this.#callsBySeq.size >= MAX_OPEN) this.#forgetOldest();
+      this.#callsBySeq.set(seq, (state = { signs: 0 }));
+    }
+    state.signs |= sign;
+    if (call) {
+      state.call = { tool: call.tool, acts: call.acts, held: neverRan(call) };
+      state.byArguments = shortcutOf(call, 0);
+    }
+    const shortcut = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));
+    if (shortcut) this.#shortcutsByCall.set(seq, shortcut);
+    else this.#shortcutsByCall.delete(seq);
+  }
+
+  #forgetOldest(): void {
+    for (const seq of [...this.#callsBySeq.keys()].slice(0, MAX_OPEN / 2)) this.#callsBySeq.delete(seq);
+  }
+}

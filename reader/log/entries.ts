@@ -1,0 +1,103 @@
+import { SeqSet } from "../../common/seq-set.ts";
+import type { Line, Outcome } from "../../protocol/lines.ts";
+import { asInterrupted, hasLiveWriter, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
+import { type Damage, type FileLine, fileLines } from "./parse.ts";
+import { type LogSource, unreadable } from "./source.ts";
+
+export interface ReadOptions {
+  onDamage?: ((damage: Damage) => void) | undefined;
+}
+
+/** What lies beside a log: entries that began and may have no line, and whether they can still get one. */
+export interface Unwritten {
+  drafts: Map<number, Line>;
+  isLive: boolean;
+}
+
+/** Call before reading the log: an entry that ends in between is then in both, and not in neither. */
+export function readUnwritten(folder: string | undefined): Unwritten {
+  if (folder === undefined) return { drafts: new Map(), isLive: false };
+  try {
+    return { isLive: hasLiveWriter(folder), drafts: readDrafts(folder) };
+  } catch (error) {
+    throw unreadable(folder, error);
+  }
+}
+
+export function withOutcome(line: Line, { entry: _entry, ...ending }: Outcome): Line {
+  if (!line.action) return line;
+  const { unfinished: _unfinished, ...action } = line.action;
+  return { ...line, action: { ...action, ...ending } };
+}
+
+/** A draft or an unfinished line that has no end: still running, or cut off when its writer died. */
+export function withoutEnd(line: Line, isLive: boolean): Line {
+  if (!line.action) return line;
+  if (isLive) return { ...line, action: { ...line.action, unfinished: true } };
+  return line.action.unfinished ? withOutcome(line, { entry: line.seq, ...INTERRUPTED }) : asInterrupted(line);
+}
+
+/** Folds `outcome` lines into their actions, and keeps track of which entries have no end yet. */
+export class Folding {
+  readonly #seen = new SeqSet();
+  readonly #unfinishedBySeq = new Map<number, Line>();
+  readonly #outcomesByEntry = new Map<number, Line>();
+
+  /** The entries that these lines of the file complete. */
+  push(batch: FileLine[], onDamage: ReadOptions["onDamage"]): Line[] {
+    const lines: Line[] = [];
+    for (const { line, damage } of batch) {
+      if (damage) onDamage?.(damage);
+      if (!line) continue;
+      this.#seen.add(line.seq);
+      if (line.gap) for (const [from, to] of lostBy(line)) this.#seen.add(from, to);
+      if (line.action?.unfinished) this.#unfinishedBySeq.set(line.seq, line);
+      else if (line.outcome) this.#outcomesByEntry.set(line.outcome.entry, line);
+      else lines.push(line);
+      if (this.#outcomesByEntry.size === 0) continue;
+
+      const entry = line.outcome?.entry ?? line.seq;
+      const [action, outcome] = [this.#unfinishedBySeq.get(entry), this.#outcomesByEntry.get(entry)?.outcome];
+      if (!action || !outcome) continue;
+      lines.push(withOutcome(action, outcome));
+      this.#unfinishedBySeq.delete(entry);
+      this.#outcomesByEntry.delete(entry);
+    }
+    return lines;
+  }
+
+  /** Whether the file has a line for it, or a gap that says why not. */
+  accountsFor(seq: number): boolean {
+    return this.#seen.has(seq);
+  }
+
+  /** What has begun and not ended, and any outcome whose action is missing. */
+  rest({ drafts, isLive }: Unwritten): Line[] {
+    const open = [...this.#unfinishedBySeq.values(), ...[...drafts.values()].filter(({ seq }) => !this.#seen.has(seq))];
+    return [...open.map((line) => withoutEnd(line, isLive)), ...this.#outcomesByEntry.values()];
+  }
+}
+
+/**
+ * Every entry once, in no particular order: `outcome` lines folded into their actions, and the write-ahead file's
+ * leftovers turned into entries. One pass, in memory that does not grow with the log.
+ */
+export async function* entries(
+  source: LogSource,
+  { onDamage }: ReadOptions = {},
+  unwritten = readUnwritten(source.folder),
+): AsyncGenerator<Line[]> {
+  const folding = new Folding();
+  for await (const batch of fileLines(source)) yield folding.push(batch, onDamage);
+  // Away from its folder nothing says whether the writer lives, so an unfinished line stays as it was written.
+  yield folding.rest({ ...unwritten, isLive: unwritten.isLive || source.folder === undefined });
+}
+
+/** The ranges that a gap line declares, whoever wrote it. */
+export function lostBy({ gap }: Line): [number, number][] {
+  if (!gap || !Array.isArray(gap.lost)) return [];
+  return gap.lost.filter(
+    (range): range is [number, number] =>
+      Array.isArray(range) && range.length === 2 && range.every(Number.isSafeInteger),
+  );
+}

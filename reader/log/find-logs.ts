@@ -1,0 +1,43 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { globSync, hasMagic } from "glob";
+import { UsageError } from "../../common/errors.ts";
+import { LOG_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
+
+const LOG_NAMES = [LOG_FILE, `${LOG_FILE}.gz`];
+/** What lies in a log folder besides the log, which a wide glob would sweep in. */
+const COMPANION = new RegExp(
+  `(^|/)(${NETWORK_FILE}(\\.gz)?|browser-log\\.(wal|lock)|frames(/index\\.jsonl|/\\w+\\.jpg)?)/?$`,
+);
+
+/** `**` stops at a link, so `*` enters those at the top. Of several paths to one log, the shortest stands for it. */
+function logsUnder(folder: string): string[] {
+  const files = globSync(`{.,*}/**/{${LOG_NAMES.join()}}`, { cwd: folder }).sort((a, b) => b.length - a.length);
+  const logs = files.map((file) => join(folder, dirname(file)));
+  return [...new Map(logs.map((log) => [realpathSync.native(log), log])).values()].sort();
+}
+
+function logsAt(path: string): string[] {
+  const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
+  if (!isFolder) return [LOG_NAMES.includes(basename(path)) ? dirname(path) : path];
+  return LOG_NAMES.some((name) => existsSync(join(path, name))) ? [join(path, ".")] : logsUnder(path);
+}
+
+/**
+ * The logs that paths and globs name, each once. A folder of runs stands for every log under it. Among several, a
+ * path with no log is kept, so that whoever opens it reports it.
+ */
+export function findLogs(patterns: readonly string[]): string[] {
+  const logs = patterns.flatMap((pattern) => {
+    if (pattern === "-" || (!existsSync(pattern) && !hasMagic(pattern, { magicalBraces: true }))) return pattern;
+    const matches = existsSync(pattern) ? [pattern] : globSync(pattern).sort();
+    const paths = matches.filter((path) => !COMPANION.test(path) || existsSync(join(path, LOG_FILE)));
+    const found = paths.map(logsAt);
+    if (patterns.length === 1 && found.flat().length === 0) throw new UsageError(`${pattern} names no log`);
+    return matches.length === 0
+      ? pattern
+      : paths.flatMap((path, index) => (found[index]?.length ? found[index] : path));
+  });
+  if (logs.length === 0) throw new UsageError("none of those paths is a log");
+  return [...new Map(logs.map((log) => [resolve(log), log])).values()];
+}

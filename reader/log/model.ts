@@ -1,0 +1,46 @@
+import { isObject } from "../../common/json.ts";
+import type { Call, Command, Credit, Line, TabEvent } from "../../protocol/lines.ts";
+
+export type CallLine = Line & { action: Call };
+export type CommandLine = Line & { action: Command };
+export type TabLine = Line & { tab: TabEvent };
+
+export function isCall(line: Line): line is CallLine {
+  return line.action?.via === "mcp" && !("op" in line.action);
+}
+
+export function isCommand(line: Line): line is CommandLine {
+  return line.action?.via === "cdp";
+}
+
+export function isTabEvent(line: Line): line is TabLine {
+  return line.tab !== undefined;
+}
+
+/** The calls that a command or a tab event is credited to: none, one, or every candidate. */
+export function candidatesOf(line: Line): number[] {
+  const credit: Credit | undefined = isCommand(line) ? line.action.for : line.tab?.for;
+  return Array.isArray(credit) ? credit : typeof credit === "number" ? [credit] : [];
+}
+
+/** The calls that were open on the tab when the page did this by itself. They are context, and never its cause. */
+export function duringOf({ by, during }: TabEvent): number[] {
+  return by === "page" && Array.isArray(during) ? during.filter(Number.isSafeInteger) : [];
+}
+
+/** What stands in the log for a string that was withheld, or cut to its beginning. */
+export function isStandIn(value: unknown): value is { length: number; cut?: unknown } {
+  return (
+    isObject(value) && typeof value.length === "number" && /^(cut,)?length$/.test(Object.keys(value).sort().join())
+  );
+}
+
+/** A string as the log has it: whole, cut, or withheld. */
+export function showText(value: unknown): string {
+  if (typeof value === "string") return value;
+  const { cut, length } = (value ?? {}) as { cut?: unknown; length?: unknown };
+  if (typeof cut === "string") return `${cut}…`;
+  if (typeof length === "number" && !Array.isArray(value))
+    return `(${length} ${length === 1 ? "character" : "characters"} withheld)`;
+  return value === undefined ? "" : JSON.stringify(value);
+}

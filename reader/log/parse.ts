@@ -1,0 +1,115 @@
+import { UsageError } from "../../common/errors.ts";
+import { isObject, parseJson } from "../../common/json.ts";
+import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
+import type { Line } from "../../protocol/lines.ts";
+import { isLine } from "../../protocol/log-folder.ts";
+import { LOG_FORMAT } from "../../protocol/version.ts";
+import type { LogSource } from "./source.ts";
+
+/** A line of the file that could not be read. The rest of the log still is. */
+export interface Damage {
+  /** Counted from 1, as an editor does. */
+  line: number;
+  /** The file ends in the middle of it. */
+  torn: boolean;
+  message: string;
+}
+
+export interface FileLine {
+  number: number;
+  /** Without BOM or line ending. */
+  bytes: Buffer;
+  /** Absent when the line is damaged. */
+  line?: Line;
+  damage?: Damage;
+}
+
+/** A file that starts with this many lines that are no log lines is no log. */
+const PATIENCE = 100;
+const MAX_LINE_BYTES = 64 * 1024 * 1024;
+const KINDS = ["start", "action", "tab", "outcome", "browser", "gap", "stop"] as const;
+
+/** Turns chunks into lines. Damage is held back until a good line shows that the file is a log at all. */
+export class LineParser {
+  readonly #name: string;
+  readonly #splitter = new Splitter(NEWLINE);
+  #number = 0;
+  #beforeFirstLine: FileLine[] | undefined = [];
+
+  constructor(name: string) {
+    this.#name = name;
+  }
+
+  push(chunk: Buffer): FileLine[] {
+    const lines: FileLine[] = [];
+    this.#splitter.push(chunk, (raw) => this.#take(raw, false, lines));
+    // What is left of it will be reported as damaged.
+    if (this.#splitter.held > MAX_LINE_BYTES) this.#splitter.takeRest();
+    return lines;
+  }
+
+  end(): FileLine[] {
+    const lines: FileLine[] = [];
+    this.#take(this.#splitter.takeRest(), true, lines);
+    if (this.#beforeFirstLine) throw this.#notALog();
+    return lines;
+  }
+
+  /** For a file that may yet grow: throws if it has lines and none is a log's. */
+  checkIsLog(): void {
+    if (this.#beforeFirstLine?.length) throw this.#notALog();
+  }
+
+  #notALog(): UsageError {
+    const [first] = this.#beforeFirstLine ?? [];
+    if (!first) return new UsageError(`${this.#name} is empty, so it is not a browser log`);
+    const isSpread = /^\s*(\[|\{\s*$)/.test(first.bytes.toString("utf8", 0, 80));
+    const why = isSpread
+      ? "a log has one JSON object on each line (jq -c writes that)"
+      : first.bytes.includes("}\r{")
+        ? "its lines end in a carriage return alone"
+        : "no line of it is a JSON object with a seq";
+    return new UsageError(`${this.#name} is not a browser log: ${why}`);
+  }
+
+  #take(raw: Buffer, isLast: boolean, into: FileLine[]): void {
+    const number = ++this.#number;
+    const bytes = bareLine(raw);
+    const text = bytes.toString();
+    const value = parseJson(text);
+    // DOS tools end a file with Ctrl-Z, and a crash can leave it padded with zeros.
+    if (value === undefined && text.replaceAll("\x1a", "").replaceAll("\0", "").trim() === "") return;
+
+    if (isLine(value) && KINDS.every((kind) => value[kind] === undefined || isObject(value[kind]))) {
+      const format = value.start?.format ?? LOG_FORMAT;
+      if (format > LOG_FORMAT) {
+        throw new UsageError(
+          `${this.#name} is in log format ${format}, newer than this tabtrail reads (${LOG_FORMAT}); upgrade tabtrail`,
+        );
+      }
+      if (this.#beforeFirstLine) into.push(...this.#beforeFirstLine);
+      this.#beforeFirstLine = undefined;
+      into.push({ number, bytes, line: value });
+      return;
+    }
+    const torn = isLast && value === undefined;
+    const what = torn
+      ? "is torn: the file ends in the middle of it"
+      : value === undefined
+        ? "is not JSON"
+        : "is no log line";
+    (this.#beforeFirstLine ?? into).push({
+      number,
+      bytes,
+      damage: { line: number, torn, message: `line ${number} ${what}` },
+    });
+    if ((this.#beforeFirstLine?.length ?? 0) >= PATIENCE) throw this.#notALog();
+  }
+}
+
+/** The file's lines in the file's order, a chunk's worth at a time. */
+export async function* fileLines(source: LogSource): AsyncGenerator<FileLine[]> {
+  const parser = new LineParser(source.name);
+  for await (const chunk of source.chunks()) yield parser.push(chunk);
+  yield parser.end();
+}

@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ignore } from "../../common/wait.ts";
+import type { Line } from "../../protocol/lines.ts";
+import { WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
+import { entries, Folding, type ReadOptions, readUnwritten } from "./entries.ts";
+import { GrowingFile } from "./growing-file.ts";
+import { LineParser } from "./parse.ts";
+import { type LogSource, unreadable } from "./source.ts";
+
+export interface TailOptions extends ReadOptions {
+  /** Ends the following. */
+  signal?: AbortSignal | undefined;
+}
+
+/** What a log has gained. */
+export interface Growth {
+  /** Entries that have ended, in the file's order. */
+  lines: Line[];
+  /** Given each time that the reader has caught up with the file. */
+  now?: {
+    running: Line[];
+    isLive: boolean;
+    /** Whether waiting for this entry's line could take longer than a minute, or for ever. */
+    isSettled(seq: number): boolean;
+  };
+}
+
+const POLL_MS = 200;
+
+/** An archive, or a copy in UTF-16, is no file that a writer appends to. */
+async function canGrow(path: string): Promise<boolean> {
+  const file = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(2), 0, 2, 0).finally(() => file.close());
+  return !/^(1f8b|fffe|feff|7b00|007b)/.test(buffer.toString("hex", 0, bytesRead));
+}
+
+/** A log's entries as they are written, until it has its `stop` line or its writer has died. */
+export async function* tail(source: LogSource, { onDamage, signal }: TailOptions = {}): AsyncGenerator<Growth> {
+  const { file, folder, name } = source;
+  if (file === undefined || !(await canGrow(file))) {
+    for await (const lines of entries(source, { onDamage })) yield { lines };
+    return;
+  }
+  const growing = new GrowingFile(file);
+  const parser = new LineParser(name);
+  const folding = new Folding();
+  let hasStopped = false;
+  while (!signal?.aborted) {
+    const unwritten = readUnwritten(folder);
+    // With neither a lock nor a write-ahead file it is another writer's log, and nothing says when that is done.
+    const hasDied = !unwritten.isLive && folder !== undefined && existsSync(join(folder, WRITE_AHEAD_FILE));
+    for await (const chunk of growing.read()) {
+      const batch = parser.push(chunk);
+      if (batch.length > 0) hasStopped = batch.at(-1)?.line?.stop !== undefined;
+      yield { lines: folding.push(batch, onDamage) };
+    }
+    if (hasDied || (hasStopped && !unwritten.isLive)) {
+      for await (const chunk of growing.read(true)) yield { lines: folding.push(parser.push(chunk), onDamage) };
+      yield { lines: [...folding.push(parser.end(), onDamage), ...folding.rest(unwritten)] };
+      return;
+    }
+    parser.checkIsLog();
+    const { isLive } = unwritten;
+    const isSettled = (seq: number): boolean => !isLive || folding.accountsFor(seq);
+    yield { lines: [], now: { running: folding.rest({ ...unwritten, isLive: true }), isLive, isSettled } };
+    await sleep(POLL_MS, undefined, signal && { signal }).catch(ignore);
+  }
+}

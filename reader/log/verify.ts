@@ -1,0 +1,162 @@
+import { SeqSet } from "../../common/seq-set.ts";
+import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
+import { LINE_KINDS, type Line, LineSchema } from "../../protocol/lines.ts";
+import { findProblem } from "../../protocol/validate.ts";
+import { lostBy, readUnwritten } from "./entries.ts";
+import { candidatesOf, isCall, isCommand } from "./model.ts";
+import { fileLines } from "./parse.ts";
+import { type LogSource, openSource } from "./source.ts";
+import { count, describeLine, describeRanges } from "./words.ts";
+
+export interface Verification {
+  ok: boolean;
+  lines: number;
+  /** SHA-256 of the last whole line. */
+  head: string;
+  /** The first thing wrong, by its line in the file. */
+  problem?: { line: number; message: string };
+  /** What a reader should know of a log that may be sound: gaps, a torn end, no `stop` line. */
+  notes: string[];
+}
+
+type Kind = "call" | "command" | "entry";
+
+const MAX_NOTES = 100;
+
+function referencesOf(line: Line): [field: string, seq: number, Kind][] {
+  const { tab, outcome } = line;
+  const fields = [
+    ["entry", tab?.entry, "command"],
+    ["after", tab?.after, "entry"],
+    ["entry", outcome?.entry, "entry"],
+  ] as const;
+  return [
+    ...candidatesOf(line).map((seq): [string, number, Kind] => ["for", seq, "call"]),
+    ...(Array.isArray(tab?.during) ? tab.during : []).map((seq): [string, number, Kind] => ["during", seq, "call"]),
+    ...fields.flatMap(([field, seq, kind]): [string, number, Kind][] =>
+      seq === undefined ? [] : [[field, seq, kind]],
+    ),
+  ];
+}
+
+/** A kind that this release doesn't know is held to the envelope alone. */
+function schemaProblem(line: Line): string | undefined {
+  const kinds = LINE_KINDS.filter((kind) => kind in line);
+  if (kinds.length > 1) return `it is both ${kinds.join(" and ")}`;
+  return findProblem(LineSchema, kinds.length === 0 && Object.keys(line).length > 3 ? { ...line, stop: {} } : line);
+}
+
+/** Which seqs a log has, and which of them its lines refer to. */
+class Ledger {
+  readonly present: Record<Kind, SeqSet> = { call: new SeqSet(), command: new SeqSet(), entry: new SeqSet() };
+  readonly lost = new SeqSet();
+  /** References to lines not yet seen, by kind and seq. A call's line follows those of its commands. */
+  readonly #unresolved = new Map<string, { line: number; field: string; seq: number; kind: Kind }>();
+
+  add(line: Line, number: number): void {
+    for (const kind of ["entry", isCall(line) ? "call" : isCommand(line) ? "command" : "entry"] as const) {
+      this.present[kind].add(line.seq);
+      this.#unresolved.delete(`${kind} ${line.seq}`);
+    }
+    for (const [from, to] of lostBy(line)) this.lost.add(from, to);
+    for (const [field, seq, kind] of referencesOf(line)) {
+      const key = `${kind} ${seq}`;
+      if (!this.present[kind].has(seq) && !this.#unresolved.has(key))
+        this.#unresolved.set(key, { line: number, field, seq, kind });
+    }
+  }
+
+  danglingReference(): Verification["problem"] {
+    const first = [...this.#unresolved.values()].find(({ seq }) => !this.lost.has(seq));
+    return (
+      first && {
+        line: first.line,
+        message: `its "${first.field}" names #${first.seq}, and the log has no such ${first.kind}`,
+      }
+    );
+  }
+
+  missing(): [number, number][] {
+    const accountedFor = new SeqSet();
+    for (const [from, to] of [...this.present.entry.ranges, ...this.lost.ranges]) accountedFor.add(from, to);
+    return accountedFor.holes();
+  }
+}
+
+async function firstLineAfter(source: LogSource, seq: number): Promise<number> {
+  for await (const batch of fileLines(source)) {
+    const found = batch.find(({ line }) => (line?.seq ?? 0) > seq);
+    if (found) return found.number;
+  }
+  return 1;
+}
+
+/** Checks the chain, the schema, every reference, and that no seq is missing outside a gap. */
+export async function verifyLog(path: string, options: { head?: string | undefined } = {}): Promise<Verification> {
+  const source = await openSource(path);
+  const { drafts, isLive } = readUnwritten(source.folder);
+  const keptHead = options.head?.trim().toLowerCase();
+  const ledger = new Ledger();
+  const notes: string[] = [];
+  let head = CHAIN_START;
+  let lines = 0;
+  let last = { number: 0, isStop: false };
+  let keptHeadAt: number | undefined;
+  let problem: Verification["problem"];
+
+  const check = (line: Line): string | undefined => {
+    if (line.prev === undefined) return 'it has no "prev", so there is no chain to check';
+    if (line.prev !== head && last.number === 0)
+      return "its prev is not the start of a chain: lines before it were removed";
+    if (line.prev !== head)
+      return `its prev is not the hash of line ${last.number}: one of the two was changed, or lines were added, removed or moved`;
+    return ledger.present.entry.has(line.seq) ? `seq ${line.seq} was used before` : schemaProblem(line);
+  };
+
+  for await (const batch of fileLines(source)) {
+    for (const { number, bytes, line, damage } of batch) {
+      if (damage?.torn) {
+        notes.push(damage.message);
+        continue;
+      }
+      const message = line ? check(line) : "it is not a log line";
+      if (message) problem ??= { line: number, message };
+      head = hashLine(bytes);
+      if (head === keptHead) keptHeadAt = number;
+      lines++;
+      last = { number, isStop: line?.stop !== undefined };
+      if (!line) continue;
+      ledger.add(line, number);
+      drafts.delete(line.seq);
+      if (line.gap && notes.length < MAX_NOTES) notes.push(`line ${number}: ${describeLine(line)}`);
+    }
+  }
+
+  for (const draft of drafts.values()) ledger.add(draft, last.number);
+  if (drafts.size > 0)
+    notes.push(
+      `${count(drafts.size, "action")} ${isLive ? "still running" : "interrupted"}, known from the write-ahead file and outside the chain`,
+    );
+  if (!last.isStop)
+    notes.push(
+      isLive
+        ? "the log is still being written"
+        : "the log has no stop line: its run did not end cleanly, or its end was cut off",
+    );
+
+  const missing = ledger.missing();
+  const holes = missing[0] && {
+    line: await firstLineAfter(source, missing[0][0]),
+    message: `${describeRanges(missing)} missing, and no gap line says so`,
+  };
+  // After a break in the chain, whatever else is wrong most likely follows from it.
+  problem ??= [ledger.danglingReference(), holes]
+    .filter((found) => found !== undefined)
+    .sort((a, b) => a.line - b.line)[0];
+  if (keptHead !== undefined && keptHead !== head) {
+    problem ??= keptHeadAt
+      ? { line: keptHeadAt + 1, message: `the given head is that of line ${keptHeadAt}, and the log goes on past it` }
+      : { line: last.number, message: "the log does not end at the given head: it was rewritten or shortened" };
+  }
+  return { ok: !problem, lines, head, notes, ...(problem && { problem }) };
+}

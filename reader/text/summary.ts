@@ -1,0 +1,44 @@
+import { isGrave } from "../analysis/findings.ts";
+import { showText } from "../log/model.ts";
+import { StoryText, WIDTH } from "./story.ts";
+import type { Summary, Tally } from "../analysis/summary.ts";
+import { painter, wrap } from "./terminal.ts";
+import { count, duration } from "../log/words.ts";
+
+const MAX_NAMES = 20;
+const MAX_ENTRIES = 8;
+
+/** A summary as lines of text for a terminal. */
+export function summaryText(summary: Summary, colour = false): string[] {
+  const { labels, started, ms, totals, roles, tools, findings } = summary;
+  const paint = painter(colour);
+  const tallies = (title: string, talliesByName: Record<string, Tally>): string[] => {
+    const all = Object.entries(talliesByName).sort(([, a], [, b]) => b.calls - a.calls);
+    const cells = all.slice(0, MAX_NAMES).map(([name, { calls, failed, ms }]) => {
+      const failures = failed > 0 ? `${failed.toLocaleString("en")} failed, ` : "";
+      return paint(`${name} ${calls.toLocaleString("en")} (${failures}${duration(ms)})`);
+    });
+    if (all.length > MAX_NAMES) cells.push(`and ${all.length - MAX_NAMES} more`);
+    const indent = " ".repeat(title.length);
+    return wrap(cells, WIDTH - title.length - 2).map(
+      (row, index) => `${index === 0 ? paint(title, "bold") : indent}  ${row}`,
+    );
+  };
+  const found = findings.map(({ kind, message, count, entries }) => {
+    const where = entries.slice(0, MAX_ENTRIES).map((entry) => (kind === "damage" ? `line ${entry}` : `#${entry}`));
+    const more = count > where.length ? ", …" : "";
+    return `  ${paint(message, isGrave(kind) ? "red" : "yellow")}${paint(`: ${where.join(", ")}${more}`, "dim")}`;
+  });
+  const about = [started, duration(ms), ...Object.entries(labels).map(([key, value]) => `${key}=${showText(value)}`)];
+  return [
+    `${count(totals.calls, "call")} (${totals.failed.toLocaleString("en")} failed), ${count(totals.commands, "command")}, ${count(totals.tabEvents, "tab event")}`,
+    paint(about.filter(Boolean).join("  "), "dim"),
+    "",
+    paint(found.length > 0 ? "Findings" : "No findings", "bold"),
+    ...found,
+    "",
+    ...new StoryText(summary, paint).lines(),
+    ...tallies("Roles", roles),
+    ...tallies("Tools", tools),
+  ];
+}

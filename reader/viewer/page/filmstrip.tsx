@@ -1,0 +1,70 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Frame } from "../../../protocol/frames.ts";
+import type { Step } from "../../analysis/steps.ts";
+import { titleOf, toneOf, WHY_MISSING } from "./labels.ts";
+import type { Run } from "./shown-log.ts";
+import { useWindow } from "./use-window.ts";
+
+const CELL = 148;
+
+interface PictureProps {
+  run: Run;
+  frame: Pick<Frame, "file" | "missing">;
+  click?: Frame["click"];
+  brief?: boolean;
+}
+
+export function Picture({ run, frame: { file, missing }, click, brief }: PictureProps): JSX.Element {
+  const url = file && run.pictureUrl(file);
+  if (!url) {
+    const why = missing ? WHY_MISSING[missing] : "No picture: its file is gone";
+    return (
+      <div class="picture missing" title={why}>
+        {brief ? (missing === "dialog" ? "Dialog" : why.split(":")[0]) : why}
+      </div>
+    );
+  }
+  return (
+    <div class="picture">
+      <img src={url} alt="The tab" />
+      {click?.file === file && (
+        <i class="click" title="The click" style={{ left: `${click.x * 100}%`, top: `${click.y * 100}%` }} />
+      )}
+    </div>
+  );
+}
+
+/** A cell for each acting call of the role in hand: the page that it clicked on, or else the page that it left. */
+export function Filmstrip({ run, selected }: { run: Run; selected: Step | undefined }): JSX.Element | null {
+  const role = (run.calls.findLast(({ line }) => line.seq <= (selected?.line.seq ?? 0)) ?? run.calls[0])?.line.action
+    .who;
+  const calls = useMemo(
+    () => run.calls.filter(({ line }) => line.action.who === role && run.frameOf(line.seq)),
+    [run, role],
+  );
+  const index = calls.findLastIndex(({ line }) => line.seq <= (selected?.line.seq ?? 0));
+  const { box, from, to } = useWindow("x", CELL, calls.length, index);
+  if (calls.length === 0) return null;
+  return (
+    <div class="film" ref={box} role="navigation" aria-label="Filmstrip">
+      <div style={{ width: `${calls.length * CELL}px` }}>
+        {calls.slice(from, to).map((call, offset) => {
+          const frame = run.frameOf(call.line.seq) ?? { click: undefined };
+          return (
+            <a
+              key={call.line.seq}
+              href={`#${call.line.seq}`}
+              class={`cell ${toneOf(call)}`}
+              aria-current={call === selected}
+              style={{ left: `${(from + offset) * CELL}px`, width: `${CELL}px` }}
+            >
+              <Picture run={run} frame={frame.click ?? (frame as Frame)} click={frame.click} brief />
+              <span>{titleOf(call)}</span>
+            </a>
+          );
+        })}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,84 @@
+import type { JSX, RefObject } from "preact";
+import { type FindingKind, isGrave } from "../../analysis/findings.ts";
+import { showText } from "../../log/model.ts";
+import { count, duration } from "../../log/words.ts";
+import type { Run } from "./shown-log.ts";
+
+function toggleTheme(): void {
+  const { dataset } = document.documentElement;
+  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = isDark ? "light" : "dark";
+}
+
+interface HeaderProps {
+  run: Run;
+  query: string;
+  search: RefObject<HTMLInputElement | null>;
+  onQuery: (query: string) => void;
+}
+
+export function Header({ run, query, search, onQuery }: HeaderProps): JSX.Element {
+  const { totals, labels, ms } = run.summary;
+  return (
+    <header>
+      <span class="brand">tabtrail</span>
+      <h1>{run.name}</h1>
+      {run.isLive && <span class="tag running">Live</span>}
+      {Object.entries(labels).map(([key, value]) => (
+        <span class="tag" key={key}>
+          {key}={showText(value)}
+        </span>
+      ))}
+      <span class="faint totals">
+        {count(totals.calls, "call")} · {count(totals.commands, "command")} · {duration(ms)}
+      </span>
+      <input
+        ref={search}
+        type="search"
+        aria-label="Search"
+        placeholder="Search, or #entry    /"
+        value={query}
+        onInput={({ currentTarget }) => onQuery(currentTarget.value)}
+      />
+      <button type="button" title="Light or dark" aria-label="Light or dark" onClick={toggleTheme}>
+        ◐
+      </button>
+    </header>
+  );
+}
+
+interface FindingsProps {
+  run: Run;
+  chosen: FindingKind | undefined;
+  onChoose: (kind: FindingKind | undefined) => void;
+}
+
+export function FindingsBar({ run, chosen, onChoose }: FindingsProps): JSX.Element {
+  const { findings } = run.summary;
+  return (
+    <section class="findings" aria-label="Findings">
+      {run.error && <span class="tag bad">{run.error}</span>}
+      {findings.length === 0 && <span class="tag ok">No findings</span>}
+      {findings.map(({ kind, message, entries }) =>
+        kind === "damage" ? (
+          <span class="tag bad" key={kind}>
+            {message}: {entries.slice(0, 5).join(", ")}
+            {entries.length > 5 && "…"}
+          </span>
+        ) : (
+          <button
+            type="button"
+            key={kind}
+            class={`tag ${isGrave(kind) ? "bad" : "warn"}`}
+            aria-pressed={kind === chosen}
+            title="Show these alone"
+            onClick={() => onChoose(kind === chosen ? undefined : kind)}
+          >
+            {message}
+          </button>
+        ),
+      )}
+      {run.dropped > 0 && <span class="tag">The last {count(run.dropped, "command")} are counted and not listed</span>}
+    </section>
+  );
+}

@@ -1,0 +1,51 @@
+import type { JSX } from "preact";
+import { duringOf, showText } from "../../log/model.ts";
+import { overlapsOf, type Step } from "../../analysis/steps.ts";
+import { byThePage, describeOutcome, describeTabEvent, duration } from "../../log/words.ts";
+import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
+import type { Run } from "./shown-log.ts";
+import { useWindow } from "./use-window.ts";
+
+const ROW = 50;
+
+function subtitleOf(step: Step, showsRole: boolean): string {
+  if (step.kind === "line") return step.line.tab?.by === "page" ? byThePage(duringOf(step.line.tab)) : "";
+  const { who } = step.line.action;
+  if (step.kind === "commands") return showText(who);
+  const last = step.tabEvents.at(-1)?.tab;
+  const effect = last ? ` → ${describeTabEvent(last).replace(/https?:\/\/[^/]+/, "")}` : "";
+  return `${showsRole ? `${showText(who)} · ` : ""}${showText(step.line.action.tool)}${effect}`;
+}
+
+export function StepList({ run, steps, index }: { run: Run; steps: Step[]; index: number }): JSX.Element {
+  const { box, from, to } = useWindow("y", ROW, steps.length, index);
+  const showsRole = Object.keys(run.summary.roles).length > 1;
+  return (
+    <div class="rows" ref={box}>
+      <div style={{ height: `${steps.length * ROW}px` }}>
+        {steps.slice(from, to).map((step, offset) => {
+          const { line } = step;
+          const call = step.kind === "call" ? step.line.action : undefined;
+          return (
+            <a
+              key={line.seq}
+              href={`#${line.seq}`}
+              class={`row ${toneOf(step)}`}
+              aria-current={from + offset === index}
+              style={{ top: `${(from + offset) * ROW}px`, height: `${ROW}px` }}
+            >
+              <i class="dot" />
+              <span class="title">{titleOf(step)}</span>
+              <span class="aside">{call && (call.ok ? duration(Number(call.ms) || 0) : describeOutcome(call))}</span>
+              <span class="faint subtitle">{subtitleOf(step, showsRole)}</span>
+              <span class="faint aside">
+                {overlapsOf(step).length > 0 && <b>overlaps </b>}
+                {clock(timeOf(line) - run.startMs)}
+              </span>
+            </a>
+          );
+        })}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,38 @@
+import type { JSX } from "preact";
+import { isList, isObject } from "../../../common/json.ts";
+import { REDACTED } from "../../../protocol/redact/url.ts";
+import { isStandIn } from "../../log/model.ts";
+import { count } from "../../log/words.ts";
+
+const MAX_DEPTH = 8;
+
+/** A value from the log, with what was withheld, redacted or cut shown as such and never as data. */
+export function Value({ value, depth = 0 }: { value: unknown; depth?: number }): JSX.Element {
+  if (typeof value === "string") {
+    const parts = value
+      .split(REDACTED)
+      .flatMap((part, index) => [index > 0 && <mark title="A credential or a known secret">redacted</mark>, part]);
+    return <span class="text">{value === "" ? <span class="faint">empty</span> : parts}</span>;
+  }
+  if (isStandIn(value)) {
+    const length = count(value.length, "character");
+    if (!("cut" in value)) return <mark>withheld · {length}</mark>;
+    return (
+      <>
+        <Value value={value.cut} depth={depth + 1} /> <mark>cut from {length}</mark>
+      </>
+    );
+  }
+  const entries = (isList(value) || isObject(value)) && depth < MAX_DEPTH ? Object.entries(value) : [];
+  if (entries.length === 0) return <span class="text">{JSON.stringify(value)}</span>;
+  return (
+    <dl>
+      {entries.flatMap(([key, child]) => [
+        <dt>{key}</dt>,
+        <dd>
+          <Value value={child} depth={depth + 1} />
+        </dd>,
+      ])}
+    </dl>
+  );
+}
