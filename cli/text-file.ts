@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { codeOf, UsageError } from "../common/errors.ts";
 
-/** Reads text as editors save it: UTF-8 with or without a BOM, UTF-16, or Windows-1252. */
+const ENCODINGS_BY_BOM: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
+/** Reads UTF-8, or UTF-16 with a BOM. Anything else is refused, because a misread secret would not be scrubbed. */
 export function readTextFile(path: string, what: string): string {
   let bytes: Buffer;
   try {
@@ -9,13 +11,12 @@ export function readTextFile(path: string, what: string): string {
   } catch (error) {
     throw new UsageError(`cannot read ${what} ${path}: ${codeOf(error) === "ENOENT" ? "no such file" : codeOf(error)}`);
   }
-  const start = bytes.toString("hex", 0, 2);
-  const encoding = /^(fffe|..00)$/.test(start) ? "utf-16le" : /^(feff|00..)$/.test(start) ? "utf-16be" : "utf-8";
-  let text: string;
   try {
-    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = new TextDecoder(ENCODINGS_BY_BOM[bytes.toString("hex", 0, 2)], { fatal: true }).decode(bytes);
+    // UTF-16 without a BOM can be valid UTF-8, full of NULs.
+    if (!text.includes("\0")) return text.replace(/\r\n?/g, "\n").replaceAll("\x1a", "");
   } catch {
-    text = new TextDecoder("windows-1252").decode(bytes);
+    // Refused below.
   }
-  return text.replace(/\r\n?/g, "\n").replaceAll("\x1a", "");
+  throw new UsageError(`cannot read ${what} ${path}: it is neither UTF-8 nor UTF-16 with a BOM; save it as UTF-8`);
 }

@@ -96,11 +96,23 @@ describe("a secrets file", () => {
     ["UTF-8", Buffer.from(TEXT)],
     ["a BOM and CRLF", Buffer.from(`\uFEFF${TEXT.replaceAll("\n", "\r\n")}`)],
     ["UTF-16", Buffer.from(`\uFEFF${TEXT}`, "utf16le")],
-    ["Windows-1252", Buffer.from(TEXT, "latin1")],
+    ["UTF-16, big-endian", Buffer.from(`\uFEFF${TEXT}`, "utf16le").swap16()],
   ])("saved with %s reads the same", (_name, bytes) => {
     const path = join(tempFolder(), ".env");
     writeFileSync(path, bytes);
     expect(dotenvValues(readTextFile(path, "the file"), path)).toEqual(VALUES);
+  });
+
+  test.each([
+    ["Windows-1252", Buffer.from("A=5\x80 each", "latin1")],
+    ["UTF-16 and no BOM", Buffer.from("A=5 each", "utf16le")],
+    ["UTF-16, cut short", Buffer.from("\uFEFFA=5€", "utf16le").subarray(0, -1)],
+  ])("saved with %s is refused by name, and in UTF-8 keeps its €", (_name, bytes) => {
+    const path = join(tempFolder(), ".env");
+    writeFileSync(path, bytes);
+    expect(() => readTextFile(path, "the file")).toThrow(`cannot read the file ${path}: it is neither UTF-8`);
+    writeFileSync(path, "A=5€ each");
+    expect(readTextFile(path, "the file")).toBe("A=5€ each");
   });
 
   test("gives each reading of a value that parsers disagree on", () => {
