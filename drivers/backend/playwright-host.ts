@@ -1,9 +1,11 @@
-// The entry point of the Playwright MCP child. One process serves many sessions only over HTTP, where it asks for
-// no credentials and would outlive us, and it treats a browser reached by CDP as a person's own. This makes up for
-// each, tells the driver which element a selector names and which tab is current, and hands over to Playwright MCP's
-// own command line.
+// The entry point of the Playwright MCP child, and the only file that relies on Playwright MCP's internals.
+// It patches these things, then runs Playwright MCP's own command line:
+// - Its HTTP server asks for no credentials and would outlive us. We add a token, and exit when stdin closes.
+// - It applies no viewport or focus emulation to a browser that it reaches over CDP. We apply both.
+// - It does not say which element a selector matched, or which tab is current. We report both to the driver.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { timingSafeEqual } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { type IncomingMessage, Server, type ServerResponse } from "node:http";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -46,13 +48,44 @@ type Connect = (
   url: string,
   options: object,
 ) => Promise<{ contexts(): Context[]; on(event: "disconnected", listener: () => void): void }>;
-/** Playwright MCP's own record of a page, which it hangs on the page under a symbol. */
+/** Playwright MCP's own record of a page, which it stores on the page under a symbol. */
 interface McpTab {
   context: { currentTab(): { page: { url(): string } } | undefined };
 }
 
 const cli = join(dirname(createRequire(import.meta.url).resolve("@playwright/mcp/package.json")), "cli.js");
 const load = createRequire(cli);
+
+/** Each internal that this file relies on, as it appears in Playwright's bundle. Most exist only once a page is open. */
+const INTERNALS = {
+  "chromium.connectOverCDP": /\.chromium\.connectOverCDP\(config\.browser\.cdpEndpoint/,
+  "a page's tabSymbol": /Symbol\("tabSymbol"\)/,
+  "Context.currentTab": /\bcurrentTab\(\) \{/,
+  "the check of a selector by page.$": /\.page\.\$\(selector\)/,
+  "Locator.normalize": /\basync normalize\(\)/,
+  PLAYWRIGHT_MCP_PING_TIMEOUT_MS: /\.PLAYWRIGHT_MCP_PING_TIMEOUT_MS\b/,
+};
+
+function missingInternals(): string[] {
+  try {
+    const bundle = readFileSync(load.resolve("playwright-core/lib/coreBundle"), "latin1");
+    return Object.entries(INTERNALS).flatMap(([name, pattern]) => (pattern.test(bundle) ? [] : name));
+  } catch {
+    return ["playwright-core/lib/coreBundle"];
+  }
+}
+
+const missing = missingInternals();
+if (missing.length > 0) {
+  process.stderr.write(
+    `Error: install the @playwright/mcp version that tabtrail pins; this one lacks ${missing.join(", ")}\n`,
+  );
+  process.exit(1);
+}
+
+// Playwright MCP would drop a session whose ping the driver answered late.
+process.env.PLAYWRIGHT_MCP_PING_TIMEOUT_MS = "0";
+
 const { chromium } = load("playwright-core") as { chromium: { connectOverCDP: Connect } };
 const connect = chromium.connectOverCDP.bind(chromium);
 

@@ -94,8 +94,6 @@ export class PlaywrightBackend implements Backend {
     const child = new Child(command, this.#options, (scratch) => ({
       TABTRAIL_CHILD_TOKEN: token,
       PLAYWRIGHT_MCP_CDP_ENDPOINT: cdpUrl,
-      // It would drop a session whose ping we answered late.
-      PLAYWRIGHT_MCP_PING_TIMEOUT_MS: "0",
       XDG_CACHE_HOME: join(scratch, "cache"),
       ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
     }));
