@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { BrowserClient } from "../../dist/protocol/index.js";
 import { readLines, verifyLog } from "../../dist/reader/index.js";
 import { startRelay } from "../../dist/relay/index.js";
@@ -12,14 +12,26 @@ import { fileLines, tempFolder, until } from "../support/util.ts";
 const MiB = 1024 * 1024;
 const NEVER = { expression: "(window.kept ??= new Promise(() => {}))", awaitPromise: true };
 
+/** Whatever a test sent, its log verifies and no line of it is large. */
+async function expectSoundLog(logDir) {
+  expect((await verifyLog(logDir)).problem).toBeUndefined();
+  const lengths = readFileSync(join(logDir, "browser-log.jsonl"), "utf8")
+    .split("\n")
+    .map(({ length }) => length);
+  expect(lengths.filter((length) => length > 10_000)).toEqual([]);
+}
+
 describe("at the default limits", () => {
   let service;
   let bystander;
-  beforeAll(async () => {
+  beforeEach(async () => {
     service = await serve();
     bystander = await (await service.cdp("bystander")).newTab();
   });
-  afterAll(() => service.stop());
+  afterEach(async () => {
+    await service.stop();
+    await expectSoundLog(service.logDir);
+  });
   const expectUndisturbed = async () => expect(await bystander.evaluate("6 * 7")).toBe(42);
 
   test("a 120 MiB reply arrives whole, and its line stays small", async () => {
@@ -44,16 +56,14 @@ describe("at the default limits", () => {
     expect((await service.log()).commands.at(-1).params).toEqual({ note: { cut: "n".repeat(2048), length: 5 * MiB } });
   });
 
-  test("50,000 commands in flight are all answered", async () => {
+  test("50,000 commands in flight are all answered, and paging through them skips and repeats nothing", async () => {
     const client = await service.cdp("flood");
     const replies = await Promise.all(
       Array.from({ length: 50_000 }, () => client.request("Target.getBrowserContexts")),
     );
     expect(replies.filter(({ error }) => error)).toEqual([]);
     await expectUndisturbed();
-  });
 
-  test("paging through that skips and repeats nothing, 5,000 lines at most", async () => {
     const seqs = [];
     for (let page = { last: 0, more: true }; page.more; ) {
       page = await service.relay.log(page.last);
@@ -145,28 +155,19 @@ describe("at the default limits", () => {
     expect(await tab.evaluate("1")).toBe(1);
     expect(answers()).toBe(messages.length);
   });
-
-  test("the log of all that verifies, and no line of it is large", async () => {
-    await service.stop();
-    expect((await verifyLog(service.logDir)).problem).toBeUndefined();
-    const lengths = readFileSync(join(service.logDir, "browser-log.jsonl"), "utf8")
-      .split("\n")
-      .map(({ length }) => length);
-    expect(lengths.filter((length) => length > 10_000)).toEqual([]);
-  });
 });
 
 describe("at lowered limits", () => {
   let relay;
   let ops;
   let address;
-  beforeAll(async () => {
+  beforeEach(async () => {
     const limits = { connections: 2, commandsInFlight: 3, bytesInFlight: 10_000, unfinishedMs: 2000, users: 2 };
     relay = await startRelay({ logDir: tempFolder(), chromium: process.env.TABTRAIL_CHROMIUM, limits });
     ops = new BrowserClient({ url: relay.url, token: relay.controlToken });
     address = (await ops.cdp({ user: "raw" })).ws_url;
   });
-  afterAll(() => relay.close());
+  afterEach(() => relay.close());
 
   test("one connection or user too many gets 429", async () => {
     const clients = [await connectCdp(address), await connectCdp(address)];
