@@ -9,8 +9,6 @@ export interface LoadedPolicy {
   hosts: string[] | undefined;
 }
 
-const HOST_HINT = "must be a host such as shop.test, *.cdn.test or localhost:8080, with no scheme or path";
-
 /** YAML reads JSON too, and unlike JSON.parse it objects to a key given twice, which would drop a rule in silence. */
 export async function loadPolicy(path: string): Promise<LoadedPolicy> {
   const lineCounter = new LineCounter();
@@ -43,6 +41,6 @@ export async function loadPolicy(path: string): Promise<LoadedPolicy> {
       ? parent.items.find((item) => isScalar(item.key) && item.key.value === thrown.path.at(-1))?.key
       : undefined;
     const node = [key, document.getIn(thrown.path, true), parent].find(isNode);
-    throw at(node?.range?.[0], thrown.message.replace(/must match pattern.*/s, HOST_HINT));
+    throw at(node?.range?.[0], thrown.message);
   }
 }

@@ -4,7 +4,7 @@ import { messageOf } from "../common/errors.ts";
 import type { JsonObject } from "../common/json.ts";
 import { ignore, unlessAborted, within } from "../common/wait.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
-import { isPageTool } from "../protocol/tools.ts";
+import { factsOf, isPageTool, toolActs } from "../protocol/tools.ts";
 import { type BackendSession, Refusal } from "./backend/backend.ts";
 import type { Bracket, Ending } from "./brackets.ts";
 import type { Lane, Lanes } from "./lanes.ts";
@@ -45,7 +45,6 @@ export interface DriverSettings {
 
 type Outcome = [Ending, CallToolResult];
 
-const UNSAFE_TOOL = "browser_run_code_unsafe";
 const STOPPED = "tabtrail stopped before the call ended";
 const EXPIRY_MARGIN_S = 30;
 /** A dead server's connection breaks a moment before its exit is seen. */
@@ -130,12 +129,14 @@ export class PageDriver {
 
   async #list(session: BackendSession): Promise<Tool[]> {
     const tools = (await session.tools())
-      .filter(({ name }) => name !== UNSAFE_TOOL || this.#settings.allowUnsafeCode)
-      // A page can claim whatever it likes of its own tools.
+      .filter(({ name }) => !factsOf(name).unsafe || this.#settings.allowUnsafeCode)
+      // A page can give its own tools any annotation.
       .map((tool) =>
         isPageTool(tool.name) ? { ...tool, annotations: { ...tool.annotations, readOnlyHint: false } } : tool,
       );
-    this.#readOnlyTools = new Set(tools.filter(({ annotations }) => annotations?.readOnlyHint).map(({ name }) => name));
+    this.#readOnlyTools = new Set(
+      tools.filter(({ name, annotations }) => !toolActs(name, annotations?.readOnlyHint)).map(({ name }) => name),
+    );
     return tools;
   }
 
@@ -201,7 +202,7 @@ export class PageDriver {
     let session: BackendSession | undefined;
     try {
       if (refuse !== undefined) throw new Refusal(refuse);
-      if (tool === UNSAFE_TOOL && !this.#settings.allowUnsafeCode) {
+      if (factsOf(tool).unsafe && !this.#settings.allowUnsafeCode) {
         throw new Refusal("its code could rewrite the log, so it needs --allow-unsafe-code");
       }
       session = await unlessAborted(lease.session, stopWaiting);

@@ -1,25 +1,29 @@
-/** What tabtrail needs to know of a tool. Whether it acts is its server's word: see `toolActs`. */
+import { isList, isObject, type JsonObject } from "../common/json.ts";
+
+/** What tabtrail needs to know about a tool. Whether it acts comes from its server: see `toolActs`. */
 export interface ToolFacts {
-  /** It types, so an argument that does not address an element may be its text under a wrong key. */
+  /** The tool types text. Any argument that does not address an element may be that text under a wrong key. */
   types?: true;
-  /** It runs the agent's own code. */
+  /** The tool runs the agent's own code. */
   script?: true;
-  /** That code runs in the MCP server's process, from where it could rewrite the log. */
+  /** That code runs in the MCP server's process, where it could rewrite the log. */
   unsafe?: true;
-  /** With a `url` argument it goes there. */
+  /** The tool navigates to its `url` argument, when given one. */
   url?: true;
-  /** The server reads the files in its `paths` argument. */
+  /** The MCP server reads the files in the `paths` argument. */
   uploads?: true;
-  /** Its `value` is a cookie's or a stored item's, and its `key` is no key on the keyboard. */
+  /** `key` and `value` belong to a cookie or a stored item, and are not keyboard input. */
   storage?: true;
-  /** Its result is made of cookies, storage or headers. */
+  /** The result consists of cookies, storage or headers. */
   credentials?: true;
-  /** An argument that goes to the page as typed text does. */
+  /** Names a further argument that reaches the page as typed text does. */
   typedKey?: string;
-  /** An argument that is kept as a length, whatever it holds. */
+  /** Names an argument that is always logged as a length. */
   bodyKey?: string;
-  /** It only reads, and can be run again without its arguments: as it is, or as a wait of the same length. */
+  /** The tool only reads, and replay can repeat it without its arguments: as it is, or as a wait of the same length. */
   reads?: "snapshot" | "wait";
+  /** A call in words, as parts to join with spaces. A list is joined with commas. Without this, the tool's name is shown. */
+  words?: (args: JsonObject, element: string) => unknown[];
 }
 
 const each = (names: string, facts: ToolFacts): [string, ToolFacts][] =>
@@ -29,35 +33,81 @@ const STORAGE_TOOLS = ["cookie", "localstorage", "sessionstorage"].flatMap((stor
   ["get", "set", "list", "delete", "clear"].map((verb) => `browser_${store}_${verb}`),
 );
 
-/** The tools of Playwright MCP and chrome-devtools-mcp. A tool that is listed types nothing but its typed arguments. */
+const TAB_ACTIONS = new Map<unknown, string>([
+  ["new", "Open a tab"],
+  ["close", "Close a tab"],
+  ["select", "Switch tab"],
+]);
+
+/**
+ * The tools of Playwright MCP and chrome-devtools-mcp, each once. This is the only place to add a tool. Listing one
+ * declares that it types nothing but its typed arguments, so its other arguments are logged.
+ */
 export const TOOLS: ReadonlyMap<string, ToolFacts> = new Map([
   ...each(
-    `browser_click browser_close browser_drag browser_emulate_media browser_hover browser_mouse_click_xy
-    browser_mouse_down browser_mouse_drag_xy browser_mouse_move_xy browser_mouse_up browser_mouse_wheel
-    browser_navigate_back browser_network_state_set browser_resize browser_resume browser_select_option
-    browser_set_storage_state browser_unroute
-    click click_at close_page drag emulate hover resize_page select_page take_screenshot upload_file`,
+    `browser_drag browser_emulate_media browser_mouse_click_xy browser_mouse_down browser_mouse_drag_xy
+    browser_mouse_move_xy browser_mouse_up browser_mouse_wheel browser_network_state_set browser_resize browser_resume
+    browser_set_storage_state browser_unroute click_at close_page drag emulate resize_page select_page upload_file`,
     {},
   ),
-  ...each(
-    "browser_type browser_fill_form browser_press_key browser_handle_dialog type_text fill fill_form press_key handle_dialog",
-    { types: true },
-  ),
-  ...each("browser_evaluate browser_run_code evaluate_script", { script: true }),
-  ...each("browser_run_code_unsafe", { script: true, unsafe: true }),
-  ...each("browser_navigate browser_tabs navigate_page new_page", { url: true }),
-  ...each("browser_file_upload", { uploads: true }),
+  ...each("browser_click click", {
+    words: ({ doubleClick }, element) => [doubleClick ? "Double-click" : "Click", element],
+  }),
+  ...each("browser_hover hover", { words: (_, element) => ["Hover over", element] }),
+  ...each("browser_select_option", { words: (_, element) => ["Choose", element && "in", element] }),
+  ...each("browser_navigate_back", { words: () => ["Go back"] }),
+  ...each("browser_close", { words: () => ["Close the browser"] }),
+  ...each("take_screenshot", { words: () => ["Take a screenshot"] }),
+
+  ...each("type_text", { types: true }),
+  ...each("browser_type", { types: true, words: (_, element) => ["Type", element && "into", element] }),
+  ...each("fill", { types: true, words: (_, element) => ["Fill", element] }),
+  ...each("browser_fill_form fill_form", {
+    types: true,
+    words: ({ fields }) => [
+      "Fill",
+      isList(fields) ? fields.map((field) => (isObject(field) ? field.name : "")) : "a form",
+    ],
+  }),
+  ...each("browser_press_key press_key", {
+    types: true,
+    words: ({ key }) => ["Press", typeof key === "string" ? key : "a key"],
+  }),
+  ...each("browser_handle_dialog handle_dialog", {
+    types: true,
+    words: ({ accept, action }) => [accept || action === "accept" ? "Accept" : "Dismiss", "the dialog"],
+  }),
+
+  ...each("browser_run_code", { script: true }),
+  ...each("browser_evaluate evaluate_script", { script: true, words: () => ["Run a script"] }),
+  ...each("browser_run_code_unsafe", { script: true, unsafe: true, words: () => ["Run Playwright code"] }),
+
+  ...each("browser_navigate", { url: true, words: ({ url }) => ["Go to", url] }),
+  ...each("navigate_page", { url: true, words: ({ url, type }) => (url ? ["Go to", url] : ["Navigate", type]) }),
+  ...each("new_page", { url: true, words: ({ url }) => ["Open a tab at", url] }),
+  ...each("browser_tabs", { url: true, words: ({ action }) => [TAB_ACTIONS.get(action) ?? "List the tabs"] }),
+
+  ...each("browser_file_upload", { uploads: true, words: () => ["Upload files"] }),
   ...each("browser_drop", { uploads: true, typedKey: "data" }),
   ...each("browser_route", { bodyKey: "body" }),
   ...each(STORAGE_TOOLS.join(" "), { storage: true, credentials: true }),
   ...each("browser_storage_state browser_network_request browser_route_list get_network_request", {
     credentials: true,
   }),
-  ...each("browser_snapshot take_snapshot", { reads: "snapshot" }),
-  ...each("browser_wait_for", { reads: "wait" }),
+  ...each("browser_snapshot take_snapshot", { reads: "snapshot", words: () => ["Read the page"] }),
+  ...each("browser_wait_for", { reads: "wait", words: () => ["Wait"] }),
 ]);
 
 export const factsOf = (tool: string): ToolFacts => TOOLS.get(tool) ?? {};
+
+/** Every tool of Playwright MCP starts with this. */
+export const PLAYWRIGHT_PREFIX = "browser_";
+
+export const isServerTool = (tool: string): boolean => TOOLS.has(tool) || tool.startsWith(PLAYWRIGHT_PREFIX);
+
+/** The snapshot tool of the server that offers `tool`. */
+export const snapshotToolFor = (tool: string): string =>
+  tool.startsWith(PLAYWRIGHT_PREFIX) ? "browser_snapshot" : "take_snapshot";
 
 /** The arguments of any tool that hold typed text, and those that hold code. */
 export const TYPED_KEYS: ReadonlySet<string> = new Set(["text", "key", "keys", "promptText", "value"]);
@@ -65,12 +115,12 @@ export const CODE_KEYS: ReadonlySet<string> = new Set(["function", "code", "scri
 
 export const PAGE_TOOL_PREFIX = "webmcp_";
 
-/** A page's own tool. Its arguments mean what the page says they mean, so their names tell us nothing. */
+/** A tool that a page registered through WebMCP. The page chose its argument names, so they tell us nothing. */
 export function isPageTool(tool: string): boolean {
   return tool.startsWith(PAGE_TOOL_PREFIX);
 }
 
-/** A page can claim whatever it likes of its own tools. */
+/** A page's tool always acts, because the page can give it any annotation. */
 export function toolActs(tool: string, readOnlyHint: boolean | undefined): boolean {
   return isPageTool(tool) || readOnlyHint !== true;
 }

@@ -1,5 +1,6 @@
 import { Ajv, type ErrorObject } from "ajv";
 import type Type from "typebox";
+import { isList, isObject } from "../common/json.ts";
 
 // `required` inside `oneOf` names properties that are declared beside it, which strictRequired cannot see.
 const ajv = new Ajv({ strict: true, strictRequired: false, coerceTypes: false, useDefaults: false });
@@ -9,16 +10,22 @@ export interface Problem {
   path: string[];
   /** Names fields and never their contents. */
   message: string;
+  /** The JSON Schema keyword that failed. */
+  keyword?: string;
 }
 
 export function describeProblem(all: ErrorObject[] | null | undefined): Problem {
-  // Of a union's complaints, the deepest comes from the branch that was meant.
+  // A union reports an error for each branch. The deepest comes from the branch that the value was meant to fit.
   const errors = (all ?? []).filter((error) => !error.instancePath.endsWith("/via"));
   const [deepest] = errors.toSorted((a, b) => b.instancePath.length - a.instancePath.length);
   if (!deepest) return { path: [], message: "is not valid" };
   const { additionalProperty } = deepest.params as { additionalProperty?: string };
   const path = deepest.instancePath.split("/").slice(1);
-  return { path: additionalProperty === undefined ? path : [...path, additionalProperty], message: describe(deepest) };
+  return {
+    path: additionalProperty === undefined ? path : [...path, additionalProperty],
+    message: describe(deepest),
+    keyword: deepest.keyword,
+  };
 }
 
 export function locateProblem(schema: Type.TSchema, value: unknown): Problem | undefined {
@@ -33,6 +40,16 @@ export function findProblem(schema: Type.TSchema, value: unknown): string | unde
 
 export function fits<S extends Type.TSchema>(schema: S, value: unknown): value is Type.Static<S> {
   return findProblem(schema, value) === undefined;
+}
+
+/** A copy of a schema for readers: every enum takes any string, because a newer writer may have added values. */
+export function withOpenEnums<S extends Type.TSchema>(schema: S): S {
+  // `via` stays closed, because it selects the branch of a union.
+  const open = (key: string, node: unknown): unknown =>
+    isObject(node) && (isList(node.enum) || (typeof node.const === "string" && key !== "via"))
+      ? { type: "string" }
+      : node;
+  return JSON.parse(JSON.stringify(schema), open) as S;
 }
 
 function describe(error: ErrorObject): string {

@@ -6,13 +6,13 @@ import { codeOf } from "../../common/errors.ts";
 import { isList, type JsonObject, stringsIn } from "../../common/json.ts";
 import { removeFolder } from "../../common/scratch.ts";
 import { type FileRules, isInside, realPath } from "../../protocol/file-rules.ts";
+import { factsOf } from "../../protocol/tools.ts";
 import { Refusal } from "./backend.ts";
 
 type Content = CallToolResult["content"][number];
 
 const MAX_INLINE_BYTES = 16 * 1024 * 1024;
 const MAX_CONSOLE_LINES = 20;
-const UPLOADING_TOOLS = new Set(["browser_file_upload", "browser_drop"]);
 const PATH_KEY = /(file|dir)_?(path|name)s?$/i;
 
 const MEDIA_TYPES: Record<string, string> = {
@@ -46,7 +46,7 @@ export class Workspace {
     for (const [key, value] of Object.entries(args)) {
       if (PATH_KEY.test(key)) for (const path of stringsIn(value)) this.#check(resolve(this.path, path));
     }
-    if (!UPLOADING_TOOLS.has(tool) || !isList(args.paths)) return args;
+    if (!factsOf(tool).uploads || !isList(args.paths)) return args;
     // Playwright MCP reads uploads itself, out of the relay's sight, and from its workspace alone.
     return {
       ...args,

@@ -20,6 +20,8 @@ export interface Surroundings {
 
 /** The `rule` of a call that its role does not hold the tool for. */
 export const ROLES_RULE = "roles";
+/** Only `hosts` has a pattern in the schema. */
+const HOST_HINT = "must be a host such as shop.test, *.cdn.test or localhost:8080, with no scheme or path";
 const STRICTEST_FIRST = ["deny", "ask", "allow"];
 
 /** A policy's `roles` and `rules`. Its `hosts` are the relay's to enforce. */
@@ -37,6 +39,7 @@ export class ToolPolicy {
   /** Throws a `PolicyError`. CEL is loaded when there are rules. */
   static async compile(policy: unknown): Promise<ToolPolicy> {
     const problem = locateProblem(PolicySchema, policy);
+    if (problem?.keyword === "pattern") throw new PolicyError(problem.path, `"${problem.path.join(".")}" ${HOST_HINT}`);
     if (problem) throw new PolicyError(problem.path, problem.message);
     const { rules = [] } = policy as Policy;
     return new ToolPolicy(

@@ -1,4 +1,5 @@
 import type { Line } from "../../protocol/lines.ts";
+import { PLAYWRIGHT_PREFIX } from "../../protocol/tools.ts";
 import { showText } from "../log/model.ts";
 import { linesOf, type Step } from "./steps.ts";
 
@@ -33,7 +34,7 @@ export function matches(step: Step, filter: Filter | undefined): boolean {
   const hasTab = (start: string): boolean => subjects.some(({ action, tab }) => isOnTab(action?.tab ?? tab?.id, start));
   return (
     (roles?.includes(line.action?.who ?? "") ?? true) &&
-    (tools?.some((name) => tool === name || tool === `browser_${name}`) ?? true) &&
+    (tools?.some((name) => tool === name || tool === PLAYWRIGHT_PREFIX + name) ?? true) &&
     (tabs?.some(hasTab) ?? true) &&
     (!failed || subjects.some(wentWrong)) &&
     (entries?.some(([from, to]) => linesOf(step).some(({ seq }) => seq >= from && seq <= to)) ?? true)

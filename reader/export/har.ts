@@ -4,7 +4,7 @@ import { UsageError } from "../../common/errors.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { type Header, type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
-import { fits } from "../../protocol/validate.ts";
+import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
 import type { ReadOptions } from "../log/entries.ts";
 import { findNetworkFile, requestBatches } from "../log/requests.ts";
@@ -13,6 +13,7 @@ import { jsonItems, type Run } from "./run.ts";
 
 /** A request is written when it ends, a minute after it began at most, so sorting within a window is enough. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
+const READABLE_REQUEST = withOpenEnums(RequestSchema);
 
 export function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
   const file = findNetworkFile(folder);
@@ -31,7 +32,7 @@ export async function* readRequests(file: string, options: ReadOptions = {}): As
   const earliest = (share: number): RequestLine[] =>
     held.sort((a, b) => (a.at < b.at ? -1 : a.at > b.at ? 1 : 0)).splice(0, Math.ceil(held.length * share));
   let bytes = 0;
-  for await (const batch of requestBatches(file, (value) => fits(RequestSchema, value), options)) {
+  for await (const batch of requestBatches(file, (value) => fits(READABLE_REQUEST, value), options)) {
     held.push(...batch.requests);
     bytes += batch.bytes;
     if (bytes < WINDOW_BYTES) continue;

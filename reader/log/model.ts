@@ -1,9 +1,16 @@
 import { isObject } from "../../common/json.ts";
-import type { Call, Command, Credit, Line, TabEvent } from "../../protocol/lines.ts";
+import type { Action, Call, Command, Credit, Line, TabEvent } from "../../protocol/lines.ts";
 
 export type CallLine = Line & { action: Call };
 export type CommandLine = Line & { action: Command };
 export type TabLine = Line & { tab: TabEvent };
+
+export const VIAS: readonly Action["via"][] = ["mcp", "cdp", "agentenv"];
+
+/** True for an action that this reader cannot classify. Other writers log their ops with a `via` of their own. */
+export function hasUnknownVia({ action }: Line): boolean {
+  return action !== undefined && !VIAS.includes(action.via) && !("op" in action);
+}
 
 export function isCall(line: Line): line is CallLine {
   return line.action?.via === "mcp" && !("op" in line.action);

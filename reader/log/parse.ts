@@ -4,6 +4,7 @@ import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
+import { hasUnknownVia, showText } from "./model.ts";
 import type { LogSource } from "./source.ts";
 
 /** A line of the file that could not be read. The rest of the log still is. */
@@ -19,7 +20,7 @@ export interface FileLine {
   number: number;
   /** Without BOM or line ending. */
   bytes: Buffer;
-  /** Absent when the line is damaged. */
+  /** Absent when the line could not be parsed. */
   line?: Line;
   damage?: Damage;
 }
@@ -28,6 +29,15 @@ export interface FileLine {
 const PATIENCE = 100;
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const KINDS = ["start", "action", "tab", "outcome", "browser", "gap", "stop"] as const;
+
+function unknownVia({ action }: Line, line: number): Damage {
+  const via = JSON.stringify(showText(action?.via).slice(0, 40));
+  return {
+    line,
+    torn: false,
+    message: `line ${line} has the unknown via ${via}, so it counts as neither a call nor a command`,
+  };
+}
 
 /** Turns chunks into lines. Damage is held back until a good line shows that the file is a log at all. */
 export class LineParser {
@@ -89,7 +99,7 @@ export class LineParser {
       }
       if (this.#beforeFirstLine) into.push(...this.#beforeFirstLine);
       this.#beforeFirstLine = undefined;
-      into.push({ number, bytes, line: value });
+      into.push({ number, bytes, line: value, ...(hasUnknownVia(value) && { damage: unknownVia(value, number) }) });
       return;
     }
     const torn = isLast && value === undefined;

@@ -4,10 +4,12 @@ import { join } from "node:path";
 import { parseJson } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { FRAMES_FOLDER, FRAMES_INDEX, type Frame, FrameSchema, PICTURE_NAME } from "../../protocol/frames.ts";
-import { fits } from "../../protocol/validate.ts";
+import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { GrowingFile } from "./growing-file.ts";
 
-/** The frames beside a log. */
+const READABLE_RECORD = withOpenEnums(FrameSchema);
+
+/** The pictures beside a log, and their index. */
 export class FrameFolder {
   readonly #folder: string;
   readonly #index: GrowingFile;
@@ -23,7 +25,7 @@ export class FrameFolder {
     for await (const chunk of this.#index.read()) {
       for (const text of chunk.toString().split("\n")) {
         const frame = parseJson(text.trim());
-        if (fits(FrameSchema, frame)) frames.push(frame);
+        if (fits(READABLE_RECORD, frame)) frames.push(frame);
       }
     }
     return frames;

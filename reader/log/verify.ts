@@ -1,9 +1,9 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
 import { LINE_KINDS, type Line, LineSchema } from "../../protocol/lines.ts";
-import { findProblem } from "../../protocol/validate.ts";
+import { findProblem, withOpenEnums } from "../../protocol/validate.ts";
 import { lostBy, readUnwritten } from "./entries.ts";
-import { candidatesOf, isCall, isCommand } from "./model.ts";
+import { candidatesOf, hasUnknownVia, isCall, isCommand, VIAS } from "./model.ts";
 import { fileLines } from "./parse.ts";
 import { type LogSource, openSource } from "./source.ts";
 import { count, describeLine, describeRanges } from "./words.ts";
@@ -39,11 +39,19 @@ function referencesOf(line: Line): [field: string, seq: number, Kind][] {
   ];
 }
 
-/** A kind that this release doesn't know is held to the envelope alone. */
+const READABLE_LINE = withOpenEnums(LineSchema);
+
+/** Of a line whose kind or `via` this release does not know, only `seq`, `at` and `prev` are checked. */
 function schemaProblem(line: Line): string | undefined {
   const kinds = LINE_KINDS.filter((kind) => kind in line);
   if (kinds.length > 1) return `it is both ${kinds.join(" and ")}`;
-  return findProblem(LineSchema, kinds.length === 0 && Object.keys(line).length > 3 ? { ...line, stop: {} } : line);
+  const via: unknown = line.action?.via;
+  const isNewVia = typeof via === "string" && !VIAS.some((known) => known === via);
+  const meant = isNewVia && VIAS.find((known) => known === via.trim().toLowerCase());
+  if (meant) return `its via is ${JSON.stringify(via)}, which must be written "${meant}"`;
+  const { seq, at, prev } = line;
+  const isNew = isNewVia || (kinds.length === 0 && Object.keys(line).length > 3);
+  return findProblem(READABLE_LINE, isNew ? { seq, at, prev, stop: {} } : line);
 }
 
 /** Which seqs a log has, and which of them its lines refer to. */
@@ -54,7 +62,10 @@ class Ledger {
   readonly #unresolved = new Map<string, { line: number; field: string; seq: number; kind: Kind }>();
 
   add(line: Line, number: number): void {
-    for (const kind of ["entry", isCall(line) ? "call" : isCommand(line) ? "command" : "entry"] as const) {
+    // An action with an unknown `via` may be a newer writer's kind of call or command.
+    const isKind = { entry: true, call: isCall(line), command: isCommand(line) };
+    for (const kind of ["entry", "call", "command"] as const) {
+      if (!isKind[kind] && !hasUnknownVia(line)) continue;
       this.present[kind].add(line.seq);
       this.#unresolved.delete(`${kind} ${line.seq}`);
     }
@@ -128,6 +139,7 @@ export async function verifyLog(path: string, options: { head?: string | undefin
       if (!line) continue;
       ledger.add(line, number);
       drafts.delete(line.seq);
+      if (damage && notes.length < MAX_NOTES) notes.push(damage.message);
       if (line.gap && notes.length < MAX_NOTES) notes.push(`line ${number}: ${describeLine(line)}`);
     }
   }

@@ -1,8 +1,8 @@
+import { isList } from "../../common/json.ts";
 import type { Call, Decision, Line, Reason, TabEvent } from "../../protocol/lines.ts";
 import { elementsOf } from "../../protocol/snapshot.ts";
+import { factsOf, isPageTool, PAGE_TOOL_PREFIX, PLAYWRIGHT_PREFIX } from "../../protocol/tools.ts";
 import { showText } from "./model.ts";
-
-type Args = Record<string, unknown>;
 
 export const count = (n: number, noun: string): string => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -25,43 +25,18 @@ export const AFTER_A_WAIT = "after an await or a timer";
 
 const phrase = (...parts: unknown[]): string => parts.map(showText).filter(Boolean).join(" ");
 
-const PHRASES: Record<string, (args: Args, element: string) => string> = {
-  navigate: ({ url }) => phrase("Go to", url),
-  navigate_back: () => "Go back",
-  navigate_page: ({ url, type }) => (url ? phrase("Go to", url) : phrase("Navigate", type)),
-  new_page: ({ url }) => phrase("Open a tab at", url),
-  click: ({ doubleClick }, element) => phrase(doubleClick ? "Double-click" : "Click", element),
-  hover: (_, element) => phrase("Hover over", element),
-  type: (_, element) => phrase("Type", element && "into", element),
-  fill: (_, element) => phrase("Fill", element),
-  fill_form: ({ fields }) =>
-    Array.isArray(fields)
-      ? `Fill ${fields.map((field) => showText((field as Args | null)?.name)).join(", ")}`
-      : "Fill a form",
-  press_key: ({ key }) => (typeof key === "string" ? `Press ${key}` : "Press a key"),
-  select_option: (_, element) => phrase("Choose", element && "in", element),
-  handle_dialog: ({ accept, action }) => (accept || action === "accept" ? "Accept the dialog" : "Dismiss the dialog"),
-  evaluate: () => "Run a script",
-  evaluate_script: () => "Run a script",
-  run_code_unsafe: () => "Run Playwright code",
-  snapshot: () => "Read the page",
-  take_snapshot: () => "Read the page",
-  take_screenshot: () => "Take a screenshot",
-  wait_for: () => "Wait",
-  file_upload: () => "Upload files",
-  close: () => "Close the browser",
-  tabs: ({ action }) =>
-    ({ new: "Open a tab", close: "Close a tab", select: "Switch tab" })[showText(action)] ?? "List the tabs",
-};
-
 /** A call in words, such as "Type into Password". */
 export function describeCall({ tool, args, meta }: Call): string {
-  const name = showText(tool).replace(/^browser_/, "");
+  const whole = showText(tool);
+  const name = whole.startsWith(PLAYWRIGHT_PREFIX) ? whole.slice(PLAYWRIGHT_PREFIX.length) : whole;
   const given = args ?? {};
   const recorded = elementsOf(meta).find(({ target }) => target === (given.target ?? given.uid))?.name;
   const element = showText(recorded || (given.element ?? given.target ?? given.uid));
-  if (Object.hasOwn(PHRASES, name)) return PHRASES[name]?.(given, element) ?? name;
-  if (name.startsWith("webmcp_")) return `Use the page's tool ${name.slice("webmcp_".length)}`;
+  // Servers name the same tool with and without the prefix.
+  const words = factsOf(PLAYWRIGHT_PREFIX + name).words ?? factsOf(name).words;
+  if (words)
+    return phrase(...words(given, element).map((part) => (isList(part) ? part.map(showText).join(", ") : part)));
+  if (isPageTool(name)) return `Use the page's tool ${name.slice(PAGE_TOOL_PREFIX.length)}`;
   return name.replace(/[_-]+/g, " ").replace(/^./, (first) => first.toUpperCase());
 }
 
@@ -169,6 +144,6 @@ export function describeLine(line: Line): string | undefined {
     return `The operator ${action.op}d the run${note && `: ${note}`}`;
   }
   // Other writers of browser/v1 log their ops, and a reset of the browser.
-  if (action) return phrase(action.who, "ran", (action as Args).op ?? action.via, `(${describeOutcome(action)})`);
+  if (action) return phrase(action.who, "ran", "op" in action ? action.op : action.via, `(${describeOutcome(action)})`);
   return "reset" in line ? "The browser was reset" : undefined;
 }

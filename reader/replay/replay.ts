@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, mapStrings } from "../../common/json.ts";
 import type { Call, Line, TabEvent } from "../../protocol/lines.ts";
 import { type ElementNote, elementsOf, mapTargets, Snapshot } from "../../protocol/snapshot.ts";
+import { factsOf, snapshotToolFor } from "../../protocol/tools.ts";
 import { isCall } from "../log/model.ts";
-import { compare, type Difference, type Side, sideOf } from "./compare.ts";
+import { compare, type Difference, isCutOff, type Side, sideOf } from "./compare.ts";
 import { type PlannedCall, wholeArgs } from "./plan.ts";
 import { rebaser, sameText } from "./same.ts";
 
@@ -40,8 +41,9 @@ const POLL_MS = 100;
 
 /** A reading call has no arguments on record. One that needs none is run as it is, and a wait takes as long. */
 function readingArgs({ tool, ms = 0, ok }: Call): JsonObject | undefined {
-  if (ok && tool === "browser_wait_for") return { time: Math.max(ms, 1) / 1000 };
-  return ok && /^(browser|take)_snapshot$/.test(tool) ? {} : undefined;
+  const { reads } = factsOf(tool);
+  if (!ok || !reads) return undefined;
+  return reads === "wait" ? { time: Math.max(ms, 1) / 1000 } : {};
 }
 
 class Replay {
@@ -117,7 +119,7 @@ class Replay {
   /** The targets that fit a note: one when its element is found. */
   async #find(call: Call, note: ElementNote): Promise<string[]> {
     if (note.locator !== undefined) return [note.locator];
-    const tool = call.tool.startsWith("browser_") ? "browser_snapshot" : "take_snapshot";
+    const tool = snapshotToolFor(call.tool);
     const deadline = performance.now() + (call.ok ? this.#patienceMs : 0);
     for (let looks = 0; ; looks++) {
       const found = this.#snapshotsByRole.get(call.who)?.find(note, sameText) ?? [];
@@ -139,18 +141,23 @@ class Replay {
   /** What was recorded before the seq `horizon` is waited for. */
   async #check(planned: PlannedCall, horizon: number): Promise<Divergence | undefined> {
     const { entry, call, tabEvents } = planned;
-    const recorded = sideOf(call, tabEvents, this.#rebase);
     const due = tabEvents.filter(({ seq }) => seq < horizon).length;
     for (const deadline = performance.now() + this.#patienceMs; ; await sleep(POLL_MS)) {
       await this.#readLog();
       const line = this.#linesByCallId.get(`replay-${entry}`);
-      const replayed: Side = line
-        ? sideOf(line.action, this.#eventsByEntry.get(line.seq) ?? [])
-        : { outcome: "not in the new log", url: undefined, tabEvents: [] };
-      const difference = compare(planned, recorded, replayed, due);
+      const events = (line && this.#eventsByEntry.get(line.seq)) ?? [];
+      const difference = line
+        ? compare(planned, line.action, events, due, this.#rebase)
+        : isCutOff(call)
+          ? undefined
+          : "outcome";
       if (!difference) return undefined;
-      const mayYetAgree = !line || (difference === "tab events" && replayed.tabEvents.length < due);
+      const mayYetAgree = !line || (difference === "tab events" && events.length < due);
       if (mayYetAgree && performance.now() < deadline) continue;
+      const recorded = sideOf(call, tabEvents, this.#rebase);
+      const replayed = line
+        ? sideOf(line.action, events)
+        : { outcome: "not in the new log", url: undefined, tabEvents: [] };
       return { entry, tool: call.tool, difference, recorded, replayed, newEntry: line?.seq };
     }
   }

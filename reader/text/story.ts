@@ -182,8 +182,8 @@ export class StoryText {
     return folded(`${type} "${clip(message, 50)}" ${this.#by(cause)};`, answered);
   }
 
-  #failure({ call, words, outcome, error }: Failure): Row[] {
-    const why = outcome === "failed" && error ? error : [outcome, error].filter(Boolean).join(": ");
+  #failure({ call, words, outcome, reason, error }: Failure): Row[] {
+    const why = !reason && error ? error : [outcome, error].filter(Boolean).join(": ");
     return folded(`#${call} ${this.#words(words)}:`, why);
   }
 

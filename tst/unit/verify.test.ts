@@ -77,3 +77,25 @@ test("against a kept head, a change to any one character is caught", async () =>
   );
   await fc.assert(property, { seed: 5, numRuns: 200 });
 });
+
+test("values of an enum that it doesn't know pass, but only as strings", async () => {
+  const run = (reason) => [
+    SMALL_RUN[0],
+    command(3, { for: 2, guard: "rewritten" }),
+    navigated(4, { event: "frozen", by: "person", link: "psychic" }),
+    call(2, { ok: false, reason, decision: "deferred", secret_fields: ["iris"] }),
+    { seq: 5, browser: { event: "reset" } },
+    { seq: 6, gap: { reason: "rotated", lost: [] } },
+  ];
+  expect(await problemOf(chained(run("taken_over")))).toBeUndefined();
+  expect((await problemOf(chained(run(7)))).message).toContain("action.reason");
+});
+
+test("an unknown via passes with a note, and a miscased one is named", async () => {
+  const withVia = (via) => logFile(chained(SMALL_RUN.with(1, command(3, { for: 2, via }))));
+  expect(await verifyLog(withVia("bidi"))).toMatchObject({
+    ok: true,
+    notes: [expect.stringMatching(/line 2 .*"bidi"/)],
+  });
+  expect((await verifyLog(withVia("CDP"))).problem).toEqual({ line: 2, message: expect.stringContaining('"CDP"') });
+});

@@ -3,6 +3,7 @@ import { isList, isObject } from "../../../common/json.ts";
 import type { Call } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import { REDACTED } from "../../../protocol/redact/url.ts";
+import { factsOf, isPageTool } from "../../../protocol/tools.ts";
 import { neverRan } from "../conduct.ts";
 import { type CallLine, isStandIn, showText, type TabLine } from "../../log/model.ts";
 import { describeCall } from "../../log/words.ts";
@@ -76,8 +77,9 @@ function fingerprintOf({ tool, args }: Call): string | undefined {
 
 function typedBy(call: Call): CallNote["typed"] {
   if (isList(call.secret_fields)) return call.secret_fields.includes("password") ? "password" : undefined;
-  // A call that fails has its text withheld because it reached no field, and a cookie's value is not typed.
-  const mayHaveTyped = call.ok !== false && !neverRan(call) && !/cookie|storage|webmcp/.test(showText(call.tool));
+  // A failed call's text is withheld because it reached no field. Storage tools and page tools do not type.
+  const tool = showText(call.tool);
+  const mayHaveTyped = call.ok !== false && !neverRan(call) && !factsOf(tool).storage && !isPageTool(tool);
   return mayHaveTyped && someValue(call.args, isWithheldTyping) ? "withheld" : undefined;
 }
 

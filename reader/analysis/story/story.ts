@@ -1,4 +1,4 @@
-import type { Line } from "../../../protocol/lines.ts";
+import type { Line, Reason } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import {
   type CallLine,
@@ -38,6 +38,7 @@ export interface Failure {
   call: number;
   words: string;
   outcome: string;
+  reason?: Reason;
   /** Its first line. */
   error: string;
 }
@@ -166,6 +167,7 @@ export class StoryTeller {
         call: seq,
         words: brief(describeCall(action)),
         outcome: brief(describeOutcome(action)),
+        ...(action.reason && { reason: brief(action.reason) as Reason }),
         error: firstLineOf(action.error),
       },
     }));

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Frame } from "../../../protocol/frames.ts";
 import type { Step } from "../../analysis/steps.ts";
-import { titleOf, toneOf, WHY_MISSING } from "./labels.ts";
+import { titleOf, toneOf, whyMissing } from "./labels.ts";
 import type { Run } from "./shown-log.ts";
 import { useWindow } from "./use-window.ts";
 
@@ -18,10 +18,11 @@ interface PictureProps {
 export function Picture({ run, frame: { file, missing }, click, brief }: PictureProps): JSX.Element {
   const url = file && run.pictureUrl(file);
   if (!url) {
-    const why = missing ? WHY_MISSING[missing] : "No picture: its file is gone";
+    const [label, reason] = whyMissing(missing);
+    const why = `${label}: ${reason}`;
     return (
       <div class="picture missing" title={why}>
-        {brief ? (missing === "dialog" ? "Dialog" : why.split(":")[0]) : why}
+        {brief ? (missing === "dialog" ? "Dialog" : label) : why}
       </div>
     );
   }

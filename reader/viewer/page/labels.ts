@@ -38,13 +38,20 @@ export function fitsSearch(step: Step, words: string[]): boolean {
   return words.every((word) => text.includes(word) || text.includes(JSON.stringify(word).slice(1, -1)));
 }
 
-export const WHY_MISSING: Record<MissingFrame, string> = {
-  secret_field: "Withheld: a secret field was unmasked and had a value",
-  secret_text: "Withheld: a known secret was in the page's text",
-  dialog: "No picture: a dialog was open",
-  no_tab: "No picture: the call had no tab of its own, or its tab had closed",
-  overtaken: "No picture: the next call had left the page before it was taken",
-  unreadable: "No picture: the page could not be checked for secrets in time",
-  disk_cap: "No picture: the cap on disk use had been reached",
-  write_failed: "No picture: it could not be written to disk",
+const WHY_MISSING: Record<MissingFrame, [label: string, why: string]> = {
+  secret_field: ["Withheld", "a secret field was unmasked and had a value"],
+  secret_text: ["Withheld", "a known secret was in the page's text"],
+  dialog: ["No picture", "a dialog was open"],
+  no_tab: ["No picture", "the call had no tab of its own, or its tab had closed"],
+  overtaken: ["No picture", "the next call had left the page before it was taken"],
+  unreadable: ["No picture", "the page could not be checked for secrets in time"],
+  disk_cap: ["No picture", "the cap on disk use had been reached"],
+  write_failed: ["No picture", "it could not be written to disk"],
 };
+
+/** A reason that this version does not know is shown as it is. */
+export function whyMissing(missing: MissingFrame | undefined): [label: string, why: string] {
+  return missing && Object.hasOwn(WHY_MISSING, missing)
+    ? WHY_MISSING[missing]
+    : ["No picture", missing ?? "its file is gone"];
+}
