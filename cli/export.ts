@@ -2,9 +2,8 @@ import { mkdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { codeOf, UsageError } from "../common/errors.ts";
 import { toAtif } from "../reader/export/atif.ts";
-import { Collector, keyValues } from "../reader/export/collector.ts";
 import { checkRequests, toHar } from "../reader/export/har.ts";
-import { otlpRequests, toOtlp } from "../reader/export/otlp.ts";
+import { keyValues, otlpBatches, toOtlp } from "../reader/export/otlp.ts";
 import { openRun, type Run } from "../reader/export/run.ts";
 import { findLogs } from "../reader/log/find-logs.ts";
 import { TABLES, type Table } from "../reader/sql/tables.ts";
@@ -69,14 +68,16 @@ function otlpResource(): Record<string, string> {
 }
 
 async function send(logs: string[], endpoint: string | undefined, progress: Progress): Promise<void> {
-  const collector = new Collector(endpoint, process.env);
-  let [sent, rejected] = [0, 0];
+  const { Collector } = await import("../reader/export/collector.ts");
+  const collector = new Collector(endpoint);
+  let sent = 0;
   for await (const run of runsOf(logs, progress)) {
-    for await (const { body, spans } of otlpRequests(run, otlpResource())) {
-      rejected += await collector.send(body, (why) => say(`tabtrail: ${why}; trying again`));
-      sent += spans;
+    for await (const batch of otlpBatches(run, otlpResource())) {
+      await collector.send(batch, (why) => say(`tabtrail: ${why}; trying again`));
+      sent += batch.spans.length;
     }
   }
+  const { rejected } = collector;
   say(`Sent ${count(sent, "span")} to ${collector.name}${rejected > 0 ? `, which rejected ${rejected}` : ""}`);
   if (rejected > 0) process.exitCode = 1;
 }

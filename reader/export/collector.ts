@@ -1,134 +1,163 @@
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { request as httpRequest, type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
-import { request as httpsRequest, type RequestOptions } from "node:https";
-import { setTimeout as sleep } from "node:timers/promises";
-import { gzipSync } from "node:zlib";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+import { accessSync, constants, statSync } from "node:fs";
+import { type ClientRequest, type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
+import type { Attributes, HrTime } from "@opentelemetry/api";
+import { convertLegacyHttpOptions, createOtlpHttpExportDelegate } from "@opentelemetry/otlp-exporter-base/node-http";
+import { JsonTraceSerializer, ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
+import { resourceFromAttributes } from "@opentelemetry/resources";
 import { codeOf, UsageError } from "../../common/errors.ts";
-import { isObject, parseJson } from "../../common/json.ts";
+import { type Batch, type KeyValue, keyValues, SCOPE } from "./otlp.ts";
 
 const TRACES_PATH = "/v1/traces";
-const RETRYABLE = [429, 502, 503, 504];
-const MAX_TRIES = 6;
-const FIRST_BACKOFF_MS = 500;
-const MAX_WAIT_MS = 120_000;
-const MAX_ANSWER = 64 * 1024;
+/** The time for one batch with all its retries. `TIMEOUT` limits each try. */
+const BATCH_MS = 300_000;
 
-/** `key=value,key=value`, percent-encoded. A value may be a credential, so the error quotes none. */
-export function keyValues(text: string | undefined, variable: string): Record<string, string> {
-  const pairs = (text ?? "").split(",").filter((pair) => pair.trim() !== "");
-  return Object.fromEntries(
-    pairs.map((pair) => {
-      const [, key, value = ""] = /^\s*([^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
-      if (key === undefined) throw new UsageError(`${variable} must be a list of key=value`);
-      return [
-        key,
-        new URLSearchParams(`_=${value.trim().replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("_") ?? "",
-      ];
-    }),
+const isHttpUrl = (text: string): boolean => /^https?:\/\//.test(text) && URL.canParse(text);
+
+function isReadableFile(path: string): boolean {
+  accessSync(path, constants.R_OK);
+  return !statSync(path).isDirectory();
+}
+
+function isHeaderList(text: string): boolean {
+  for (const [name, value] of Object.entries(keyValues(text, "HEADERS"))) {
+    validateHeaderName(name);
+    validateHeaderValue(name, value);
+  }
+  return true;
+}
+
+/** What each `OTEL_EXPORTER_OTLP_*` variable must be. The library would silently use a default in place of a bad value. */
+const SETTINGS: Record<string, [mustBe: string, isValid: (value: string) => boolean]> = {
+  ENDPOINT: ["an http:// or https:// URL", isHttpUrl],
+  PROTOCOL: ["http/json or http/protobuf, usually on port 4318", (value) => /^http\/(json|protobuf)$/.test(value)],
+  HEADERS: ["a list of key=value, with only characters that a header may have", isHeaderList],
+  TIMEOUT: ["a number of milliseconds", (value) => Number(value) >= 0 && Number(value) < 2 ** 31],
+  COMPRESSION: ["gzip or none", (value) => /^(gzip|none)$/.test(value)],
+  INSECURE: ["true or false", (value) => /^(true|false)$/i.test(value)],
+  CERTIFICATE: ["a readable file", isReadableFile],
+  CLIENT_KEY: ["a readable file", isReadableFile],
+  CLIENT_CERTIFICATE: ["a readable file", isReadableFile],
+};
+
+const variablesOf = (name: string): string[] => [`OTEL_EXPORTER_OTLP_${name}`, `OTEL_EXPORTER_OTLP_TRACES_${name}`];
+const valuesOf = (name: string): string[] => variablesOf(name).flatMap((each) => process.env[each]?.trim() || []);
+
+/** A value may be a credential, so no error quotes one. */
+function checkSettings(hasEndpoint: boolean): void {
+  for (const [variable, value = ""] of Object.entries(process.env)) {
+    const name = /^OTEL_EXPORTER_OTLP_(?!METRICS_|LOGS_|PROFILES_)(?:TRACES_)?(.*)/.exec(variable)?.[1];
+    if (name === undefined || value.trim() === "" || (name === "ENDPOINT" && hasEndpoint)) continue;
+    // The `TRACES_` form overrides the general one, except that headers are merged.
+    if (name !== "HEADERS" && value.trim() !== valuesOf(name).at(-1)) continue;
+    const [mustBe = "unset, because tabtrail has no such setting", isValid] = SETTINGS[name] ?? [];
+    try {
+      if (isValid?.(value.trim())) continue;
+    } catch {
+      // Refused below.
+    }
+    throw new UsageError(`${variable} must be ${mustBe}`);
+  }
+}
+
+const asJson = ({ resource, spans }: Batch): Uint8Array =>
+  Buffer.from(
+    JSON.stringify({ resourceSpans: [{ resource: { attributes: resource }, scopeSpans: [{ scope: SCOPE, spans }] }] }),
+  );
+
+/** The library encodes the SDK's span objects, so this converts ours to those. */
+function asProtobuf(batch: Batch): Uint8Array | undefined {
+  const plain = (list: KeyValue[]): Attributes =>
+    Object.fromEntries(list.map(({ key, value }) => [key, Object.values(value)[0]]));
+  const time = (nanos: string): HrTime => [Number(nanos.slice(0, -9)), Number(nanos.slice(-9))];
+  const resource = resourceFromAttributes(plain(batch.resource));
+  return ProtobufTraceSerializer.serializeRequest(
+    batch.spans.map(({ traceId, spanId, parentSpanId, name, status, ...span }) => ({
+      name,
+      status,
+      resource,
+      instrumentationScope: SCOPE,
+      kind: span.kind - 1,
+      spanContext: () => ({ traceId, spanId, traceFlags: 1 }),
+      ...(parentSpanId && { parentSpanContext: { traceId, spanId: parentSpanId, traceFlags: 1 } }),
+      startTime: time(span.startTimeUnixNano),
+      endTime: time(span.endTimeUnixNano),
+      duration: [0, 0],
+      ended: true,
+      attributes: plain(span.attributes),
+      events: span.events.map((event) => ({
+        name: event.name,
+        time: time(event.timeUnixNano),
+        attributes: plain(event.attributes),
+      })),
+      links: span.links.map((link) => ({ context: { ...link, traceFlags: 1 } })),
+      droppedAttributesCount: 0,
+      droppedEventsCount: 0,
+      droppedLinksCount: 0,
+    })),
   );
 }
 
-function waitAsked({ headers }: IncomingMessage): number | undefined {
-  const asked = headers["retry-after"] ?? "";
-  const ms = /^\d+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
-  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
-}
-
-/** An OTLP/HTTP receiver, set up by the `OTEL_EXPORTER_OTLP_*` variables. */
+/** Sends spans over OTLP/HTTP with OpenTelemetry's own exporter transport, set up by the `OTEL_EXPORTER_OTLP_*` variables. */
 export class Collector {
-  readonly #url: URL;
-  readonly #options: RequestOptions;
-  readonly #timeoutMs: number;
-  readonly #gzip: boolean;
+  /** The collector's origin. Its path and query are left out, because they may hold a key. */
+  readonly name: string;
+  /** How many spans the collector has rejected. They are not sent again. */
+  rejected = 0;
+  readonly #exporter: ReturnType<typeof createOtlpHttpExportDelegate<Batch, unknown>>;
 
   /** `endpoint` is a base address, or one that ends in `/v1/traces`. */
-  constructor(endpoint: string | undefined, env: NodeJS.ProcessEnv) {
-    const both = (name: string): (string | undefined)[] => [
-      env[`OTEL_EXPORTER_OTLP_${name}`],
-      env[`OTEL_EXPORTER_OTLP_TRACES_${name}`],
-    ];
-    const setting = (name: string): string | undefined => both(name).findLast(Boolean)?.trim();
-    const file = (name: string): Buffer | undefined => {
-      const path = setting(name);
-      try {
-        return path === undefined ? undefined : readFileSync(path);
-      } catch (error) {
-        throw new UsageError(`cannot read OTEL_EXPORTER_OTLP_${name}: ${codeOf(error)}`);
-      }
-    };
-    const address = endpoint ?? setting("ENDPOINT") ?? "http://localhost:4318";
-    if (!/^https?:\/\//.test(address) || !URL.canParse(address))
-      throw new UsageError("the OTLP endpoint must be an http:// or https:// URL");
-    if (setting("PROTOCOL") === "grpc")
-      throw new UsageError(
-        "OTEL_EXPORTER_OTLP_PROTOCOL is grpc, and tabtrail sends OTLP over HTTP, usually to port 4318",
-      );
-    this.#url = new URL(address);
+  constructor(endpoint: string | undefined) {
+    checkSettings(endpoint !== undefined);
+    const address = endpoint ?? valuesOf("ENDPOINT").at(-1) ?? "http://localhost:4318";
+    if (!isHttpUrl(address)) throw new UsageError("the OTLP endpoint must be an http:// or https:// URL");
+    // The library would append the path after a query.
+    const url = new URL(address);
     const isWhole =
-      endpoint === undefined
-        ? Boolean(env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT)
-        : this.#url.pathname.endsWith(TRACES_PATH);
-    if (!isWhole) this.#url.pathname = this.#url.pathname.replace(/\/*$/, TRACES_PATH);
-    this.#timeoutMs = Math.ceil(Number(setting("TIMEOUT"))) > 0 ? Math.ceil(Number(setting("TIMEOUT"))) : 10_000;
-    this.#gzip = setting("COMPRESSION") === "gzip";
+      endpoint === undefined ? process.env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT : url.pathname.endsWith(TRACES_PATH);
+    if (!isWhole) url.pathname = url.pathname.replace(/\/*$/, TRACES_PATH);
+    if (url.protocol === "https:" && valuesOf("INSECURE").at(-1)?.toLowerCase() === "true")
+      throw new UsageError("OTEL_EXPORTER_OTLP_INSECURE is true, so the OTLP endpoint must be an http:// URL");
+    this.name = url.origin;
 
-    const given = keyValues(both("HEADERS").filter(Boolean).join(), "OTEL_EXPORTER_OTLP_HEADERS");
-    try {
-      for (const [name, value] of Object.entries(given)) {
-        validateHeaderName(name);
-        validateHeaderValue(name, value);
-      }
-    } catch {
-      throw new UsageError("OTEL_EXPORTER_OTLP_HEADERS has a character that no header may have");
-    }
-    const headers = { ...given, "content-type": "application/json", ...(this.#gzip && { "content-encoding": "gzip" }) };
-    this.#options = {
-      method: "POST",
-      headers,
-      ca: file("CERTIFICATE"),
-      key: file("CLIENT_KEY"),
-      cert: file("CLIENT_CERTIFICATE"),
+    const isProtobuf = valuesOf("PROTOCOL").at(-1) === "http/protobuf";
+    // The library would cut a header's value at a semicolon.
+    const headers = keyValues(valuesOf("HEADERS").join(), "OTEL_EXPORTER_OTLP_HEADERS");
+    const options = convertLegacyHttpOptions(
+      { url: url.href, headers, timeoutMillis: BATCH_MS },
+      "TRACES",
+      "v1/traces",
+      {
+        "Content-Type": isProtobuf ? "application/x-protobuf" : "application/json",
+      },
+    );
+    const deserializeResponse = (bytes: Uint8Array): void => {
+      const answer = (isProtobuf ? ProtobufTraceSerializer : JsonTraceSerializer).deserializeResponse(bytes);
+      this.rejected += Number(answer.partialSuccess?.rejectedSpans) || 0;
     };
+    const serializer = { serializeRequest: isProtobuf ? asProtobuf : asJson, deserializeResponse };
+    const counter = { name: "span" as const, countItems: ({ spans }: Batch) => spans.length };
+    this.#exporter = createOtlpHttpExportDelegate(options, serializer, "otlp_http_span_exporter", counter, undefined);
   }
 
-  /** Without its path or query, which may hold a key. */
-  get name(): string {
-    return this.#url.origin;
-  }
-
-  /** Gives how many spans it rejected. Those are not sent again. */
-  async send(body: string, onRetry: (why: string) => void = () => {}): Promise<number> {
-    const bytes = this.#gzip ? gzipSync(body) : Buffer.from(body);
-    for (let tries = 1; ; tries++) {
-      const { response, text, failure } = await this.#post(bytes);
-      const status = response?.statusCode ?? 0;
-      if (status >= 200 && status < 300) {
-        const answer = parseJson(text);
-        return (
-          (isObject(answer) && isObject(answer.partialSuccess) && Number(answer.partialSuccess.rejectedSpans)) || 0
-        );
-      }
-      const why = `${this.name} ${response ? `answered ${status}` : `did not answer (${failure})`}`;
-      const waitMs =
-        (response && waitAsked(response)) ?? FIRST_BACKOFF_MS * 2 ** (tries - 1) * (0.75 + Math.random() / 2);
-      if ((response && !RETRYABLE.includes(status)) || tries === MAX_TRIES || waitMs > MAX_WAIT_MS)
-        throw new UsageError(why);
-      onRetry(why);
-      await sleep(waitMs);
-    }
-  }
-
-  async #post(bytes: Buffer): Promise<{ response?: IncomingMessage; text: string; failure?: string }> {
-    const options = { ...this.#options, signal: AbortSignal.timeout(this.#timeoutMs) };
-    const request = (this.#url.protocol === "https:" ? httpsRequest : httpRequest)(this.#url, options);
-    try {
-      const [response] = (await once(request.on("error", () => {}).end(bytes), "response")) as [IncomingMessage];
-      let text = "";
-      for await (const chunk of response) if (text.length < MAX_ANSWER) text += String(chunk);
-      return { response, text };
-    } catch (error) {
-      return { text: "", failure: options.signal.aborted ? "timed out" : (codeOf(error) ?? "no connection") };
-    }
+  async send(batch: Batch, onRetry: (why: string) => void): Promise<void> {
+    // The library neither reports its tries nor limits each one. Node's diagnostics channels show them to us.
+    let lastTry: string | undefined;
+    const listeners = Object.entries({
+      "http.client.request.start": (message: unknown) => {
+        if (lastTry) onRetry(`${this.name} ${lastTry}`);
+        lastTry = "did not answer";
+        (message as { request: ClientRequest }).request.setTimeout(Number(valuesOf("TIMEOUT").at(-1)) || 10_000);
+      },
+      "http.client.response.finish": (message: unknown) => {
+        lastTry = `answered ${(message as { response: IncomingMessage }).response.statusCode}`;
+      },
+    });
+    for (const [channel, listener] of listeners) subscribe(channel, listener);
+    const error = await new Promise((resolve) => this.#exporter.export(batch, (result) => resolve(result.error)));
+    for (const [channel, listener] of listeners) unsubscribe(channel, listener);
+    // The error's own text may quote the collector, and so a credential.
+    const code = codeOf(error);
+    if (error) throw new UsageError(`${this.name} ${lastTry ?? "did not answer"}${code ? ` (${code})` : ""}`);
   }
 }

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { UsageError } from "../../common/errors.ts";
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { VERSION } from "../../protocol/version.ts";
@@ -14,13 +15,35 @@ interface Context {
   spanId: string;
 }
 
+export type KeyValue = { key: string; value: Record<string, string | number | boolean> };
+
+/** A span as OTLP/JSON has it. */
+export interface Span extends Context {
+  parentSpanId?: string | undefined;
+  name: string;
+  kind: number;
+  startTimeUnixNano: string;
+  endTimeUnixNano: string;
+  attributes: KeyValue[];
+  events: { timeUnixNano: string; name: string; attributes: KeyValue[] }[];
+  status: { code: number; message?: string };
+  links: Context[];
+}
+
+/** As many spans of one run as go into one request to a collector. */
+export interface Batch {
+  resource: KeyValue[];
+  spans: Span[];
+}
+
+export const SCOPE = { name: "tabtrail", version: VERSION };
 const KIND = { internal: 1, server: 2, client: 3 };
 const STATUS_ERROR = 2;
 /** The SDK's default. */
 const MAX_LINKS = 128;
 
-function attributes(values: Attributes): object[] {
-  return Object.entries(values).flatMap(([key, value]) => {
+function attributes(values: Attributes): KeyValue[] {
+  return Object.entries(values).flatMap(([key, value]): KeyValue | [] => {
     if (value === undefined || value === null) return [];
     if (typeof value === "boolean") return { key, value: { boolValue: value } };
     if (typeof value === "number")
@@ -33,7 +56,7 @@ const nanos = ({ at }: Line, laterMs: unknown = 0): string =>
   String(BigInt(Math.max(0, Math.round((Date.parse(showText(at)) || 0) + (Number(laterMs) || 0)))) * 1_000_000n);
 const urlOf = (url: unknown): string | undefined => (url === undefined ? undefined : showText(url));
 
-function eventOf(line: TabLine): object {
+function eventOf(line: TabLine): Span["events"][number] {
   const { event, id, url, by, link, entry } = line.tab;
   const candidates = candidatesOf(line);
   const during = duringOf(line.tab);
@@ -63,7 +86,7 @@ class Spans {
     this.#run = run;
   }
 
-  async *all(): AsyncGenerator<object> {
+  async *all(): AsyncGenerator<Span> {
     for await (const step of this.#run.steps()) {
       if (step.kind === "line") {
         yield* this.#happening(step.line);
@@ -87,7 +110,7 @@ class Spans {
     return { traceId, spanId: digest.slice(32, 48), parentSpanId };
   }
 
-  #span(line: Line, name: string, kind: number, own: Attributes, events: TabLine[]): object {
+  #span(line: Line, name: string, kind: number, own: Attributes, events: TabLine[]): Span {
     const { who, acts, tab, url, ok, ms, reason, error, scrubbed } = line.action ?? {};
     const failed = line.action ? ok === false : wentWrong(line);
     return {
@@ -114,7 +137,7 @@ class Spans {
     };
   }
 
-  #call({ line, tabEvents }: CallStep): object {
+  #call({ line, tabEvents }: CallStep): Span {
     const { tool, call, args, result, rule, decision } = line.action;
     const own = {
       "mcp.method.name": "tools/call",
@@ -130,7 +153,7 @@ class Spans {
   }
 
   /** A shared command has no parent, since that would be a guess, and links to each candidate. */
-  #command(line: CommandLine, events: TabLine[]): object {
+  #command(line: CommandLine, events: TabLine[]): Span {
     const { method, params } = line.action;
     const own = { "rpc.system.name": "cdp", "rpc.method": method, "tabtrail.params": params };
     const span = this.#span(line, showText(method), KIND.client, own, events);
@@ -143,7 +166,7 @@ class Spans {
   }
 
   /** What belongs to no call is a span of no length. */
-  #happening(line: Line): object[] {
+  #happening(line: Line): Span[] {
     if (isTabEvent(line)) return [this.#span(line, `tab ${showText(line.tab.event)}`, KIND.internal, {}, [line])];
     const name = line.gap ? "log gap" : line.action ? showText((line.action as Attributes).op) : "browser crashed";
     return wentWrong(line) || line.action
@@ -152,20 +175,21 @@ class Spans {
   }
 }
 
-/** A `ResourceSpans` of OTLP/JSON, as the text on either side of its list of spans. */
-function envelope({ id, start, labels }: Run, resource: Record<string, string>): [string, string] {
-  const own = {
+function resourceOf({ id, start, labels }: Run, given: Record<string, string>): KeyValue[] {
+  return attributes({
     "service.name": "tabtrail",
     "service.version": start.tabtrail,
     "service.instance.id": id,
     "deployment.environment.name": start.environment,
     ...Object.fromEntries(Object.entries(labels).map(([key, value]) => [`tabtrail.label.${key}`, value])),
-  };
-  const scope = JSON.stringify({ name: "tabtrail", version: VERSION });
-  return [
-    `{"resource":{"attributes":${JSON.stringify(attributes({ ...own, ...resource }))}},"scopeSpans":[{"scope":${scope},"spans":[`,
-    "]}]}",
-  ];
+    ...given,
+  });
+}
+
+/** A `ResourceSpans` of OTLP/JSON, as the text on either side of its list of spans. */
+function envelope(resource: KeyValue[]): [string, string] {
+  const [attributes, scope] = [JSON.stringify(resource), JSON.stringify(SCOPE)];
+  return [`{"resource":{"attributes":${attributes}},"scopeSpans":[{"scope":${scope},"spans":[`, "]}]}"];
 }
 
 /** The runs as one OTLP/JSON document on one line, a piece at a time. `resource` adds to each run's attributes. */
@@ -176,7 +200,7 @@ export async function* toOtlp(
   let lead = "";
   yield '{"resourceSpans":[';
   for await (const run of runs) {
-    const [open, close] = envelope(run, resource);
+    const [open, close] = envelope(resourceOf(run, resource));
     yield lead + open;
     yield* jsonItems(new Spans(run).all(), ",");
     yield close;
@@ -187,22 +211,30 @@ export async function* toOtlp(
 
 const BATCH = { spans: 512, characters: 1024 * 1024 };
 
-/** A run as request bodies of a size that collectors take. */
-export async function* otlpRequests(
-  run: Run,
-  resource: Record<string, string> = {},
-): AsyncGenerator<{ body: string; spans: number }> {
-  const [open, close] = envelope(run, resource);
-  const batch: string[] = [];
+export async function* otlpBatches(run: Run, given: Record<string, string>): AsyncGenerator<Batch> {
+  const resource = resourceOf(run, given);
+  const spans: Span[] = [];
   let characters = 0;
-  const take = (): { body: string; spans: number } => {
-    characters = 0;
-    return { spans: batch.length, body: `{"resourceSpans":[${open}${batch.splice(0).join()}${close}]}` };
-  };
   for await (const span of new Spans(run).all()) {
-    const text = JSON.stringify(span);
-    characters += text.length;
-    if (batch.push(text) >= BATCH.spans || characters >= BATCH.characters) yield take();
+    characters += JSON.stringify(span).length;
+    if (spans.push(span) < BATCH.spans && characters < BATCH.characters) continue;
+    characters = 0;
+    yield { resource, spans: spans.splice(0) };
   }
-  if (batch.length > 0) yield take();
+  if (spans.length > 0) yield { resource, spans };
+}
+
+/** Parses an `OTEL_*` list: `key=value,key=value`, percent-encoded. A value may be a credential, so the error quotes none. */
+export function keyValues(text: string | undefined, variable: string): Record<string, string> {
+  const pairs = (text ?? "").split(",").filter((pair) => pair.trim() !== "");
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const [, key, value = ""] = /^\s*([^=\s]+)\s*=(.*)$/s.exec(pair) ?? [];
+      if (key === undefined) throw new UsageError(`${variable} must be a list of key=value`);
+      return [
+        key,
+        new URLSearchParams(`_=${value.trim().replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("_") ?? "",
+      ];
+    }),
+  );
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -8,6 +8,7 @@ import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { describe, expect, test } from "vitest";
+import { FrameFolder } from "../../dist/reader/index.js";
 import { call, chained, command, logFile, navigated, SMALL_RUN } from "../support/logs.ts";
 import { runCli } from "../support/service.ts";
 import { tempFolder } from "../support/util.ts";
@@ -187,7 +188,7 @@ describe("OTLP", () => {
       const bytes = Buffer.concat(await request.toArray());
       const [status, extra, body] = answers[received.push({ url, headers, bytes }) - 1] ?? [200];
       if (status) response.writeHead(status, extra).end(body);
-      else response.destroy();
+      else if (status === 0) response.destroy();
     });
     await once(server.listen(0, "127.0.0.1"), "listening");
     const url = `http://127.0.0.1:${server.address().port}`;
@@ -230,6 +231,71 @@ describe("OTLP", () => {
     const result = await sendTo(answers, toEndpoint);
     expect([result.code, result.received.length]).toEqual([code, requests]);
   });
+
+  test("a try that gets no answer in time is made again", async () => {
+    const { code, received, stderr } = await sendTo([[undefined]], toEndpoint, () => ({
+      OTEL_EXPORTER_OTLP_TIMEOUT: "500",
+    }));
+    expect([code, received.length, stderr]).toEqual([0, 2, expect.stringContaining("did not answer; trying again")]);
+  });
+
+  test("an error gives the status and no credential", async () => {
+    const { stderr } = await sendTo(
+      [[401, {}, "SECRET is wrong"]],
+      (url) => ["--endpoint", `${url.replace("//", "//ada:SECRET@")}/SECRET?key=SECRET`],
+      () => ({ OTEL_EXPORTER_OTLP_HEADERS: "x-key=SECRET" }),
+    );
+    expect(stderr).toMatch(/^tabtrail: http:..127.0.0.1:\d+ answered 401$/m);
+    expect(stderr).not.toContain("SECRET");
+  });
+
+  test("goes as protobuf when the protocol says so", async () => {
+    // `partial_success { rejected_spans: 3 }`
+    const answer = [200, {}, Buffer.from("0a020803", "hex")];
+    const { code, stderr, received } = await sendTo([answer], toEndpoint, () => ({
+      OTEL_EXPORTER_OTLP_PROTOCOL: "http/protobuf",
+    }));
+    const [{ headers, bytes }] = received;
+    expect([code, stderr, headers["content-type"]]).toEqual([
+      1,
+      expect.stringContaining("rejected 3"),
+      "application/x-protobuf",
+    ]);
+    const field = (tag, value) => Buffer.concat([Buffer.from([tag, value.length]), value]);
+    const missing = spansOf(await exported("otlp", DEMO)).filter(
+      ({ traceId, spanId, parentSpanId, name, kind, startTimeUnixNano }) => {
+        const start = Buffer.alloc(8);
+        start.writeBigUInt64LE(BigInt(startTimeUnixNano));
+        // Fields 1, 2 and 4 to 7 of `Span` in trace.proto.
+        const head = [
+          field(0x0a, Buffer.from(traceId, "hex")),
+          field(0x12, Buffer.from(spanId, "hex")),
+          ...(parentSpanId ? [field(0x22, Buffer.from(parentSpanId, "hex"))] : []),
+          field(0x2a, Buffer.from(name)),
+          Buffer.from([0x30, kind, 0x39]),
+          start,
+        ];
+        return !bytes.includes(Buffer.concat(head));
+      },
+    );
+    expect(missing).toEqual([]);
+  });
+
+  test.each([
+    ["PROTOCOL", "grpc"],
+    ["TRACES_PROTOCOL", "SECRET"],
+    ["COMPRESSION", "SECRET"],
+    ["TIMEOUT", "SECRET"],
+    ["TRACES_HEADERS", "SECRET"],
+    ["HEADERS", "key=SECRET%0A"],
+    ["CERTIFICATE", "SECRET.pem"],
+    ["HEADER", "key=SECRET"],
+  ])("a bad %s is refused by name, and not quoted", async (name, value) => {
+    const variable = `OTEL_EXPORTER_OTLP_${name}`;
+    const { code, stderr, received } = await sendTo([], toEndpoint, () => ({ [variable]: value }));
+    expect([code, received, stderr.includes("SECRET")]).toEqual([2, [], false]);
+    expect(stderr).toContain(`${variable} must be`);
+  });
 });
 
 test("a HAR of a run with no requests says what it takes, and writes nothing", async () => {
@@ -258,4 +324,22 @@ test("a HAR of several runs goes on past a network file that cannot be read", as
   const { code, stdout, stderr } = await runCli(["export", bad, good, "--format", "har", "--out", "-"]);
   expect([code, stderr]).toEqual([1, expect.stringMatching(/left out: .*gzip data is damaged/)]);
   expect(JSON.parse(stdout).log.entries).toMatchObject([{ request: { url: request.url } }]);
+});
+
+test("requests and pictures with a value of an enum that is not known are kept", async () => {
+  const request = {
+    at: "2026-01-01T00:00:00.000Z",
+    tab: "T",
+    type: "Fetch",
+    method: "GET",
+    url: "http://shop.test/",
+    headers: [],
+    ms: 1,
+  };
+  const folder = join(logFile([JSON.stringify({ ...request, link: "psychic" })], "browser-network.jsonl"), "..");
+  copyFileSync(RUN, join(folder, "browser-log.jsonl"));
+  mkdirSync(join(folder, "frames"));
+  writeFileSync(join(folder, "frames/index.jsonl"), '{"entry":2,"missing":"too_dark"}\n');
+  expect((await exported("har", folder)).log.entries).toMatchObject([{ request: { url: request.url } }]);
+  expect(await new FrameFolder(folder).frames()).toEqual([{ entry: 2, missing: "too_dark" }]);
 });
