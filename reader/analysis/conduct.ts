@@ -1,10 +1,10 @@
 import { isObject, stringsIn } from "../../common/json.ts";
 import type { Call, Line, Reason } from "../../protocol/lines.ts";
 import { methodKind } from "../../protocol/methods.ts";
-import { CODE_KEYS, isPageTool, isScriptUrl } from "../../protocol/tools.ts";
-import { isCommand } from "../log/model.ts";
+import { CODE_KEYS, factsOf, isPageTool, isScriptUrl, isServerTool } from "../../protocol/tools.ts";
+import { isCall, isCommand } from "../log/model.ts";
 
-/** Failures that say nothing of the agent. */
+/** Reasons for a failure that is not the agent's fault. */
 export const INFRASTRUCTURE_REASONS: readonly Reason[] = [
   "crashed",
   "interrupted",
@@ -16,14 +16,14 @@ export const INFRASTRUCTURE_REASONS: readonly Reason[] = [
 export const isInfrastructure = (reason: Reason | undefined): boolean =>
   reason !== undefined && INFRASTRUCTURE_REASONS.includes(reason);
 
-/** What the lines credited to one call alone show of it, as bits. */
-export const SIGNS = { input: 1, script: 2, goesToUrl: 4, scriptCausedEvent: 8 } as const;
+/** Bit flags for what a call's own commands and tab events show that it did. */
+const SIGNS = { input: 1, script: 2, goesToUrl: 4, scriptCausedEvent: 8 } as const;
 
-export function signOf(line: Line): number {
-  // An `async` event is no sign: a server's own script may only have set off the page's handler.
+function signOf(line: Line): number {
+  // An `async` event does not count: the server's script may only have triggered the page's own handler.
   if (!isCommand(line)) return line.tab?.link === "script" ? SIGNS.scriptCausedEvent : 0;
-  const { method, params, guard } = line.action;
-  if (guard) return 0;
+  const { method, params, guard, acts } = line.action;
+  if (guard || !acts) return 0;
   const opensUrl = method === "Target.createTarget" && Boolean(params?.url) && params?.url !== "about:blank";
   if (method === "Page.navigate" || opensUrl) return SIGNS.goesToUrl;
   const kind = methodKind(method);
@@ -34,26 +34,53 @@ export function signOf(line: Line): number {
       : 0;
 }
 
-export const SCRIPT_TOOLS = ["browser_evaluate", "browser_run_code", "browser_run_code_unsafe", "evaluate_script"];
-export const URL_TOOLS = ["browser_navigate", "browser_tabs", "navigate_page", "new_page"];
-/** These servers do ordinary things by script, such as choosing an option, and that is no script of the agent's. */
-const SERVER_TOOL =
-  /^(browser_\w+|click|drag|emulate|fill|fill_form|hover|upload_file|\w+_(page|dialog|snapshot|screenshot))$/;
-
 export type Shortcut = "script" | "url";
-export type Conduct = Pick<Call, "tool" | "acts" | "args" | "reason" | "held">;
+type Conduct = Pick<Call, "tool" | "acts" | "args" | "reason" | "held">;
 
 export const neverRan = ({ reason, held }: Pick<Call, "reason" | "held">): boolean =>
   reason === "refused" || held === true;
 
-/** How a call acted, where that was not as a person with a mouse and a keyboard would. */
-export function shortcutOf(call: Conduct, signs: number): Shortcut | undefined {
+/** A shortcut is an action that a person with a mouse and keyboard would not take: a script, or a typed URL. */
+function shortcutOf(call: Conduct, signs: number): Shortcut | undefined {
   const { tool, acts, args } = call;
   if (acts === false || neverRan(call) || typeof tool !== "string" || isPageTool(tool)) return undefined;
   const given = isObject(args) ? args : {};
   const hasCode = Object.keys(given).some((key) => CODE_KEYS.has(key) && key !== "code");
-  if (SCRIPT_TOOLS.includes(tool) || hasCode || stringsIn(given.url).some(isScriptUrl)) return "script";
-  if (signs & SIGNS.goesToUrl || (URL_TOOLS.includes(tool) && given.url !== undefined)) return "url";
+  if (factsOf(tool).script || hasCode || stringsIn(given.url).some(isScriptUrl)) return "script";
+  if (signs & SIGNS.goesToUrl || (factsOf(tool).url && given.url !== undefined)) return "url";
   const byScript = signs & SIGNS.scriptCausedEvent || (signs & SIGNS.script && !(signs & SIGNS.input));
-  return byScript && !SERVER_TOOL.test(tool) ? "script" : undefined;
+  // The known servers do ordinary things by script, such as choosing an option. That script is not the agent's.
+  return byScript && !isServerTool(tool) ? "script" : undefined;
+}
+
+/** A relay allows 4,096 open calls. The rest of the room is for lines that follow their call's line. */
+const MAX_OPEN = 20_000;
+
+/** Finds the calls that took a shortcut. The findings and the SQL column `shortcut` both come from here. */
+export class Shortcuts {
+  readonly byCall = new Map<number, Shortcut>();
+  /** What is known so far about each call. The oldest leave when the map is full. */
+  readonly #callsBySeq = new Map<number, { signs: number; call?: Conduct; byArguments?: Shortcut | undefined }>();
+
+  /** A call's line and the lines credited to it may come in any order, so each can change the result. */
+  add(line: Line): void {
+    const call = isCall(line) ? line.action : undefined;
+    const seq = call ? line.seq : isCommand(line) ? line.action.for : line.tab?.for;
+    const sign = signOf(line);
+    if (typeof seq !== "number" || (sign === 0 && !call)) return;
+    let state = this.#callsBySeq.get(seq);
+    if (!state) {
+      if (this.#callsBySeq.size >= MAX_OPEN)
+        for (const old of [...this.#callsBySeq.keys()].slice(0, MAX_OPEN / 2)) this.#callsBySeq.delete(old);
+      this.#callsBySeq.set(seq, (state = { signs: 0 }));
+    }
+    state.signs |= sign;
+    if (call) {
+      state.call = { tool: call.tool, acts: call.acts, held: neverRan(call) };
+      state.byArguments = shortcutOf(call, 0);
+    }
+    const shortcut = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));
+    if (shortcut) this.byCall.set(seq, shortcut);
+    else this.byCall.delete(seq);
+  }
 }

@@ -1,6 +1,6 @@
 import { isObject } from "../../common/json.ts";
-import type { Call, Line } from "../../protocol/lines.ts";
-import { type Conduct, isInfrastructure, neverRan, type Shortcut, shortcutOf, signOf } from "./conduct.ts";
+import type { Line } from "../../protocol/lines.ts";
+import { isInfrastructure, type Shortcut, Shortcuts } from "./conduct.ts";
 import { type Finding, Findings } from "./findings.ts";
 import { type CallLine, type CommandLine, isCall, isCommand, showText, type TabLine } from "../log/model.ts";
 import { type Story, StoryTeller } from "./story/story.ts";
@@ -25,8 +25,6 @@ export interface Summary extends Story {
 }
 
 const MAX_NAMES = 1000;
-/** A relay allows 4,096 open calls; the rest is for lines that follow their call's. */
-const MAX_OPEN = 20_000;
 
 function tally(talliesByName: Map<string, Tally>, given: unknown, { action }: CallLine): void {
   const text = showText(given);
@@ -46,9 +44,7 @@ export class Summarizer {
   readonly #roles = new Map<string, Tally>();
   readonly #tools = new Map<string, Tally>();
   readonly #findings = new Findings();
-  /** What is known of how each call acted. The oldest leave when it is full. */
-  readonly #callsBySeq = new Map<number, { signs: number; call?: Conduct; byArguments?: Shortcut | undefined }>();
-  readonly #shortcutsByCall = new Map<number, Shortcut>();
+  readonly #shortcuts = new Shortcuts();
   readonly #overlapping = new Set<number>();
   /** Where each run started, and where one stopped cleanly. */
   readonly #ends: { seq: number; isStart: boolean }[] = [];
@@ -60,6 +56,7 @@ export class Summarizer {
   add(line: Line): void {
     this.#totals.lines++;
     this.story.add(line, true);
+    this.#shortcuts.add(line);
     if (typeof line.at === "string") {
       if (!this.#first || line.seq < this.#first.seq) this.#first = line;
       if (line.at > this.#latestAt) this.#latestAt = line.at;
@@ -80,7 +77,7 @@ export class Summarizer {
     const ends = this.#ends.toSorted((a, b) => a.seq - b.seq);
     const unsealed = ends.filter(({ isStart }, index) => isStart && (ends[index + 1]?.isStart ?? !isLive));
     const took = (wanted: Shortcut): number[] =>
-      [...this.#shortcutsByCall].flatMap(([seq, shortcut]) => (shortcut === wanted ? seq : []));
+      [...this.#shortcuts.byCall].flatMap(([seq, shortcut]) => (shortcut === wanted ? seq : []));
     const started = new Date(this.#first?.at ?? "").toJSON() ?? null;
     const ms = Math.max(Date.parse(this.#latestAt) || 0, this.#endMs) - Date.parse(started ?? "");
     return {
@@ -115,7 +112,6 @@ export class Summarizer {
       );
     }
     if (decision === "approved") this.#findings.add("approved", seq);
-    this.#judge(seq, 0, action);
   }
 
   #command(line: CommandLine): void {
@@ -123,17 +119,15 @@ export class Summarizer {
     this.#totals.commands++;
     if (action.reason === "refused" || action.guard) this.#findings.add("refused", seq);
     if (Array.isArray(action.for)) for (const call of action.for) this.#overlapping.add(call);
-    else if (typeof action.for === "number") this.#judge(action.for, action.acts ? signOf(line) : 0);
-    else if (action.acts) this.#findings.add("outside", seq);
+    else if (action.acts && typeof action.for !== "number") this.#findings.add("outside", seq);
   }
 
   #tabEvent(line: TabLine): void {
-    const { event, for: credit } = line.tab;
+    const { event } = line.tab;
     this.#totals.tabEvents++;
     if (event === "opened") this.#totals.tabs++;
     if (event === "crashed") this.#findings.add("infrastructure", line.seq);
     if (event === "blocked") this.#findings.add("refused", line.seq);
-    if (typeof credit === "number") this.#judge(credit, signOf(line));
   }
 
   #other({ seq, start, stop, gap, browser, action }: Line): void {
@@ -142,27 +136,5 @@ export class Summarizer {
     if (gap) this.#findings.add("gap", seq);
     if (browser?.event === "crashed") this.#findings.add("infrastructure", seq);
     if (action?.via === "agentenv" && action.op === "pause") this.#findings.add("paused", seq);
-  }
-
-  /** A call's line and those credited to it come in any order, so the verdict may change. */
-  #judge(seq: number, sign: number, call?: Call): void {
-    if (sign === 0 && !call) return;
-    let state = this.#callsBySeq.get(seq);
-    if (!state) {
-      if (this.#callsBySeq.size >= MAX_OPEN) this.#forgetOldest();
-      this.#callsBySeq.set(seq, (state = { signs: 0 }));
-    }
-    state.signs |= sign;
-    if (call) {
-      state.call = { tool: call.tool, acts: call.acts, held: neverRan(call) };
-      state.byArguments = shortcutOf(call, 0);
-    }
-    const shortcut = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));
-    if (shortcut) this.#shortcutsByCall.set(seq, shortcut);
-    else this.#shortcutsByCall.delete(seq);
-  }
-
-  #forgetOldest(): void {
-    for (const seq of [...this.#callsBySeq.keys()].slice(0, MAX_OPEN / 2)) this.#callsBySeq.delete(seq);
   }
 }

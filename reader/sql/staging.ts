@@ -11,9 +11,11 @@ import {
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
+import { UsageError } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
+import { type Shortcut, Shortcuts } from "../analysis/conduct.ts";
 import { entries, type ReadOptions } from "../log/entries.ts";
 import { logFileOf, openSource } from "../log/source.ts";
 
@@ -82,4 +84,16 @@ export async function writeReadCopy(log: string, copy: string, options: ReadOpti
         .join("");
   }
   await pipeline(text(), createWriteStream(copy));
+}
+
+export async function shortcutsIn(file: string): Promise<Map<number, Shortcut>> {
+  const shortcuts = new Shortcuts();
+  try {
+    for await (const lines of entries(await openSource(file, { once: true })))
+      for (const line of lines) shortcuts.add(line);
+  } catch (error) {
+    // The query's own scan reports a log that cannot be read.
+    if (!(error instanceof UsageError)) throw error;
+  }
+  return shortcuts.byCall;
 }

@@ -1,5 +1,7 @@
+import type { LineKind } from "../../protocol/lines.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { INFRASTRUCTURE_REASONS, SCRIPT_TOOLS, URL_TOOLS } from "../analysis/conduct.ts";
+import { INFRASTRUCTURE_REASONS } from "../analysis/conduct.ts";
+import { VIAS } from "../log/model.ts";
 
 export const TABLES = ["runs", "calls", "commands", "tabs"] as const;
 export type Table = (typeof TABLES)[number];
@@ -10,42 +12,42 @@ export const list = (texts: readonly string[]): string => `[${texts.map(literal)
 /** Which run each file is. In a schema of its own, it is not among the tables that a user is shown. */
 export const FILES_TABLE = "tabtrail.files";
 
-/** Raised by a line that DuckDB cannot take as it stands. */
-export const NEEDS_READER = "tabtrail: this log needs the reader";
-const UNREADABLE = `seq IS NULL OR outcome IS NOT NULL OR start.format > ${LOG_FORMAT}`;
+/** The shortcuts that `Shortcuts` found. The table is filled only for a query that reads `calls.shortcut`. */
+export const SHORTCUTS_TABLE = "tabtrail.shortcuts";
+/** The error code that `calls.shortcut` raises until then. DuckDB does not evaluate a column that a query leaves unused. */
+export const NEEDS_SHORTCUTS = "TABTRAIL_NEEDS_SHORTCUTS";
 
-/** Raised by a column that was thought unused. */
-export const NEEDS_ALL = "tabtrail: this query needs every column";
+/** True for a line that tabtrail's own reader has to fold or report. */
+const UNREADABLE = `seq IS NULL OR outcome IS NOT NULL OR start.format > ${LOG_FORMAT}
+  OR (action IS NOT NULL AND action.op IS NULL AND coalesce(action.via, '') NOT IN ${list(VIAS)})`;
 
-/** The type of each field of a line that is no text. JSON is read as its text. */
+/** The type of each field that is not text. A JSON value is read as its text. */
 const TYPES_BY_FIELD: Record<string, string> = {
   ...Object.fromEntries("seq format entry connection".split(" ").map((name) => [name, "BIGINT"])),
-  ...Object.fromEntries("acts ok scrubbed held failed within_document".split(" ").map((name) => [name, "BOOLEAN"])),
+  ...Object.fromEntries("acts ok scrubbed failed within_document".split(" ").map((name) => [name, "BOOLEAN"])),
   ms: "DOUBLE",
   labels: "MAP(VARCHAR, VARCHAR)",
 };
 
-/** Reads the fields that `sql` names and no others: DuckDB cannot leave out those of a struct by itself. */
-function scan(sql: string, lenient: boolean): string {
-  const typed = (name: string): string => TYPES_BY_FIELD[name] ?? "VARCHAR";
-  const fieldsByKind = new Map<string, Set<string>>([["start", new Set(["format"])]]);
-  for (const [, kind = "", field = ""] of sql.matchAll(/\b(action|tab|start|stop|browser|gap)\."?(\w+)/g))
-    fieldsByKind.set(kind, (fieldsByKind.get(kind) ?? new Set<string>()).add(field));
-  const columns = [
-    "seq: 'BIGINT'",
-    // No outcome fits a boolean, so the scan itself stops at one. A query's own filter can run ahead of any WHERE.
-    `outcome: '${lenient ? "VARCHAR" : "BOOLEAN"}'`,
-    ...(sql.includes('"at"') ? [`"at": 'VARCHAR'`] : []),
-    ...Array.from(
-      fieldsByKind,
-      ([kind, fields]) => `"${kind}": 'STRUCT(${Array.from(fields, (name) => `"${name}" ${typed(name)}`).join()})'`,
-    ),
-  ];
-  return `read_json(getvariable('files'), format = 'newline_delimited', columns = {${columns.join()}}, filename = true,
+/** The fields to read of each kind of line, besides those that `UNREADABLE` needs. */
+type Fields = Partial<Record<LineKind, string>>;
+
+function scan(fields: Fields, lenient: boolean): string {
+  const all = { ...fields, start: `format ${fields.start ?? ""}`, action: `via op ${fields.action ?? ""}` };
+  const structs = Object.entries(all).map(([kind, names]) => {
+    const typed = names
+      .trim()
+      .split(/\s+/)
+      .map((name) => `"${name}" ${TYPES_BY_FIELD[name] ?? "VARCHAR"}`);
+    return `"${kind}": 'STRUCT(${typed.join()})'`;
+  });
+  // Typing `outcome` as a boolean makes the scan itself fail on one. A query's own filter can run before our WHERE.
+  const columns = `seq: 'BIGINT', "at": 'VARCHAR', outcome: '${lenient ? "VARCHAR" : "BOOLEAN"}', ${structs.join()}`;
+  return `read_json(getvariable('files'), format = 'newline_delimited', columns = {${columns}}, filename = true,
     hive_partitioning = false, ignore_errors = ${lenient})`;
 }
 
-export const FILES_NEEDING_READER = `SELECT DISTINCT filename FROM ${scan("", true)} WHERE ${UNREADABLE}`;
+export const FILES_NEEDING_READER = `SELECT DISTINCT filename FROM ${scan({}, true)} WHERE ${UNREADABLE}`;
 
 const TIME = `try_cast("at" AS TIMESTAMPTZ)`;
 const IS_CALL = "action.via = 'mcp' AND action.op IS NULL";
@@ -54,7 +56,8 @@ const INFRASTRUCTURE = `coalesce(action.reason IN ${list(INFRASTRUCTURE_REASONS)
 const text = (field: string): string =>
   `CASE WHEN starts_with(${field}, '{"cut":') THEN ${field} ->> 'cut' ELSE ${field} END`;
 
-type Column = [name: string, type: string, expression: string];
+/** `shortcut` alone has no expression: `createViews` supplies it. */
+type Column = [name: string, type: string, expression?: string];
 
 const plain = (kind: string, names: string): Column[] =>
   names.split(" ").map((name) => [name, TYPES_BY_FIELD[name] ?? "VARCHAR", `${kind}.${name}`]);
@@ -70,23 +73,24 @@ const PLACE: Column[] = [
   ["started_at", "TIMESTAMPTZ", TIME],
 ];
 const ENDING: Column[] = [...plain("action", "acts ok reason error tab"), ["url", "VARCHAR", text("action.url")]];
-const SHORTCUT = `CASE WHEN action.reason = 'refused' OR action.held THEN NULL
-  WHEN action.tool IN ${list(SCRIPT_TOOLS)} OR regexp_matches(action.args, '"url":\\s*"\\s*javascript:', 'i') THEN 'script'
-  WHEN action.tool IN ${list(URL_TOOLS)} AND contains(action.args, '"url":') THEN 'url' END`;
 
 /** Each table's columns after `run`, and which lines are its rows. A run's row is made of all its lines. */
-const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
+const DEFINITIONS: Record<Table, { fields: Fields; columns: Column[]; lines?: string }> = {
   runs: {
+    fields: {
+      start: "labels environment tabtrail chromium",
+      action: "ok reason",
+      tab: "event",
+      browser: "event",
+      gap: "reason",
+      stop: "signal",
+    },
     columns: [
       ["labels", "MAP(VARCHAR, VARCHAR)", `coalesce(${atStart("labels")}, MAP {})`],
       ["started_at", "TIMESTAMPTZ", `min(${TIME})`],
       ["ended_at", "TIMESTAMPTZ", `max(${TIME})`],
       ...["environment", "tabtrail", "chromium"].map((name): Column => [name, "VARCHAR", atStart(name)]),
-      [
-        "sealed",
-        "BOOLEAN",
-        "count(*) FILTER (stop IS NOT NULL OR stop.signal IS NOT NULL) >= greatest(count(start), 1)",
-      ],
+      ["sealed", "BOOLEAN", "count(*) FILTER (stop IS NOT NULL) >= greatest(count(start), 1)"],
       counted("calls", IS_CALL),
       counted("failed_calls", `${IS_CALL} AND NOT action.ok`),
       counted("commands", "action.via = 'cdp'"),
@@ -98,6 +102,9 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
     ],
   },
   calls: {
+    fields: {
+      action: "ms who tool call user acts ok reason error tab url rule decision scrubbed traceparent args result",
+    },
     lines: IS_CALL,
     columns: [
       ...PLACE,
@@ -108,7 +115,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ["cdp_user", "VARCHAR", "action.user"],
       ...ENDING,
       ["infrastructure", "BOOLEAN", INFRASTRUCTURE],
-      ["shortcut", "VARCHAR", SHORTCUT],
+      ["shortcut", "VARCHAR"],
       ...plain("action", "rule decision"),
       flag("action", "scrubbed"),
       ...plain("action", "traceparent args"),
@@ -116,6 +123,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
     ],
   },
   commands: {
+    fields: { action: "ms who connection method for acts ok reason error tab url scrubbed params" },
     lines: "action.via = 'cdp'",
     columns: [
       ...PLACE,
@@ -129,6 +137,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
     ],
   },
   tabs: {
+    fields: { tab: "event id url opener within_document failed by entry for link during" },
     lines: "tab.event IS NOT NULL",
     columns: [
       ...PLACE,
@@ -148,28 +157,22 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
 };
 
 /**
- * The tables as views on the files. Until they are `lenient`, a line that needs tabtrail's own reader stops the
- * query, so that sound logs are scanned once and no damage goes unseen. Given a `query`, the columns that it does
- * not name are not read, and stop it if it needs them after all.
+ * Defines the tables as views on the files. Unless `lenient`, a line that needs tabtrail's own reader stops the query.
+ * Sound logs are then scanned once, and no damage goes unreported.
  */
-export function createViews(lenient: boolean, query?: string): string {
-  const words = new Set(query?.toLowerCase().match(/\w+/g));
-  // A query that names no table may be asking which there are.
-  const named = TABLES.some((table) => words.has(table)) ? words : undefined;
-  const views = TABLES.filter((table) => named?.has(table) ?? true).map((table) => {
-    const { columns, lines } = DEFINITIONS[table];
-    const selected = columns
-      .map(
-        ([name, type, expression]) =>
-          `(${named?.has(name) === false ? `error(${literal(NEEDS_ALL)})` : expression})::${type} AS "${name}"`,
-      )
-      .join();
+export function createViews(lenient: boolean, hasShortcuts: boolean): string {
+  const shortcut = hasShortcuts
+    ? `SELECT kind FROM ${SHORTCUTS_TABLE} WHERE log = run AND call = seq`
+    : `error(${literal(NEEDS_SHORTCUTS)})`;
+  const views = TABLES.map((table) => {
+    const { fields, columns, lines } = DEFINITIONS[table];
+    const selected = columns.map(([name, type, expression = shortcut]) => `(${expression})::${type} AS "${name}"`);
     const wanted = lines ?? "true";
     const where = lenient
       ? `seq IS NOT NULL AND ${wanted}`
-      : `CASE WHEN ${UNREADABLE} THEN error(${literal(NEEDS_READER)}) ELSE ${wanted} END`;
-    return `CREATE OR REPLACE TEMP VIEW ${table} AS SELECT run, ${selected}
-      FROM (FROM ${scan(`${selected} ${wanted}`, lenient)} WHERE ${where}) JOIN ${FILES_TABLE} USING (filename) ${lines ? "" : "GROUP BY run"};`;
+      : `CASE WHEN ${UNREADABLE} THEN error('this log needs the reader') ELSE ${wanted} END`;
+    return `CREATE OR REPLACE TEMP VIEW ${table} AS SELECT run, ${selected.join()}
+      FROM (FROM ${scan(fields, lenient)} WHERE ${where}) JOIN ${FILES_TABLE} USING (filename) ${lines ? "" : "GROUP BY run"};`;
   });
   return views.join("\n");
 }

@@ -2,15 +2,16 @@ import { join } from "node:path";
 import type * as DuckDB from "@duckdb/node-api";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { makeScratch, removeFolder } from "../../common/scratch.ts";
-import { plainFileOf, writeReadCopy } from "./staging.ts";
+import { ignore } from "../../common/wait.ts";
+import { plainFileOf, shortcutsIn, writeReadCopy } from "./staging.ts";
 import {
   createViews,
   FILES_NEEDING_READER,
   FILES_TABLE,
   list,
   literal,
-  NEEDS_ALL,
-  NEEDS_READER,
+  NEEDS_SHORTCUTS,
+  SHORTCUTS_TABLE,
   type Table,
 } from "./tables.ts";
 
@@ -39,6 +40,10 @@ async function loadDuckDb(): Promise<typeof DuckDB> {
   }
 }
 
+function refuse(error: unknown): never {
+  throw new UsageError(messageOf(error));
+}
+
 /** Logs as the tables `runs`, `calls`, `commands` and `tabs` of an in-memory DuckDB. */
 export class Warehouse {
   readonly #duckdb: typeof DuckDB;
@@ -50,6 +55,7 @@ export class Warehouse {
   readonly #logsByFile = new Map<string, string>();
   #copies = 0;
   #isLenient = false;
+  #hasShortcuts = false;
 
   private constructor(
     duckdb: typeof DuckDB,
@@ -79,13 +85,7 @@ export class Warehouse {
   }
 
   async query(sql: string): Promise<QueryResult> {
-    const isOneStatement = await this.#connection.extractStatements(sql).then(
-      ({ count }) => count === 1,
-      () => true,
-    );
-    // Several cannot be run again when the last one stumbles, so nothing is left for it to stumble on.
-    if (!isOneStatement && !this.#isLenient) await this.#restage();
-    const result = await this.#run(sql, "querying", isOneStatement);
+    const result = await this.#run(sql, "querying");
     const {
       JsonDuckDBValueConverter: asJson,
       DuckDBTypeId: types,
@@ -119,7 +119,6 @@ export class Warehouse {
     await this.#run(
       `COPY ${table} TO ${literal(path)} (FORMAT parquet, ROW_GROUP_SIZE 20000, USE_TMP_FILE false)`,
       `writing ${table}`,
-      false,
     );
   }
 
@@ -146,28 +145,60 @@ export class Warehouse {
     if (this.#logsByFile.size === 0) throw new UsageError("no log could be read");
     await this.#connection.run(`SET VARIABLE files = ${list([...this.#logsByFile.keys()])};
       CREATE OR REPLACE TABLE ${FILES_TABLE} AS SELECT unnest(getvariable('files')) AS filename, unnest(${list([...this.#logsByFile.values()])}) AS run`);
+    await this.#connection.run(createViews(this.#isLenient, this.#hasShortcuts));
   }
 
-  async #run(sql: string, doing: string, namedColumnsAlone: boolean): Promise<DuckDB.DuckDBMaterializedResult> {
+  /** Runs each statement of `sql`, and gives the last one's result. */
+  async #run(sql: string, doing: string): Promise<DuckDB.DuckDBMaterializedResult> {
+    const statements = await this.#connection.extractStatements(sql).catch(ignore);
+    // This is a syntax error or a bare comment. Running it gives DuckDB's own message.
+    if (!statements) return this.#connection.run(sql).catch(refuse);
+    if (statements.count > 1 && !this.#isLenient) await this.#restage();
+    for (let index = 0; ; index++) {
+      const result = await this.#runStatement(await statements.prepare(index).catch(refuse), doing);
+      if (index === statements.count - 1) return result;
+    }
+  }
+
+  /** A statement is run again if it turns out to need the shortcuts, or if a log may be what made it fail. */
+  async #runStatement(
+    statement: DuckDB.DuckDBPreparedStatement,
+    doing: string,
+  ): Promise<DuckDB.DuckDBMaterializedResult> {
+    // A statement that fails inside a transaction cannot be run again.
+    if (statement.statementType === this.#duckdb.StatementType.TRANSACTION && !this.#hasShortcuts)
+      await this.#findShortcuts();
     const report = (): void =>
       this.#options.onProgress?.(`${doing}: ${Math.max(0, this.#connection.progress.percentage).toFixed(0)}%`);
     const ticker = setInterval(report, PROGRESS_MS);
     try {
-      await this.#connection.run(createViews(this.#isLenient, namedColumnsAlone ? sql : undefined));
-      return await this.#connection.run(sql);
+      return await statement.run().finally(() => clearInterval(ticker));
     } catch (error) {
-      const message = messageOf(error);
-      if (namedColumnsAlone && message.includes(NEEDS_ALL)) return this.#run(sql, doing, false);
-      const isLogsFault = message.includes(NEEDS_READER) || /in file "|gzip|maximum_object_size/i.test(message);
-      if (this.#isLenient || !isLogsFault) throw new UsageError(message);
-    } finally {
-      clearInterval(ticker);
+      if (!this.#hasShortcuts && messageOf(error).includes(NEEDS_SHORTCUTS)) await this.#findShortcuts();
+      else if (!this.#isLenient) await this.#restage();
+      else refuse(error);
+      return this.#runStatement(statement, doing);
     }
-    await this.#restage();
-    return this.#run(sql, doing, namedColumnsAlone);
   }
 
-  /** Puts the logs that DuckDB stumbled on through the reader: all of them, when it cannot even say which. */
+  async #findShortcuts(): Promise<void> {
+    this.#hasShortcuts = true;
+    await this.#connection.run(`CREATE TABLE ${SHORTCUTS_TABLE} (log VARCHAR, call BIGINT, kind VARCHAR)`);
+    const rows = await this.#connection.createAppender("shortcuts", "tabtrail");
+    for (const [index, [file, log]] of [...this.#logsByFile].entries()) {
+      this.#options.onProgress?.(`reading log ${index + 1} of ${this.#logsByFile.size}`);
+      for (const [call, kind] of await shortcutsIn(file)) {
+        rows.appendVarchar(log);
+        rows.appendBigInt(BigInt(call));
+        rows.appendVarchar(kind);
+        rows.endRow();
+      }
+    }
+    rows.closeSync();
+    await this.#connection.run(createViews(this.#isLenient, this.#hasShortcuts));
+  }
+
+  /** Replaces each log that DuckDB cannot read with the reader's copy. If DuckDB cannot say which, it replaces all. */
   async #restage(): Promise<void> {
     this.#isLenient = true;
     const found = await this.#connection.runAndReadAll(FILES_NEEDING_READER).then(

@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { describe, expect, test } from "vitest";
+import { TOOLS } from "../../dist/protocol/tools.js";
 import { summarize } from "../../dist/reader/index.js";
 import { call, chained, command, logFile, navigated, SMALL_RUN } from "../support/logs.ts";
 import { runCli } from "../support/service.ts";
@@ -286,4 +287,61 @@ test("without DuckDB the message says how to add it", async () => {
     code: 2,
     stderr: expect.stringContaining("npm install @duckdb/node-api"),
   });
+});
+
+describe("shortcut", () => {
+  const tools = [...TOOLS.keys(), "browser_future", "webmcp_pay", "own_step"];
+  const fields = [
+    {},
+    { args: { url: "http://shop.test/" } },
+    { args: { url: " java\nscript:pay()" } },
+    { args: { note: { url: "http://shop.test/" } } },
+    { args: { initScript: "pay()" } },
+    { acts: false },
+    { ok: false, reason: "refused" },
+    { ok: false, held: true },
+  ];
+  const credited = (method, more) => (seq, entry) => command(seq, { for: entry, method, ...more });
+  const evidence = [
+    [],
+    [credited("Runtime.evaluate")],
+    [credited("Runtime.evaluate"), credited("Input.insertText")],
+    [credited("Page.navigate")],
+    [credited("Page.navigate", { guard: "refused" })],
+    [credited("Target.createTarget", { params: { url: "http://shop.test/" } })],
+    [(seq, entry) => navigated(seq, { by: "command", for: entry, link: "script" })],
+  ];
+  const lines = [start("a")];
+  for (const tool of tools) {
+    for (const own of fields) {
+      for (const makers of evidence) {
+        const entry = lines.length + 1;
+        lines.push(...makers.map((make, index) => make(entry + 1 + index, entry)), call(entry, { tool, ...own }));
+      }
+    }
+  }
+  const sealed = text([...lines, stop(lines.length + 1)]);
+  const cwd = folderOf({ "sealed.jsonl": sealed, "open.jsonl": text(lines), "packed.jsonl.gz": gzipSync(sealed) });
+  const SQL =
+    "SELECT shortcut AS kind, list(seq ORDER BY seq) AS entries FROM calls WHERE shortcut IS NOT NULL GROUP BY ALL ORDER BY kind";
+
+  test.each([
+    ["sealed.jsonl", SQL],
+    ["open.jsonl", SQL],
+    ["packed.jsonl.gz", SQL],
+    ["sealed.jsonl", `CREATE TABLE t (n INT); INSERT INTO t VALUES (1); CREATE VIEW v AS ${SQL}; SELECT v.* FROM v, t`],
+    ["sealed.jsonl", `BEGIN; ${SQL}`],
+  ])("agrees with the findings on every kind of call (%#)", async (log, sql) => {
+    const { findings } = await summarize(join(cwd, log));
+    const expected = findings.filter(({ kind }) => kind === "script" || kind === "url");
+    expect(expected).toHaveLength(2);
+    expect((await query(sql, [log], cwd)).rows).toEqual(expected.map(({ kind, entries }) => ({ kind, entries })));
+  });
+});
+
+test.each(["CDP", "bidi"])("a command whose via is %s is reported by the summary and by a query", async (via) => {
+  const log = logFile(chained(SMALL_RUN.with(1, command(3, { for: 2, via }))));
+  const report = `line 2 has the unknown via "${via}"`;
+  expect((await runCli(["log", log, "--summary"])).stderr).toContain(report);
+  expect((await query("SELECT count(*) FROM commands", [log])).stderr).toContain(report);
 });
