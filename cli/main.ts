@@ -151,7 +151,7 @@ program
     (await import("./query.ts")).query(sql, logs, flags),
   );
 
-// `tabtrail log … | head` is no error. A service whose reader has left still has a log to seal.
+// A closed pipe, as in `tabtrail log … | head`, is not an error. A service keeps running, because it still has to seal its log.
 const isService = ["serve", "mcp", "demo", "replay"].includes(process.argv[2] ?? "");
 process.stderr.on("error", () => {});
 process.stdout.on("error", (error) => {
@@ -160,7 +160,7 @@ process.stdout.on("error", (error) => {
   process.exit(codeOf(error) === "EPIPE" ? 0 : 2);
 });
 
-// SQL that opens with a comment is no option.
+// Commander would take SQL that starts with a `--` comment for an option.
 const argv = process.argv.map((word) => (process.argv[2] === "query" && /^--.*\n/.test(word) ? ` ${word}` : word));
 
 try {

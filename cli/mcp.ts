@@ -16,7 +16,7 @@ interface Running {
   close(signal: string | undefined): Promise<void>;
 }
 
-/** Checks the settings at once, and gives the way to start. */
+/** Checks the settings now, and returns a function that starts the driver. */
 function withOwnRelay(settings: Settings, options: DriverOptions, hosts?: string[]): () => Promise<Running> {
   const relay = { ...relayOptions(settings), hosts };
   if (relay.upstream === undefined) findChromium(relay.chromium);
@@ -27,7 +27,7 @@ function withOwnRelay(settings: Settings, options: DriverOptions, hosts?: string
   };
 }
 
-/** An entry that cannot exist: being told so proves that the relay is there and takes the token, and logs nothing. */
+/** Ends an entry that cannot exist. The error proves that the relay is up and accepts the token, and nothing is logged. */
 async function checkRelay(url: string, token: string | undefined): Promise<void> {
   try {
     await new BrowserClient({ url, token }).activate(Number.MAX_SAFE_INTEGER);
@@ -77,7 +77,7 @@ export async function mcp(settings: Settings, command: string[]): Promise<void> 
     relay === undefined ? withOwnRelay(settings, options, hosts) : () => withRelayAt(relay, settings, options, hosts);
   const stopped = Promise.race([signalled, clientLeaves()]);
 
-  // A 2026 client may start a process just to ask for its revision, and kill it a second later. That is no run.
+  // A 2026 client may start a process just to ask for its revision, and kill it a second later. That must not create a log.
   const awaited = new AwaitedDriver();
   const early = (await opensWithDiscovery()) ? serveOnStdio(awaited, role) : undefined;
   if (early && (await Promise.race([awaited.wanted, stopped])) !== true) return early.close();

@@ -56,7 +56,7 @@ export function diagnosticsLevel(settings: Settings): DiagnosticsLevel {
 }
 
 export function relayOptions(settings: Settings): RelayOptions {
-  const framesMb = settings.number("maxFramesMb", 0, 1e6, { whole: false });
+  const picturesMb = settings.number("maxFramesMb", 0, 1e6, { whole: false });
   return {
     logDir: settings.text("logDir") ?? newLogDir(),
     name: settings.text("name"),
@@ -72,7 +72,7 @@ export function relayOptions(settings: Settings): RelayOptions {
     keepScripts: settings.on("keepScripts"),
     network: settings.on("network"),
     frames: !settings.on("noFrames"),
-    limits: framesMb === undefined ? {} : { frameBytes: framesMb * 2 ** 20 },
+    limits: picturesMb === undefined ? {} : { frameBytes: picturesMb * 2 ** 20 },
     keepResults: settings.on("keepResults"),
     requireLog: settings.on("requireLog"),
     filesDir: filesDir(settings),
@@ -113,7 +113,7 @@ export async function policedOptions(
   return { driver: { ...driver, policy: policy?.tools }, hosts: policy?.hosts };
 }
 
-/** Base64's padding does not make a token a binding. */
+/** Parses `ROLE=TOKEN`. A trailing `=` is base64 padding, and does not separate a role from a token. */
 export function mcpTokens(settings: Settings): Pick<RelayOptions, "mcpToken" | "rolesByMcpToken"> {
   const rolesByMcpToken = new Map<string, string>();
   let mcpToken: string | undefined;

@@ -17,7 +17,7 @@ export async function withWarehouse(
 ): Promise<void> {
   const progress = new Progress();
   const warehouse = await Warehouse.open(logs, { onTrouble: progress.trouble, onProgress: progress.show });
-  // A closed pipe exits at once, past the `finally`.
+  // On a closed pipe the process exits at once, and `finally` does not run.
   const close = (): void => warehouse.close();
   process.once("exit", close);
   try {

@@ -89,7 +89,7 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
     throw new UsageError("the new log needs a folder of its own; pass another --log-dir");
   const needs = plan.flatMap((planned) => planned.needs);
   const texts = await gatherTexts(needs);
-  // A guessable one is learned from its field, as it was in the recording. Named here, it would be scrubbed everywhere.
+  // A guessable secret is left for the relay to learn from its field. Listed here, it would be scrubbed from unrelated text too.
   const secrets = [...(options.secrets ?? []), ...secretsIn(needs, texts).filter((text) => !isGuessable(text))];
 
   const stop = new AbortController();

@@ -48,7 +48,7 @@ export async function startStack(
     relay,
     driver,
     async close(signal) {
-      // The relay first, so that what is open ends as interrupted and not as a client that went away.
+      // The relay closes first, so that open entries end as `interrupted` and not as `disconnected`.
       const [head] = await Promise.all([relay.close(signal), driver.close()]);
       await endpoint.close();
       return head;

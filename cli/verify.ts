@@ -8,10 +8,10 @@ export async function verify(path: string, { head, json }: { head?: string; json
     throw new UsageError("--head takes a SHA-256 hash: 64 hex digits");
   const result = await verifyLog(path, { head });
   const { problem, notes } = result;
-  const verdict = problem
+  const headline = problem
     ? `FAILED at line ${problem.line}: ${problem.message}`
     : `OK: ${count(result.lines, "line")}, head ${result.head}${head === undefined ? "" : " (as given)"}`;
-  const lines = json ? [printableJson(result)] : [verdict, ...notes.map((note) => `note: ${note}`)].map(printable);
+  const lines = json ? [printableJson(result)] : [headline, ...notes.map((note) => `note: ${note}`)].map(printable);
   process.stdout.write(`${lines.join("\n")}\n`);
   if (problem) process.exitCode = 1;
 }

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { codeOf, messageOf, UsageError } from "../common/errors.ts";
-import { FRAMES_FOLDER } from "../protocol/frames.ts";
+import { PICTURES_FOLDER } from "../protocol/frames.ts";
 import { UPDATES_PATH, type Update } from "../reader/viewer/update.ts";
 import { Viewer } from "../reader/viewer/viewer.ts";
 import { isLoopback } from "../relay/http/access.ts";
@@ -45,7 +45,7 @@ async function answer(
     response.on("close", () => left.abort());
     return pipeline(updateLines(viewer, left.signal), send(200, "application/x-ndjson"));
   }
-  const picture = first === FRAMES_FOLDER ? await viewer.picture(file) : undefined;
+  const picture = first === PICTURES_FOLDER ? await viewer.picture(file) : undefined;
   return picture ? send(200, "image/jpeg").end(picture) : send(404, "text/plain").end("Not found.\n");
 }
 

@@ -7,14 +7,14 @@ import type { BeginRequest, BrowserClient, EndRequest } from "../protocol/client
 import { OpError } from "../protocol/errors.ts";
 import { MAX_ARGS_BYTES, type OpResponse } from "../protocol/ops.ts";
 
-export type Ending = Omit<EndRequest, "entry">;
+export type CallEnd = Omit<EndRequest, "entry">;
 type Ended = OpResponse<"calls/end">;
 
-/** A call that may now go, and the way to say that it has ended. */
+/** A call that may now run. `end` logs its result. */
 export interface Bracket {
   /** `undefined` when it could not be logged. */
   entry: number | undefined;
-  end(ending: Ending): Promise<Ended | undefined>;
+  end(ending: CallEnd): Promise<Ended | undefined>;
 }
 
 export interface BracketOptions {
@@ -25,14 +25,14 @@ export interface BracketOptions {
   diagnostics: Diagnostics;
 }
 
-// Well past where the relay cuts, so that it still sees any secret across its cut.
+// This is much longer than what the relay keeps, so the relay still sees a secret that spans its own cut.
 const MAX_ERROR = 40_000;
 const MAX_RESULT = 200_000;
 const END_RETRY_MS = [100, 400];
 
 const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? "");
 
-/** Padding its arguments must not be a way for an agent to go unlogged. */
+/** Oversized arguments are logged by length, so that an agent cannot avoid the log by padding them. */
 function fitArgs(args: JsonObject): JsonObject {
   if (bytesOf(args) <= MAX_ARGS_BYTES) return args;
   const share = MAX_ARGS_BYTES / 2 / Object.keys(args).length;
@@ -53,7 +53,7 @@ export class Brackets {
   }
 
   /**
-   * Throws when the call must not go. One that cannot be logged still goes, but never beside a logged one, which
+   * Throws when the call must not run. A call that cannot be logged still runs, but never during a logged call, which
    * would be credited with its commands.
    */
   async open(request: Omit<BeginRequest, "user">, signal: AbortSignal): Promise<Bracket> {
@@ -64,7 +64,7 @@ export class Brackets {
     try {
       const entry = await relay.begin({ ...request, args, user, ...(requireLog && { require_log: true }) });
       // The relay cannot scrub from an error the text that it was never given.
-      const forEnd = (ending: Ending): Ending =>
+      const forEnd = (ending: CallEnd): CallEnd =>
         args === given
           ? ending
           : { ...ending, error: ending.error && "(withheld with the oversize arguments)", result: undefined };
@@ -94,8 +94,8 @@ export class Brackets {
     this.#changes.emit("left");
   }
 
-  /** An entry left open would take credit for the next call's commands, so a relay that hiccups is asked again. */
-  async #end(entry: number, ending: Ending): Promise<Ended | undefined> {
+  /** An entry left open would take credit for the next call's commands, so a failed `calls/end` is retried. */
+  async #end(entry: number, ending: CallEnd): Promise<Ended | undefined> {
     const request = {
       ...ending,
       entry,

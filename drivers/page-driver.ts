@@ -6,7 +6,7 @@ import { ignore, unlessAborted, within } from "../common/wait.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
 import { factsOf, isPageTool, toolActs } from "../protocol/tools.ts";
 import { type BackendSession, Refusal } from "./backend/backend.ts";
-import type { Bracket, Ending } from "./brackets.ts";
+import type { Bracket, CallEnd } from "./brackets.ts";
 import type { Lane, Lanes } from "./lanes.ts";
 import type { Ask } from "./policy/approval.ts";
 import { Clearance, onRecord } from "./policy/clearance.ts";
@@ -31,7 +31,7 @@ export interface ToolRequest {
   signal?: AbortSignal | undefined;
   /** Absent when the agent's client cannot put a question to a person. */
   ask?: Ask | undefined;
-  /** Put the call on record and refuse it, for this reason. */
+  /** Log the call and refuse it, for this reason. */
   refuse?: string | undefined;
 }
 
@@ -43,19 +43,19 @@ export interface DriverSettings {
   approvalMs: number;
 }
 
-type Outcome = [Ending, CallToolResult];
+type EndAndResult = [CallEnd, CallToolResult];
 
 const STOPPED = "tabtrail stopped before the call ended";
 const EXPIRY_MARGIN_S = 30;
 /** A dead server's connection breaks a moment before its exit is seen. */
 const EXIT_NOTICE_MS = 100;
 
-const failure = (reason: Ending["reason"], error: string): Outcome => [
+const failure = (reason: CallEnd["reason"], error: string): EndAndResult => [
   { ok: false, reason, error },
   errorResult(error),
 ];
 
-function turnedDown(tool: string, ending: Ending, giveUp: AbortSignal): Outcome {
+function turnedDown(tool: string, ending: CallEnd, giveUp: AbortSignal): EndAndResult {
   if (giveUp.reason === "interrupted")
     return [{ ...ending, reason: "interrupted", error: STOPPED }, errorResult(STOPPED)];
   const why = ending.error ?? "";
@@ -160,11 +160,11 @@ export class PageDriver {
         policy && request.refuse === undefined
           ? new Clearance({ ...lane, policy, approvalMs, session }, { role: caller.role, tool, args, acts })
           : undefined;
-      const verdict = await clearance?.verdict();
+      const ruling = await clearance?.ruling();
       let bracket: Bracket;
       try {
         bracket = await lane.brackets.open(
-          { tool, call: id, args, acts, role: caller.role, within_s, traceparent, ...onRecord(verdict) },
+          { tool, call: id, args, acts, role: caller.role, within_s, traceparent, ...onRecord(ruling) },
           stopWaiting,
         );
       } catch (error) {
@@ -174,7 +174,7 @@ export class PageDriver {
       }
       const elements: ElementNote[] = [];
       const stopped =
-        verdict && (await clearance?.decide(verdict, bracket.entry ?? 0, elements, request.ask, stopWaiting));
+        ruling && (await clearance?.decide(ruling, bracket.entry ?? 0, elements, request.ask, stopWaiting));
       const [ending, result] = stopped
         ? turnedDown(tool, stopped, giveUp)
         : await this.#run(request, lease, elements, giveUp, stopWaiting);
@@ -184,7 +184,7 @@ export class PageDriver {
         ...(cancelled && { ok: false, reason: "cancelled", error: "the agent cancelled the call", result: undefined }),
         ...(acts && elements.length > 0 && { meta: { elements } }),
       });
-      // Playwright remembers that a script of its own failed, and would fail on that page for good.
+      // Playwright caches the failure of its injected script, so the session would keep failing on that page.
       if (ended?.paused) await lease.abort();
       return withDownloads(withRefusal(result, tool, ended?.refusal), ended?.downloads ?? []);
     } finally {
@@ -198,7 +198,7 @@ export class PageDriver {
     elements: ElementNote[],
     giveUp: AbortSignal,
     stopWaiting: AbortSignal,
-  ): Promise<Outcome> {
+  ): Promise<EndAndResult> {
     let session: BackendSession | undefined;
     try {
       if (refuse !== undefined) throw new Refusal(refuse);

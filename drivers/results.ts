@@ -1,5 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
-import type { Ending } from "./brackets.ts";
+import type { CallEnd } from "./brackets.ts";
 
 /** Begins every result that tabtrail gives in a tool's place because it would not let the call go. */
 export const REFUSAL_MARKER = "[refused by tabtrail]";
@@ -16,7 +16,7 @@ export function textOf(result: CallToolResult): string {
   return result.content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
 
-export function endingOf(result: CallToolResult, keepResults: boolean): Ending {
+export function endingOf(result: CallToolResult, keepResults: boolean): CallEnd {
   const kept = keepResults ? textOf(result) : undefined;
   if (!result.isError) return { ok: true, result: kept };
   // Playwright MCP follows its error with the state of the page, which is no part of the error.

@@ -5,7 +5,7 @@ import { isScratch } from "../common/scratch.ts";
 import { LOG_FILE } from "./log-folder.ts";
 
 const PACKAGE = realPath(dirname(createRequire(import.meta.url).resolve("tabtrail/package.json")));
-// Installed as a dependency, it loads its own from the folder that it is in.
+// When tabtrail is installed as a dependency, its own dependencies are in the `node_modules` that contains it.
 const OWN_CODE = [
   join(PACKAGE, "dist"),
   join(PACKAGE, "node_modules"),
@@ -66,7 +66,7 @@ export class FileRules {
       try {
         if (statSync(real).isDirectory()) for (const name of readdirSync(real)) waiting.push(join(real, name));
       } catch {
-        // What we cannot read, the browser cannot either, and it says so in its own words.
+        // The browser cannot read this path either, and will report that itself.
       }
     }
     return undefined;

@@ -1,14 +1,14 @@
 import Type from "typebox";
 
-export const FRAMES_FOLDER = "frames";
-/** In the frames folder: one `Frame` on each line. */
-export const FRAMES_INDEX = "index.jsonl";
+export const PICTURES_FOLDER = "frames";
+/** In that folder: one `PictureRecord` on each line. */
+export const PICTURES_INDEX = "index.jsonl";
 /** A picture is named for its content, so identical ones are one file. */
 export const PICTURE_NAME = /^[0-9a-f]{32}\.jpg$/;
 
 const Maybe = Type.Optional;
 
-export const FrameSchema = Type.Object({
+export const PictureRecordSchema = Type.Object({
   entry: Type.Integer({ minimum: 1, description: "The call at whose end the tab looked like this" }),
   file: Maybe(Type.String({ pattern: PICTURE_NAME.source })),
   missing: Maybe(
@@ -28,5 +28,9 @@ export const FrameSchema = Type.Object({
   ),
 });
 
-export type Frame = Type.Static<typeof FrameSchema>;
-export type MissingFrame = NonNullable<Frame["missing"]>;
+export type PictureRecord = Type.Static<typeof PictureRecordSchema>;
+export type MissingPicture = NonNullable<PictureRecord["missing"]>;
+
+// The released names. Inside tabtrail a screenshot is a "picture", and a "frame" is an iframe.
+export type { MissingPicture as MissingFrame, PictureRecord as Frame };
+export { PICTURES_FOLDER as FRAMES_FOLDER, PICTURES_INDEX as FRAMES_INDEX, PictureRecordSchema as FrameSchema };

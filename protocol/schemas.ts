@@ -1,5 +1,5 @@
 import { CardSchema } from "./card.ts";
-import { FrameSchema } from "./frames.ts";
+import { PictureRecordSchema } from "./frames.ts";
 import { LineSchema } from "./lines.ts";
 import { RequestSchema } from "./network.ts";
 import { ErrorBodySchema, OPS, ToolCallSchema } from "./ops.ts";
@@ -9,7 +9,7 @@ import { PolicySchema } from "./policy.ts";
 export function schemaFiles(): Map<string, string> {
   const schemas: Record<string, object> = {
     "log-line": LineSchema,
-    frame: FrameSchema,
+    frame: PictureRecordSchema,
     policy: PolicySchema,
     request: RequestSchema,
     card: CardSchema,

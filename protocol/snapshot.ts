@@ -80,7 +80,7 @@ export class Snapshot {
     const fitting = alike.filter(
       (_, place) => near === undefined || this.#textsNear(alike, place).some((text) => same(near, text)),
     );
-    // Its place decides when nothing else can, and then only among as many as there were.
+    // Position is the last resort, and is used only if the number of matches is the same as in the recording.
     const byPlace = nth?.[1] === alike.length ? alike[nth[0]] : undefined;
     return (fitting.length > 1 && byPlace && fitting.includes(byPlace) ? [byPlace] : fitting).flatMap(
       ({ ref }) => ref ?? [],
@@ -110,7 +110,7 @@ export class Snapshot {
       // A row is named for all its cells, of which some may change, so its own name comes last.
       part = [...nodes.slice(start + 1, end), ancestor];
     }
-    // Where no element groups them, what comes between the one before and this one is all there is to go by.
+    // If no element groups the matches, only the text between the previous match and this one can tell them apart.
     const texts = (part.length > 0 ? part : nodes.slice(previous + 1, index).reverse()).filter(
       ({ name }) => name !== "" && name !== node.name,
     );
@@ -134,7 +134,7 @@ export function targetsOf(args: JsonObject): string[] {
   return [...targets];
 }
 
-/** The notes in a call's `meta`, whoever wrote it. */
+/** The element notes in a call's `meta`. Malformed ones are skipped. */
 export function elementsOf(meta: JsonObject | undefined): ElementNote[] {
   const notes = isList(meta?.elements) ? meta.elements : [];
   return notes.filter(

@@ -6,7 +6,7 @@ export { openRun, type Run } from "./export/run.ts";
 export type { Filter } from "./analysis/filter.ts";
 export type { Finding, FindingKind } from "./analysis/findings.ts";
 export { type FollowOptions, followLines, followSteps } from "./analysis/follow.ts";
-export { FrameFolder } from "./log/pictures.ts";
+export { PictureFolder as FrameFolder } from "./log/pictures.ts";
 export {
   type CallLine,
   type CommandLine,

@@ -7,7 +7,7 @@ export interface BackendSession {
   /** Set once the session is of no more use: its server died, or we closed it. */
   readonly ended: "crashed" | "closed" | undefined;
   tools(): Promise<Tool[]>;
-  /** Has no deadline and cannot be cancelled. It fails when the session ends. `elements` gets those that it names. */
+  /** Has no deadline and cannot be cancelled. It fails when the session ends. The elements that it names are added to `elements`. */
   call(tool: string, args: JsonObject, elements: ElementNote[]): Promise<CallToolResult>;
   /** The elements that these arguments name by ref. */
   describe(args: JsonObject): ElementNote[];

@@ -57,7 +57,7 @@ export class Child {
     return new Workspace(this.#scratch, this.#files);
   }
 
-  /** For a child that died before it had a call, and so before it could know a secret. */
+  /** Only for a child that died before its first call. It has seen no secret, so its stderr is safe to quote. */
   async startError(): Promise<Error> {
     const how = await this.exited;
     const lines = this.stderr.trim().split("\n");

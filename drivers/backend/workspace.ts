@@ -114,7 +114,7 @@ export class Workspace {
     const bytes = await this.#read(link);
     if (!bytes) return undefined;
     if (title === "Snapshot") {
-      // It shows what password fields hold.
+      // The snapshot file is deleted, because it shows the values of password fields.
       await rm(resolve(this.path, link), { force: true });
       return `\`\`\`yaml\n${bytes.toString()}\n\`\`\``;
     }

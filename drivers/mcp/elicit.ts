@@ -51,7 +51,7 @@ interface Round {
  */
 export class Rounds {
   readonly #driver: ToolSource;
-  /** A round enters with its question and leaves with its answer, so an answer serves once. The oldest make room. */
+  /** A round enters with its question and leaves with its answer, so an answer is used once. The oldest leave when it is full. */
   readonly #roundsByState = new Map<string, Round>();
 
   constructor(driver: ToolSource) {
@@ -76,7 +76,7 @@ export class Rounds {
     request.signal?.addEventListener("abort", onCancel);
     const ask: Ask = (message) =>
       new Promise((answer) => {
-        // This request ends here, and that is no cancel.
+        // This MCP request ends here, which must not cancel the call.
         request.signal?.removeEventListener("abort", onCancel);
         const requestState = randomBytes(24).toString("hex");
         if (this.#roundsByState.size >= MAX_ROUNDS)

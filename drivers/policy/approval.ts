@@ -42,7 +42,7 @@ export interface Approval {
   why?: string;
 }
 
-/** Asks once. Whatever is not a yes denies. */
+/** Asks once. Any answer but yes denies the call. */
 export async function seekApproval(
   proposal: Proposal,
   ask: Ask | undefined,

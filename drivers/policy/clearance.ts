@@ -4,10 +4,10 @@ import { ignore } from "../../common/wait.ts";
 import type { BeginRequest } from "../../protocol/client.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 import type { BackendSession } from "../backend/backend.ts";
-import type { Ending } from "../brackets.ts";
+import type { CallEnd } from "../brackets.ts";
 import type { Lane } from "../lanes.ts";
 import { type Ask, seekApproval } from "./approval.ts";
-import type { ToolPolicy, Verdict } from "./tool-policy.ts";
+import type { ToolPolicy, Ruling } from "./tool-policy.ts";
 
 export interface ClearanceParts {
   policy: ToolPolicy;
@@ -18,16 +18,16 @@ export interface ClearanceParts {
   approvalMs: number;
 }
 
-/** What a call's begin says of its verdict. Unless it may go at once, it takes no credit. */
-export function onRecord(verdict: Verdict | undefined): Pick<BeginRequest, "held" | "rule" | "decision" | "urls"> {
-  if (!verdict) return {};
-  const { effect, rule } = verdict;
-  const urls = "urls" in verdict && verdict.urls?.length ? verdict.urls : undefined;
+/** The fields that a ruling adds to `calls/begin`. A call that may not run yet is `held`, and takes no credit. */
+export function onRecord(ruling: Ruling | undefined): Pick<BeginRequest, "held" | "rule" | "decision" | "urls"> {
+  if (!ruling) return {};
+  const { effect, rule } = ruling;
+  const urls = "urls" in ruling && ruling.urls?.length ? ruling.urls : undefined;
   if (effect === "allow") return { rule, urls, decision: rule === undefined ? undefined : "allowed" };
   return { held: true, rule, urls, decision: effect === "deny" ? "denied" : undefined };
 }
 
-/** One call's way through the policy: a verdict before its entry is written, and a decision before it acts. */
+/** One call's way through the policy: a ruling before its entry is written, and a decision before it acts. */
 export class Clearance {
   readonly #parts: ClearanceParts;
   readonly #call: { role: string; tool: string; args: JsonObject; acts: boolean };
@@ -38,7 +38,7 @@ export class Clearance {
   }
 
   /** Sends no command to the browser. */
-  async verdict(): Promise<Verdict> {
+  async ruling(): Promise<Ruling> {
     const { policy, session } = this.#parts;
     try {
       return await policy.judge(this.#call, { tools: async () => (await session()).tools(), urls: () => this.#urls() });
@@ -47,23 +47,23 @@ export class Clearance {
     }
   }
 
-  /** Gives how the call ends if it may not go. `elements` gets those that it names. */
+  /** Returns the call's end if it may not run. The elements that the call names are added to `elements`. */
   async decide(
-    verdict: Verdict,
+    ruling: Ruling,
     entry: number,
     elements: ElementNote[],
     ask: Ask | undefined,
     stop: AbortSignal,
-  ): Promise<Ending | undefined> {
-    if (verdict.effect === "allow") return undefined;
-    if (verdict.effect === "invalid") return { ok: false, error: verdict.why };
+  ): Promise<CallEnd | undefined> {
+    if (ruling.effect === "allow") return undefined;
+    if (ruling.effect === "invalid") return { ok: false, error: ruling.why };
     const refused = { ok: false, reason: "refused" } as const;
-    if (verdict.effect === "deny") return { ...refused, error: verdict.why };
+    if (ruling.effect === "deny") return { ...refused, error: ruling.why };
 
     const { relay, session, approvalMs } = this.#parts;
     const { role, tool, args } = this.#call;
-    const { rule, urls } = verdict;
-    let ending: Ending = { ...refused, decision: "not_asked" };
+    const { rule, urls } = ruling;
+    let ending: CallEnd = { ...refused, decision: "not_asked" };
     try {
       elements.push(...(await session()).describe(args));
       const preview = await relay.preview({ entry, urls, meta: { elements } });
@@ -71,13 +71,13 @@ export class Clearance {
       ending = { ...refused, decision };
       if (why) return { ...ending, error: why };
       // Minutes may have passed, and the tab may be on another page.
-      const now = await this.verdict();
+      const now = await this.ruling();
       if (now.effect !== "allow" && (now.effect !== "ask" || now.rule !== rule))
         return {
           ...ending,
           error: `it was approved, but ${"why" in now ? now.why : `rule ${JSON.stringify(now.rule)} asks anew`} as things stand now`,
         };
-      // A call that says where it is going does the same from any page.
+      // A call with a `url` argument does the same from any page, so it may run even if the tab has moved.
       const hasMoved = args.url === undefined && (await this.#urls())?.some((url) => !urls.includes(url));
       if (hasMoved) return { ...ending, error: "it was approved, but the tab has since left the page that was shown" };
       await relay.activate(entry, decision);

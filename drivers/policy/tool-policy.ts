@@ -5,7 +5,7 @@ import { locateProblem } from "../../protocol/validate.ts";
 import { checkArguments } from "./arguments.ts";
 import type { Facts, Match } from "./rules.ts";
 
-export type Verdict =
+export type Ruling =
   | { effect: "invalid"; why: string; rule?: undefined }
   | { effect: "deny"; why: string; rule: string }
   | { effect: "ask"; rule: string; urls: string[] }
@@ -53,7 +53,7 @@ export class ToolPolicy {
     return !this.#toolsByRole || (this.#toolsByRole.get(role)?.some(fits) ?? false);
   }
 
-  async judge(call: Omit<Facts, "url">, around: Surroundings): Promise<Verdict> {
+  async judge(call: Omit<Facts, "url">, around: Surroundings): Promise<Ruling> {
     const { role, tool } = call;
     // To this role there is no such tool, and so no schema to check its arguments by.
     if (!this.holds(role, tool))

@@ -19,7 +19,7 @@ const TITLES = {
 
 export type FindingKind = keyof typeof TITLES;
 
-/** Something went wrong, as against something that a grader may want to look at. */
+/** True for a kind that means something went wrong. The other kinds only deserve a grader's look. */
 export const isGrave = (kind: FindingKind): boolean => /^(infrastructure|gap|damage|unsealed|failed)$/.test(kind);
 
 export interface Finding {
@@ -41,7 +41,7 @@ export class Findings {
     if (found.count++ < MAX_ENTRIES) found.entries.push(entry);
   }
 
-  /** `derived` gives kinds that are known at the end alone. */
+  /** `derived` holds the kinds that can be worked out only after the last line. */
   list(derived: Partial<Record<FindingKind, number[]>>): Finding[] {
     return (Object.keys(TITLES) as FindingKind[]).flatMap((kind) => {
       const own = derived[kind] ?? [];

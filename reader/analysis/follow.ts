@@ -9,7 +9,7 @@ import { type TailOptions, tail } from "../log/tail.ts";
 
 export type FollowOptions = SelectOptions & TailOptions;
 
-/** Lines kept back for one that is still to come. Past this they are given as they are. */
+/** The most lines to hold while waiting for an earlier one. Beyond that, lines are yielded out of order. */
 const MAX_HELD = 200_000;
 
 const bySeq = (a: Line, b: Line): number => a.seq - b.seq;

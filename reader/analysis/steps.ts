@@ -17,7 +17,7 @@ export interface CallStep {
   tabEvents: TabLine[];
 }
 
-/** A run of one user's commands that belong to no call, with the tab events that they caused. */
+/** Consecutive commands of one user that belong to no call, with the tab events that they caused. */
 export interface CommandsStep {
   kind: "commands";
   line: CommandLine;
@@ -46,7 +46,7 @@ export function overlapsOf(step: Step): number[] {
   return [...new Set(step.commands.flatMap(candidatesOf))].filter((seq) => seq !== step.line.seq);
 }
 
-const MAX_RUN = 1000;
+const MAX_GROUP = 1000;
 
 /** Joins lines that come in seq order into steps, and gives each up as soon as nothing more can join it. */
 export class Joiner {
@@ -64,19 +64,20 @@ export class Joiner {
     this.#seq = line.seq;
     const calls = candidatesOf(line).flatMap((seq) => this.#callsBySeq.get(seq) ?? []);
     const last = this.#steps.at(-1);
-    const run = last?.kind === "commands" ? last : undefined;
+    const group = last?.kind === "commands" ? last : undefined;
     if (isCall(line)) {
       const step: CallStep = { kind: "call", line, commands: [], tabEvents: [] };
       this.#callsBySeq.set(line.seq, step);
       this.#steps.push(step);
     } else if (isCommand(line)) {
       if (calls.length > 0) for (const call of calls) call.commands.push(line);
-      else if (run?.line.action.who === line.action.who && run.commands.length < MAX_RUN) run.commands.push(line);
+      else if (group?.line.action.who === line.action.who && group.commands.length < MAX_GROUP)
+        group.commands.push(line);
       else this.#steps.push({ kind: "commands", line, commands: [line], tabEvents: [] });
     } else if (isTabEvent(line) && calls.length > 0) {
       for (const call of calls) call.tabEvents.push(line);
-    } else if (isTabEvent(line) && run?.commands.some(({ seq }) => seq === line.tab.entry)) {
-      run.tabEvents.push(line);
+    } else if (isTabEvent(line) && group?.commands.some(({ seq }) => seq === line.tab.entry)) {
+      group.tabEvents.push(line);
     } else {
       this.#steps.push({ kind: "line", line });
     }

@@ -11,7 +11,7 @@ import { openSource } from "../log/source.ts";
 import type { RequestsRead } from "./story/story.ts";
 import { Summarizer, type Summary } from "./summary.ts";
 
-/** Only what the summary cannot do without, so that a newer writer's requests still count. */
+/** Checks only the fields that the summary needs, so that a newer writer's requests still count. */
 const isRequest = (value: unknown): value is RequestLine =>
   isObject(value) && [value.at, value.method, value.url].every((field) => typeof field === "string");
 
@@ -52,7 +52,7 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
   const source = await openSource(path, { once: !filter });
   const unwritten = readUnwritten(source.folder);
   const seqs = filter && (await selectedSeqs(source, unwritten, { filter }));
-  // What came before the selection explains none of it, and would use up the room for notes.
+  // Entries before the selection are skipped: they are not context for it, and the story keeps a limited number of notes.
   const from = seqs?.ranges[0]?.[0] ?? Number.POSITIVE_INFINITY;
   let fromMs = seqs ? Number.POSITIVE_INFINITY : 0;
   for await (const lines of entries(source, { onDamage }, unwritten)) {

@@ -72,7 +72,7 @@ export class Summarizer {
     this.#findings.add("damage", lineNumber);
   }
 
-  /** The last run of a log that `isLive` has had no chance to stop. */
+  /** With `isLive`, the last run is still going, so it is not reported as unsealed. */
   summary(isLive = false): Summary {
     const ends = this.#ends.toSorted((a, b) => a.seq - b.seq);
     const unsealed = ends.filter(({ isStart }, index) => isStart && (ends[index + 1]?.isStart ?? !isLive));

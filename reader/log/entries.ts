@@ -8,13 +8,13 @@ export interface ReadOptions {
   onDamage?: ((damage: Damage) => void) | undefined;
 }
 
-/** What lies beside a log: entries that began and may have no line, and whether they can still get one. */
+/** The write-ahead file's drafts, which may have no line in the log yet, and whether the writer is still alive. */
 export interface Unwritten {
   drafts: Map<number, Line>;
   isLive: boolean;
 }
 
-/** Call before reading the log: an entry that ends in between is then in both, and not in neither. */
+/** Call this before reading the log. An entry that ends between the two reads is then seen twice, and never missed. */
 export function readUnwritten(folder: string | undefined): Unwritten {
   if (folder === undefined) return { drafts: new Map(), isLive: false };
   try {
@@ -89,11 +89,11 @@ export async function* entries(
 ): AsyncGenerator<Line[]> {
   const folding = new Folding();
   for await (const batch of fileLines(source)) yield folding.push(batch, onDamage);
-  // Away from its folder nothing says whether the writer lives, so an unfinished line stays as it was written.
+  // Without the log's folder we cannot tell whether the writer is alive, so an unfinished line stays unfinished.
   yield folding.rest({ ...unwritten, isLive: unwritten.isLive || source.folder === undefined });
 }
 
-/** The ranges that a gap line declares, whoever wrote it. */
+/** The ranges that a gap line declares. Malformed ranges are skipped. */
 export function lostBy({ gap }: Line): [number, number][] {
   if (!gap || !Array.isArray(gap.lost)) return [];
   return gap.lost.filter(

@@ -5,12 +5,12 @@ import { UsageError } from "../../common/errors.ts";
 import { LOG_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
 
 const LOG_NAMES = [LOG_FILE, `${LOG_FILE}.gz`];
-/** What lies in a log folder besides the log, which a wide glob would sweep in. */
+/** The other files in a log folder. A wide glob matches them, and they are not logs. */
 const COMPANION = new RegExp(
   `(^|/)(${NETWORK_FILE}(\\.gz)?|browser-log\\.(wal|lock)|frames(/index\\.jsonl|/\\w+\\.jpg)?)/?$`,
 );
 
-/** `**` stops at a link, so `*` enters those at the top. Of several paths to one log, the shortest stands for it. */
+/** `**` does not follow symlinks, so `*` follows those at the top level. If several paths lead to one log, the shortest is kept. */
 function logsUnder(folder: string): string[] {
   const files = globSync(`{.,*}/**/{${LOG_NAMES.join()}}`, { cwd: folder }).sort((a, b) => b.length - a.length);
   const logs = files.map((file) => join(folder, dirname(file)));

@@ -6,7 +6,7 @@ import { unreadable } from "./source.ts";
 /** More than the longest line that a relay writes. */
 const CHUNK = 4 * 1024 * 1024;
 
-/** A file that is being appended to. Half a line is left where it is, since a restart may cut it off. */
+/** A file that is being appended to. An incomplete last line is left unread, because a restarted writer may truncate it. */
 export class GrowingFile {
   readonly #path: string;
   #offset = 0;

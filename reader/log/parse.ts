@@ -25,7 +25,7 @@ export interface FileLine {
   damage?: Damage;
 }
 
-/** A file that starts with this many lines that are no log lines is no log. */
+/** A file is rejected once it has started with this many lines that are not log lines. */
 const PATIENCE = 100;
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const KINDS = ["start", "action", "tab", "outcome", "browser", "gap", "stop"] as const;
@@ -65,7 +65,7 @@ export class LineParser {
     return lines;
   }
 
-  /** For a file that may yet grow: throws if it has lines and none is a log's. */
+  /** For a file that may still grow. Throws if it has lines and none of them is a log line. */
   checkIsLog(): void {
     if (this.#beforeFirstLine?.length) throw this.#notALog();
   }

@@ -9,7 +9,7 @@ import { LOG_FILE } from "../../protocol/log-folder.ts";
 export interface LogSource {
   /** For messages. */
   name: string;
-  /** The folder whose write-ahead file and frames go with it, if it is in one. */
+  /** The folder whose write-ahead file and pictures belong to the log, if it is in one. */
   folder: string | undefined;
   /** Absent for standard input and for a pipe. */
   file: string | undefined;

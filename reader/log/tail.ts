@@ -30,7 +30,7 @@ export interface Growth {
 
 const POLL_MS = 200;
 
-/** An archive, or a copy in UTF-16, is no file that a writer appends to. */
+/** A writer never appends to a gzipped or UTF-16 file. */
 async function canGrow(path: string): Promise<boolean> {
   const file = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   const { buffer, bytesRead } = await file.read(Buffer.alloc(2), 0, 2, 0).finally(() => file.close());
@@ -50,7 +50,7 @@ export async function* tail(source: LogSource, { onDamage, signal }: TailOptions
   let hasStopped = false;
   while (!signal?.aborted) {
     const unwritten = readUnwritten(folder);
-    // With neither a lock nor a write-ahead file it is another writer's log, and nothing says when that is done.
+    // A log with no lock and no write-ahead file is another program's, and we cannot tell when that program has finished.
     const hasDied = !unwritten.isLive && folder !== undefined && existsSync(join(folder, WRITE_AHEAD_FILE));
     for await (const chunk of growing.read()) {
       const batch = parser.push(chunk);

@@ -109,7 +109,7 @@ export function describeRanges(ranges: readonly (readonly number[])[]): string {
   return shown.join(", ") + (ranges.length > shown.length ? " and more" : "");
 }
 
-/** A line that is no call, command or tab event; `undefined` for one that says nothing to a person. */
+/** Describes a line other than a call, command or tab event. Gives `undefined` for a line that is not worth showing. */
 export function describeLine(line: Line): string | undefined {
   const { start, browser, gap, stop, outcome, action } = line;
   if (start) {

@@ -7,7 +7,7 @@ import { candidatesOf, isStandIn } from "../log/model.ts";
 import { readSteps } from "../analysis/read.ts";
 import { redactedParts } from "./same.ts";
 
-/** An argument that the log does not have whole. */
+/** An argument that was withheld, redacted or cut in the log, so the user has to supply it. */
 export interface Need {
   entry: number;
   /** Names it among all of the replay's: the entry, and its place in the call if that has several, as in `56_2`. */
@@ -42,7 +42,7 @@ function mapHoles(args: JsonObject, fill: (value: unknown, path: string, why: Ne
     if (isList(value)) return value.map((item, index) => visit(item, `${path}[${index}]`));
     return isObject(value) ? mapValues(value, (child, key) => visit(child, `${path}.${key}`)) : value;
   };
-  // What an agent calls an element is for people to read, and no part of what the call does.
+  // `element` is only a description for people, and does not affect the call.
   return mapValues(args, (value, key) => (key === "element" && typeof value === "string" ? value : visit(value, key)));
 }
 
@@ -75,7 +75,7 @@ export function wholeArgs({ call, needs }: PlannedCall, texts: ReadonlyMap<strin
   return mapHoles(isObject(call.args) ? call.args : {}, () => texts.get(needs[index++]?.id ?? ""));
 }
 
-/** What the first log kept out, and the new one must too. */
+/** The texts that the recorded log kept out. The new log must keep them out too. */
 export function secretsIn(needs: readonly Need[], texts: ReadonlyMap<string, string>): string[] {
   return needs.flatMap(({ id, why, recorded }) => {
     const text = texts.get(id) ?? "";

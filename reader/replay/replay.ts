@@ -73,7 +73,7 @@ class Replay {
       const next = plan[index + 1]?.entry ?? Number.POSITIVE_INFINITY;
       const args = planned.call.acts === false ? readingArgs(planned.call) : wholeArgs(planned, texts);
       const own = args && (await this.#step(planned, mapStrings(args, this.#rebase), next));
-      // Something that an earlier call caused late would be the real reason.
+      // Earlier calls are checked first, because a late effect of theirs may be why this call differs.
       const divergence = (await this.#checkAll(recent, own ? planned.entry : next)) ?? own;
       onCall?.(planned, divergence ? "diverged" : args ? "same" : "skipped");
       if (divergence) return divergence;
@@ -138,7 +138,7 @@ class Replay {
     return { entry, tool: call.tool, difference: "element", recorded: sideOf(call, tabEvents, this.#rebase), replayed };
   }
 
-  /** What was recorded before the seq `horizon` is waited for. */
+  /** Compares one call with its replay, waiting for the tab events that were recorded before the seq `horizon`. */
   async #check(planned: PlannedCall, horizon: number): Promise<Divergence | undefined> {
     const { entry, call, tabEvents } = planned;
     const due = tabEvents.filter(({ seq }) => seq < horizon).length;

@@ -1,4 +1,4 @@
-import type { Frame } from "../../protocol/frames.ts";
+import type { PictureRecord } from "../../protocol/frames.ts";
 import type { Line } from "../../protocol/lines.ts";
 
 /** What the viewer's page is told: over a stream when it is served, and in script elements in a report. */
@@ -8,12 +8,12 @@ export interface Update {
   lines?: Line[];
   /** Numbers of damaged lines. */
   damage?: number[];
-  frames?: Frame[];
+  frames?: PictureRecord[];
   /** `data:` URLs by file name. */
   pictures?: Record<string, string>;
   /** Replaces the last list of entries that are under way. */
   running?: Line[];
-  /** Given once all that is written has been told. */
+  /** Set once everything written so far has been sent. */
   state?: "live" | "still";
   error?: string;
 }

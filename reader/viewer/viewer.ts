@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import type { Line } from "../../protocol/lines.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
-import { FrameFolder } from "../log/pictures.ts";
+import { PictureFolder } from "../log/pictures.ts";
 import type { Damage } from "../log/parse.ts";
 import { type LogSource, openSource } from "../log/source.ts";
 import { tail } from "../log/tail.ts";
@@ -41,7 +41,7 @@ export class Viewer {
     this.#folder = source.folder;
   }
 
-  /** Fails here when the file is no log. */
+  /** Throws if the file is not a log. */
   static async open(path: string): Promise<Viewer> {
     const source = await openSource(path);
     if (!readUnwritten(source.folder).isLive) for await (const lines of entries(source)) if (lines.length > 0) break;
@@ -54,12 +54,12 @@ export class Viewer {
   }
 
   async picture(file: string): Promise<Buffer | undefined> {
-    return this.#frames()?.picture(file);
+    return this.#pictures()?.picture(file);
   }
 
   /** The log so far, and then what it gains, until the run ends. */
   async *updates(signal: AbortSignal): AsyncGenerator<Update> {
-    const folder = this.#frames();
+    const folder = this.#pictures();
     const damage: number[] = [];
     const onDamage = ({ line }: Damage): void => {
       if (damage.length < MAX_DAMAGE) damage.push(line);
@@ -82,7 +82,7 @@ export class Viewer {
   async *report({ onDamage }: ReadOptions = {}): AsyncGenerator<string> {
     const [head, foot] = pageHtml(false).split("<!-- updates -->");
     const source = await this.#open();
-    const folder = this.#frames();
+    const folder = this.#pictures();
     const damage: number[] = [];
     const note = (found: Damage): void => {
       if (damage.length < MAX_DAMAGE) damage.push(found.line);
@@ -98,7 +98,7 @@ export class Viewer {
     yield embedded({ name: this.#name, damage, frames, state: "still" }) + (foot ?? "");
   }
 
-  #frames(): FrameFolder | undefined {
-    return this.#folder === undefined ? undefined : new FrameFolder(this.#folder);
+  #pictures(): PictureFolder | undefined {
+    return this.#folder === undefined ? undefined : new PictureFolder(this.#folder);
   }
 }

@@ -1,7 +1,7 @@
 import type { Credit } from "../../../protocol/lines.ts";
 import { duringOf, type TabLine } from "../../log/model.ts";
 
-/** What the log credits something to. `during` is context and no cause, and `command` is one outside any call. */
+/** What the log credits something to. `command` means a command outside any call. `during` is context, not a cause. */
 export type Cause =
   | { by: "call"; call: number; words?: string }
   | { by: "shared"; calls: number[] }

@@ -40,7 +40,7 @@ export interface RequestNote {
 
 const MAX_TEXT = 300;
 
-/** The copy lets go of the long string, which a slice would keep alive. */
+/** Shortens a text by copying it. In V8 a slice would keep the whole long string in memory. */
 export function brief(value: unknown): string {
   const text = showText(value);
   return text.length > MAX_TEXT ? `${Array.from(text.slice(0, MAX_TEXT)).slice(0, -1).join("")}…` : text;
@@ -66,7 +66,7 @@ function fingerprintOf({ tool, args }: Call): string | undefined {
   const text = JSON.stringify([tool, args], (_key, value: unknown) =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
   );
-  // Arguments can be 64 KiB long, and the viewer's page has no hash that answers at once.
+  // Arguments can be 64 KiB long, and browsers have no synchronous hash for the viewer's page to use.
   let [a, b] = [1, 2];
   for (let index = 0; index < text.length; index++) {
     a = Math.imul(a ^ text.charCodeAt(index), 0x01000193);

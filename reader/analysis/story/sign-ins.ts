@@ -43,7 +43,7 @@ function onOneTab({ calls, navigations, requests, isCutShort }: Trail, evidence:
       firstLate(requests, ({ order }) => order >= call.ms),
       firstLate(requests, ({ order }) => order > (move ?? end).ms),
     );
-    // A poller's request is no part of a sign-in, so one of the page's counts only if a secret was taken out of it.
+    // The page's own requests may be background polling, so one counts only if a secret was redacted from it.
     const credited = candidates.filter(({ cause }) => cause.by !== "page");
     const sent = [...credited, ...candidates].find(({ hasSecret }) => hasSecret) ?? credited[0];
 
@@ -51,7 +51,7 @@ function onOneTab({ calls, navigations, requests, isCutShort }: Trail, evidence:
     first ??= call;
     if (!sent && !move && end === following[0]) continue;
 
-    // Once the form is sent, where a later call takes the tab says nothing of it.
+    // After the form is sent, a navigation by a later call is not the sign-in's outcome.
     const sender = sent?.cause.by === "call" ? sent.cause.call : undefined;
     const afterSending = (sent && following.find(({ ms }) => ms > sent.order)) ?? NEVER;
     const isOutcome = move?.cause.by === "call" && move.cause.call === sender;

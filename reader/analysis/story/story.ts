@@ -95,7 +95,7 @@ export class StoryTeller {
   #requestsRead: RequestsRead | undefined;
   #namesSecretFields = false;
 
-  /** What is not selected is not told of, but may be a dialog's answer, a sign-in's outcome or a repeat's end. */
+  /** An unselected line is not listed. It may still supply a dialog's answer, a sign-in's outcome or a repeat's end. */
   add(line: Line, isSelected: boolean): void {
     if (isCommand(line)) this.#command(line, isSelected);
     else if (isCall(line)) this.#call(line, isSelected);

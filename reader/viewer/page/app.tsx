@@ -7,39 +7,39 @@ import { Filmstrip } from "./filmstrip.tsx";
 import { FindingsBar, Header } from "./header.tsx";
 import { fitsSearch, toneOf } from "./labels.ts";
 import { Lanes } from "./lanes.tsx";
-import type { Run } from "./shown-log.ts";
+import type { ShownLog } from "./shown-log.ts";
 import { StepList } from "./step-list.tsx";
 
 const PLAY_MS = 900;
 
 const entryInUrl = (): number | undefined => Number(/^#(?:entry=)?(\d+)$/.exec(location.hash)?.[1]) || undefined;
 
-function shownSteps(run: Run, kind: FindingKind | undefined, query: string): Step[] {
-  const found = run.summary.findings.find((finding) => finding.kind === kind)?.entries;
-  const chosen = found && new Set(found.map(run.stepOf));
+function shownSteps(log: ShownLog, kind: FindingKind | undefined, query: string): Step[] {
+  const found = log.summary.findings.find((finding) => finding.kind === kind)?.entries;
+  const chosen = found && new Set(found.map(log.stepOf));
   const entry = /^#(\d+)$/.exec(query.trim())?.[1];
-  if (entry) return [run.stepOf(Number(entry)) ?? []].flat();
+  if (entry) return [log.stepOf(Number(entry)) ?? []].flat();
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return run.steps.filter((step) => (chosen?.has(step) ?? true) && (words.length === 0 || fitsSearch(step, words)));
+  return log.steps.filter((step) => (chosen?.has(step) ?? true) && (words.length === 0 || fitsSearch(step, words)));
 }
 
-export function App({ run }: { run: Run }): JSX.Element {
+export function App({ log }: { log: ShownLog }): JSX.Element {
   const [entry, setEntry] = useState(entryInUrl);
   const [query, setQuery] = useState("");
   const [kind, setKind] = useState<FindingKind>();
   const [isPlaying, setPlaying] = useState(false);
   const search = useRef<HTMLInputElement>(null);
   const wasLive = useRef(false);
-  wasLive.current ||= run.isLive;
+  wasLive.current ||= log.isLive;
 
-  const steps = useMemo(() => shownSteps(run, kind, query), [run, kind, query]);
+  const steps = useMemo(() => shownSteps(log, kind, query), [log, kind, query]);
   // With nothing chosen: the newest call of a live run, else the first thing that went wrong.
   const opening = useMemo(() => {
     const calls = steps.filter((step) => step.kind === "call");
     if (wasLive.current) return calls.at(-1) ?? steps.at(-1);
     return calls.find((step) => toneOf(step) !== "ok") ?? calls[0] ?? steps[0];
   }, [steps]);
-  const selected = (entry === undefined ? undefined : run.stepOf(entry)) ?? opening;
+  const selected = (entry === undefined ? undefined : log.stepOf(entry)) ?? opening;
   const index = useMemo(() => (selected ? steps.indexOf(selected) : -1), [steps, selected]);
 
   const select = (seq: number | undefined): void => {
@@ -54,11 +54,11 @@ export function App({ run }: { run: Run }): JSX.Element {
   };
 
   useLayoutEffect(() => {
-    document.title = `${run.name} · tabtrail`;
+    document.title = `${log.name} · tabtrail`;
     const onHash = (): void => setEntry(entryInUrl());
     addEventListener("hashchange", onHash);
     return () => removeEventListener("hashchange", onHash);
-  }, [run.name]);
+  }, [log.name]);
 
   useEffect(() => {
     if (!isPlaying) return undefined;
@@ -76,7 +76,7 @@ export function App({ run }: { run: Run }): JSX.Element {
       [/^(ArrowDown|ArrowRight|j)$/, () => goTo(index + 1)],
       [/^(ArrowUp|ArrowLeft|k)$/, () => goTo(index - 1)],
       [/^Home$/, () => goTo(0)],
-      [/^End$/, () => (run.isLive ? select(undefined) : goTo(steps.length))],
+      [/^End$/, () => (log.isLive ? select(undefined) : goTo(steps.length))],
       [/^ $/, togglePlay],
       [/^\/$/, () => search.current?.select()],
       [/^Escape$/, () => (setQuery(""), setKind(undefined), search.current?.blur())],
@@ -99,9 +99,9 @@ export function App({ run }: { run: Run }): JSX.Element {
   };
   return (
     <>
-      <Header run={run} query={query} search={search} onQuery={(text) => narrow(() => setQuery(text))} />
-      <FindingsBar run={run} chosen={kind} onChoose={(chosen) => narrow(() => setKind(chosen))} />
-      <Lanes run={run} selected={selected} onSelect={select} />
+      <Header log={log} query={query} search={search} onQuery={(text) => narrow(() => setQuery(text))} />
+      <FindingsBar log={log} chosen={kind} onChoose={(chosen) => narrow(() => setKind(chosen))} />
+      <Lanes log={log} selected={selected} onSelect={select} />
       <main>
         <section class="steps" aria-label="Steps">
           <div class="transport">
@@ -116,20 +116,20 @@ export function App({ run }: { run: Run }): JSX.Element {
             </button>
             <span class="faint">
               {index + 1 || "–"} of {steps.length.toLocaleString("en")}
-              {steps.length < run.steps.length && " that fit"}
+              {steps.length < log.steps.length && " that fit"}
             </span>
           </div>
-          <StepList run={run} steps={steps} index={index} />
+          <StepList log={log} steps={steps} index={index} />
         </section>
         {selected ? (
-          <Detail key={selected.line.seq} run={run} step={selected} entry={entry} />
+          <Detail key={selected.line.seq} log={log} step={selected} entry={entry} />
         ) : (
           <p class="empty">
-            {run.steps.length > 0 ? "Nothing fits. Esc shows everything again." : "Nothing is on record yet."}
+            {log.steps.length > 0 ? "Nothing fits. Esc shows everything again." : "Nothing is on record yet."}
           </p>
         )}
       </main>
-      <Filmstrip run={run} selected={selected} />
+      <Filmstrip log={log} selected={selected} />
     </>
   );
 }

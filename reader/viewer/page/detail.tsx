@@ -12,7 +12,7 @@ import {
 import { Commands, reveal } from "./commands.tsx";
 import { Picture } from "./filmstrip.tsx";
 import { titleOf, toneOf } from "./labels.ts";
-import type { Run } from "./shown-log.ts";
+import type { ShownLog } from "./shown-log.ts";
 import { Value } from "./value.tsx";
 
 const MAX_LINKS = 20;
@@ -25,28 +25,28 @@ function Links({ entries }: { entries: number[] }): JSX.Element {
   return <>{[...links, entries.length > MAX_LINKS && " and more"]}</>;
 }
 
-function Stage({ run, step }: { run: Run; step: CallStep }): JSX.Element | null {
+function Stage({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element | null {
   const { seq, action } = step.line;
-  const own = run.frameOf(seq);
+  const own = log.recordOf(seq);
   const earlier = own
     ? undefined
-    : run.calls.findLast(({ line }) => line.seq < seq && line.action.tab === action.tab && run.frameOf(line.seq));
-  const frame = own ?? (earlier && run.frameOf(earlier.line.seq));
-  if (!frame) return null;
+    : log.calls.findLast(({ line }) => line.seq < seq && line.action.tab === action.tab && log.recordOf(line.seq));
+  const record = own ?? (earlier && log.recordOf(earlier.line.seq));
+  if (!record) return null;
   const click = own?.click;
   return (
     <>
-      {click && click.file !== frame.file && (
+      {click && click.file !== record.file && (
         <figure>
-          <Picture run={run} frame={click} click={click} />
+          <Picture log={log} record={click} click={click} />
           <figcaption>Before, and where it clicked</figcaption>
         </figure>
       )}
       <figure>
-        <Picture run={run} frame={frame} click={click} />
+        <Picture log={log} record={record} click={click} />
         <figcaption>
-          {earlier ? `As #${frame.entry} left it` : "After"}
-          {frame.late && "; later input had already reached the tab"}
+          {earlier ? `As #${record.entry} left it` : "After"}
+          {record.late && "; later input had already reached the tab"}
         </figcaption>
       </figure>
     </>
@@ -95,7 +95,7 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
   );
 }
 
-function CallFacts({ run, step }: { run: Run; step: CallStep }): JSX.Element {
+function CallFacts({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element {
   const { action } = step.line;
   const { args, error, result, url, call, origin, traceparent } = action;
   const decision = describeDecision(action);
@@ -116,7 +116,7 @@ function CallFacts({ run, step }: { run: Run; step: CallStep }): JSX.Element {
       )}
       {action.scrubbed && <p class="note warn">Text in this entry was lost to a known secret.</p>}
       <div class="stage">
-        <Stage run={run} step={step} />
+        <Stage log={log} step={step} />
         <section>
           <h3>Arguments</h3>
           {args ? <Value value={args} /> : <span class="faint">Not kept for a call that reads</span>}
@@ -136,7 +136,7 @@ function CallFacts({ run, step }: { run: Run; step: CallStep }): JSX.Element {
   );
 }
 
-export function Detail({ run, step, entry }: { run: Run; step: Step; entry: number | undefined }): JSX.Element {
+export function Detail({ log, step, entry }: { log: ShownLog; step: Step; entry: number | undefined }): JSX.Element {
   const { line } = step;
   const call = step.kind === "call" ? step.line.action : undefined;
   const { seq, at, ...body } = line;
@@ -151,7 +151,7 @@ export function Detail({ run, step, entry }: { run: Run; step: Step; entry: numb
       <p class="faint facts">
         <a href={`#${seq}`}>#{seq}</a> · {facts.map(showText).join(" · ")}
       </p>
-      {step.kind === "call" && <CallFacts run={run} step={step} />}
+      {step.kind === "call" && <CallFacts log={log} step={step} />}
       {tabEvents.length > 0 && <TabEvents lines={tabEvents} entry={entry} />}
       {step.kind === "line" ? (
         <section>

@@ -1,22 +1,22 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Frame } from "../../../protocol/frames.ts";
+import type { PictureRecord } from "../../../protocol/frames.ts";
 import type { Step } from "../../analysis/steps.ts";
 import { titleOf, toneOf, whyMissing } from "./labels.ts";
-import type { Run } from "./shown-log.ts";
+import type { ShownLog } from "./shown-log.ts";
 import { useWindow } from "./use-window.ts";
 
 const CELL = 148;
 
 interface PictureProps {
-  run: Run;
-  frame: Pick<Frame, "file" | "missing">;
-  click?: Frame["click"];
+  log: ShownLog;
+  record: Pick<PictureRecord, "file" | "missing">;
+  click?: PictureRecord["click"];
   brief?: boolean;
 }
 
-export function Picture({ run, frame: { file, missing }, click, brief }: PictureProps): JSX.Element {
-  const url = file && run.pictureUrl(file);
+export function Picture({ log, record: { file, missing }, click, brief }: PictureProps): JSX.Element {
+  const url = file && log.pictureUrl(file);
   if (!url) {
     const [label, reason] = whyMissing(missing);
     const why = `${label}: ${reason}`;
@@ -36,13 +36,13 @@ export function Picture({ run, frame: { file, missing }, click, brief }: Picture
   );
 }
 
-/** A cell for each acting call of the role in hand: the page that it clicked on, or else the page that it left. */
-export function Filmstrip({ run, selected }: { run: Run; selected: Step | undefined }): JSX.Element | null {
-  const role = (run.calls.findLast(({ line }) => line.seq <= (selected?.line.seq ?? 0)) ?? run.calls[0])?.line.action
+/** A cell for each acting call of the selected call's role: the page that it clicked on, or else the page that it left. */
+export function Filmstrip({ log, selected }: { log: ShownLog; selected: Step | undefined }): JSX.Element | null {
+  const role = (log.calls.findLast(({ line }) => line.seq <= (selected?.line.seq ?? 0)) ?? log.calls[0])?.line.action
     .who;
   const calls = useMemo(
-    () => run.calls.filter(({ line }) => line.action.who === role && run.frameOf(line.seq)),
-    [run, role],
+    () => log.calls.filter(({ line }) => line.action.who === role && log.recordOf(line.seq)),
+    [log, role],
   );
   const index = calls.findLastIndex(({ line }) => line.seq <= (selected?.line.seq ?? 0));
   const { box, from, to } = useWindow("x", CELL, calls.length, index);
@@ -51,7 +51,7 @@ export function Filmstrip({ run, selected }: { run: Run; selected: Step | undefi
     <div class="film" ref={box} role="navigation" aria-label="Filmstrip">
       <div style={{ width: `${calls.length * CELL}px` }}>
         {calls.slice(from, to).map((call, offset) => {
-          const frame = run.frameOf(call.line.seq) ?? { click: undefined };
+          const record = log.recordOf(call.line.seq) ?? { click: undefined };
           return (
             <a
               key={call.line.seq}
@@ -60,7 +60,7 @@ export function Filmstrip({ run, selected }: { run: Run; selected: Step | undefi
               aria-current={call === selected}
               style={{ left: `${(from + offset) * CELL}px`, width: `${CELL}px` }}
             >
-              <Picture run={run} frame={frame.click ?? (frame as Frame)} click={frame.click} brief />
+              <Picture log={log} record={record.click ?? (record as PictureRecord)} click={record.click} brief />
               <span>{titleOf(call)}</span>
             </a>
           );

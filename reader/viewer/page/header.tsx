@@ -2,7 +2,7 @@ import type { JSX, RefObject } from "preact";
 import { type FindingKind, isGrave } from "../../analysis/findings.ts";
 import { showText } from "../../log/model.ts";
 import { count, duration } from "../../log/words.ts";
-import type { Run } from "./shown-log.ts";
+import type { ShownLog } from "./shown-log.ts";
 
 function toggleTheme(): void {
   const { dataset } = document.documentElement;
@@ -11,19 +11,19 @@ function toggleTheme(): void {
 }
 
 interface HeaderProps {
-  run: Run;
+  log: ShownLog;
   query: string;
   search: RefObject<HTMLInputElement | null>;
   onQuery: (query: string) => void;
 }
 
-export function Header({ run, query, search, onQuery }: HeaderProps): JSX.Element {
-  const { totals, labels, ms } = run.summary;
+export function Header({ log, query, search, onQuery }: HeaderProps): JSX.Element {
+  const { totals, labels, ms } = log.summary;
   return (
     <header>
       <span class="brand">tabtrail</span>
-      <h1>{run.name}</h1>
-      {run.isLive && <span class="tag running">Live</span>}
+      <h1>{log.name}</h1>
+      {log.isLive && <span class="tag running">Live</span>}
       {Object.entries(labels).map(([key, value]) => (
         <span class="tag" key={key}>
           {key}={showText(value)}
@@ -48,16 +48,16 @@ export function Header({ run, query, search, onQuery }: HeaderProps): JSX.Elemen
 }
 
 interface FindingsProps {
-  run: Run;
+  log: ShownLog;
   chosen: FindingKind | undefined;
   onChoose: (kind: FindingKind | undefined) => void;
 }
 
-export function FindingsBar({ run, chosen, onChoose }: FindingsProps): JSX.Element {
-  const { findings } = run.summary;
+export function FindingsBar({ log, chosen, onChoose }: FindingsProps): JSX.Element {
+  const { findings } = log.summary;
   return (
     <section class="findings" aria-label="Findings">
-      {run.error && <span class="tag bad">{run.error}</span>}
+      {log.error && <span class="tag bad">{log.error}</span>}
       {findings.length === 0 && <span class="tag ok">No findings</span>}
       {findings.map(({ kind, message, entries }) =>
         kind === "damage" ? (
@@ -78,7 +78,7 @@ export function FindingsBar({ run, chosen, onChoose }: FindingsProps): JSX.Eleme
           </button>
         ),
       )}
-      {run.dropped > 0 && <span class="tag">The last {count(run.dropped, "command")} are counted and not listed</span>}
+      {log.dropped > 0 && <span class="tag">The last {count(log.dropped, "command")} are counted and not listed</span>}
     </section>
   );
 }

@@ -1,4 +1,4 @@
-import type { MissingFrame } from "../../../protocol/frames.ts";
+import type { MissingPicture } from "../../../protocol/frames.ts";
 import type { Line } from "../../../protocol/lines.ts";
 import { wentWrong } from "../../analysis/filter.ts";
 import { isTabEvent, showText } from "../../log/model.ts";
@@ -38,7 +38,7 @@ export function fitsSearch(step: Step, words: string[]): boolean {
   return words.every((word) => text.includes(word) || text.includes(JSON.stringify(word).slice(1, -1)));
 }
 
-const WHY_MISSING: Record<MissingFrame, [label: string, why: string]> = {
+const WHY_MISSING: Record<MissingPicture, [label: string, why: string]> = {
   secret_field: ["Withheld", "a secret field was unmasked and had a value"],
   secret_text: ["Withheld", "a known secret was in the page's text"],
   dialog: ["No picture", "a dialog was open"],
@@ -50,7 +50,7 @@ const WHY_MISSING: Record<MissingFrame, [label: string, why: string]> = {
 };
 
 /** A reason that this version does not know is shown as it is. */
-export function whyMissing(missing: MissingFrame | undefined): [label: string, why: string] {
+export function whyMissing(missing: MissingPicture | undefined): [label: string, why: string] {
   return missing && Object.hasOwn(WHY_MISSING, missing)
     ? WHY_MISSING[missing]
     : ["No picture", missing ?? "its file is gone"];

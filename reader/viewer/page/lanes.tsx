@@ -3,7 +3,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { showText } from "../../log/model.ts";
 import type { CallStep, Step } from "../../analysis/steps.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
-import type { Run } from "./shown-log.ts";
+import type { ShownLog } from "./shown-log.ts";
 
 /** Bars closer than this fraction of the visible axis would be drawn over each other. */
 const FINEST = 1 / 400;
@@ -15,18 +15,18 @@ const TICKS_MS = [100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4, 6e4, 12e4, 3e5, 6e5, 1
 const percent = (fraction: number): string => `${(fraction * 100).toFixed(4)}%`;
 
 interface LanesProps {
-  run: Run;
+  log: ShownLog;
   selected: Step | undefined;
   onSelect: (entry: number) => void;
 }
 
 /** A lane for each role, on one time axis. */
-export function Lanes({ run, selected, onSelect }: LanesProps): JSX.Element | null {
+export function Lanes({ log, selected, onSelect }: LanesProps): JSX.Element | null {
   const [zoom, setZoom] = useState(1);
   const cursor = useRef<HTMLDivElement>(null);
   const spanMs =
-    Math.max(run.summary.ms, timeOf(run.steps.at(-1)?.line ?? { seq: 0, at: "" }) - run.startMs || 0, 1) * 1.01;
-  const leftOf = ({ line }: Step): number => (timeOf(line) - run.startMs) / spanMs || 0;
+    Math.max(log.summary.ms, timeOf(log.steps.at(-1)?.line ?? { seq: 0, at: "" }) - log.startMs || 0, 1) * 1.01;
+  const leftOf = ({ line }: Step): number => (timeOf(line) - log.startMs) / spanMs || 0;
   const widthOf = (step: Step): number => {
     const { ms, unfinished } = step.line.action ?? {};
     return unfinished ? 1 - leftOf(step) : Number(ms) / spanMs || 0;
@@ -34,13 +34,13 @@ export function Lanes({ run, selected, onSelect }: LanesProps): JSX.Element | nu
 
   const callsByRole = useMemo(() => {
     const byRole = new Map<string, CallStep[]>();
-    for (const call of run.calls) {
+    for (const call of log.calls) {
       const name = showText(call.line.action.who);
       const role = byRole.has(name) || byRole.size < MAX_LANES ? name : "(others)";
       if (!byRole.get(role)?.push(call)) byRole.set(role, [call]);
     }
     return [...byRole].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-  }, [run]);
+  }, [log]);
 
   const drawn = useMemo(() => {
     const tickMs = TICKS_MS.find((ms) => spanMs / ms <= 10 * zoom) ?? spanMs / 10;

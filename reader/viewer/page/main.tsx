@@ -2,7 +2,7 @@ import { render } from "preact";
 import { UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
 import { count } from "../../log/words.ts";
 import { App } from "./app.tsx";
-import { RunBuilder } from "./shown-log.ts";
+import { ShownLogBuilder } from "./shown-log.ts";
 import "./style.css";
 import "./lanes.css";
 import "./steps.css";
@@ -10,7 +10,7 @@ import "./detail.css";
 
 const root = document.getElementById("app") as HTMLElement;
 const embedded = [...document.getElementsByClassName(UPDATE_CLASS)];
-const builder = new RunBuilder(embedded.length === 0);
+const builder = new ShownLogBuilder(embedded.length === 0);
 let timer: ReturnType<typeof setTimeout> | undefined;
 let pauseMs = 0;
 
@@ -18,7 +18,7 @@ function draw(): void {
   timer = undefined;
   const start = performance.now();
   render(
-    builder.isReady ? <App run={builder.build()} /> : <p class="empty">Reading {count(builder.lineCount, "line")}…</p>,
+    builder.isReady ? <App log={builder.build()} /> : <p class="empty">Reading {count(builder.lineCount, "line")}…</p>,
     root,
   );
   // A long log is drawn less often, so that following it leaves time to use it.

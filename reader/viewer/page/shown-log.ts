@@ -1,4 +1,4 @@
-import { FRAMES_FOLDER, type Frame } from "../../../protocol/frames.ts";
+import { PICTURES_FOLDER, type PictureRecord } from "../../../protocol/frames.ts";
 import type { Line } from "../../../protocol/lines.ts";
 import { isCommand, isTabEvent } from "../../log/model.ts";
 import { type CallStep, Joiner, linesOf, type Step } from "../../analysis/steps.ts";
@@ -7,7 +7,7 @@ import type { Update } from "../update.ts";
 import { describeLine } from "../../log/words.ts";
 
 /** A log as the page shows it. A new one is made each time that the log has grown. */
-export interface Run {
+export interface ShownLog {
   name: string;
   isLive: boolean;
   error: string | undefined;
@@ -19,18 +19,18 @@ export interface Run {
   dropped: number;
   /** The step that an entry is, or is part of. */
   stepOf: (entry: number) => Step | undefined;
-  frameOf: (entry: number) => Frame | undefined;
+  recordOf: (entry: number) => PictureRecord | undefined;
   pictureUrl: (file: string) => string | undefined;
 }
 
 const MAX_COMMANDS = 1_000_000;
 
 /** Gathers updates. */
-export class RunBuilder {
+export class ShownLogBuilder {
   readonly #isServed: boolean;
   readonly #lines: Line[] = [];
   readonly #summarizer = new Summarizer();
-  readonly #framesByEntry = new Map<number, Frame>();
+  readonly #recordsByEntry = new Map<number, PictureRecord>();
   readonly #picturesByFile = new Map<string, string>();
   #latest: Pick<Update, "name" | "running" | "state" | "error"> = {};
   #commands = 0;
@@ -53,7 +53,7 @@ export class RunBuilder {
       if (!isCommand(line) || ++this.#commands <= MAX_COMMANDS) this.#lines.push(line);
     }
     for (const line of damage) this.#summarizer.addDamage(line);
-    for (const frame of frames) this.#framesByEntry.set(frame.entry, frame);
+    for (const record of frames) this.#recordsByEntry.set(record.entry, record);
     for (const [file, url] of Object.entries(pictures)) this.#picturesByFile.set(file, url);
     const ended = new Set(this.#latest.running?.length ? lines.map(({ seq }) => seq) : []);
     this.#latest = {
@@ -63,7 +63,7 @@ export class RunBuilder {
     };
   }
 
-  build(): Run {
+  build(): ShownLog {
     const { name = "", running = [], state, error } = this.#latest;
     const bySeq = (a: Line, b: Line): number => a.seq - b.seq;
     const joiner = new Joiner(() => 0);
@@ -86,8 +86,8 @@ export class RunBuilder {
       startMs: Date.parse(summary.started ?? "") || 0,
       dropped: Math.max(0, this.#commands - MAX_COMMANDS),
       stepOf: (entry) => own.get(entry) ?? (stepsByEntry ??= index()).get(entry),
-      frameOf: (entry) => this.#framesByEntry.get(entry),
-      pictureUrl: (file) => (this.#isServed ? `${FRAMES_FOLDER}/${file}` : this.#picturesByFile.get(file)),
+      recordOf: (entry) => this.#recordsByEntry.get(entry),
+      pictureUrl: (file) => (this.#isServed ? `${PICTURES_FOLDER}/${file}` : this.#picturesByFile.get(file)),
     };
   }
 }

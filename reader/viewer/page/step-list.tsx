@@ -3,7 +3,7 @@ import { duringOf, showText } from "../../log/model.ts";
 import { overlapsOf, type Step } from "../../analysis/steps.ts";
 import { byThePage, describeOutcome, describeTabEvent, duration } from "../../log/words.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
-import type { Run } from "./shown-log.ts";
+import type { ShownLog } from "./shown-log.ts";
 import { useWindow } from "./use-window.ts";
 
 const ROW = 50;
@@ -17,9 +17,9 @@ function subtitleOf(step: Step, showsRole: boolean): string {
   return `${showsRole ? `${showText(who)} · ` : ""}${showText(step.line.action.tool)}${effect}`;
 }
 
-export function StepList({ run, steps, index }: { run: Run; steps: Step[]; index: number }): JSX.Element {
+export function StepList({ log, steps, index }: { log: ShownLog; steps: Step[]; index: number }): JSX.Element {
   const { box, from, to } = useWindow("y", ROW, steps.length, index);
-  const showsRole = Object.keys(run.summary.roles).length > 1;
+  const showsRole = Object.keys(log.summary.roles).length > 1;
   return (
     <div class="rows" ref={box}>
       <div style={{ height: `${steps.length * ROW}px` }}>
@@ -40,7 +40,7 @@ export function StepList({ run, steps, index }: { run: Run; steps: Step[]; index
               <span class="faint subtitle">{subtitleOf(step, showsRole)}</span>
               <span class="faint aside">
                 {overlapsOf(step).length > 0 && <b>overlaps </b>}
-                {clock(timeOf(line) - run.startMs)}
+                {clock(timeOf(line) - log.startMs)}
               </span>
             </a>
           );
