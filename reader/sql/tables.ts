@@ -1,4 +1,3 @@
-import type { LineKind } from "../../protocol/lines.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { INFRASTRUCTURE_REASONS } from "../analysis/conduct.ts";
 import { VIAS } from "../log/model.ts";
@@ -14,8 +13,21 @@ export const FILES_TABLE = "tabtrail.files";
 
 /** The shortcuts that `Shortcuts` found. The table is filled only for a query that reads `calls.shortcut`. */
 export const SHORTCUTS_TABLE = "tabtrail.shortcuts";
-/** The error code that `calls.shortcut` raises until then. DuckDB does not evaluate a column that a query leaves unused. */
+
+/** The error codes of a column that is not loaded. DuckDB evaluates a column only if the query uses it. */
 export const NEEDS_SHORTCUTS = "TABTRAIL_NEEDS_SHORTCUTS";
+export const NEEDS_ALL = "TABTRAIL_NEEDS_ALL_COLUMNS";
+
+export interface ViewOptions {
+  /**
+   * Without this, a line that needs tabtrail's own reader stops the query. Sound logs are then scanned once, and no
+   * damage goes unreported.
+   */
+  lenient: boolean;
+  hasShortcuts: boolean;
+  /** Load only the columns with these names. */
+  only?: ReadonlySet<string> | undefined;
+}
 
 /** True for a line that tabtrail's own reader has to fold or report. */
 const UNREADABLE = `seq IS NULL OR outcome IS NOT NULL OR start.format > ${LOG_FORMAT}
@@ -29,25 +41,25 @@ const TYPES_BY_FIELD: Record<string, string> = {
   labels: "MAP(VARCHAR, VARCHAR)",
 };
 
-/** The fields to read of each kind of line, besides those that `UNREADABLE` needs. */
-type Fields = Partial<Record<LineKind, string>>;
-
-function scan(fields: Fields, lenient: boolean): string {
-  const all = { ...fields, start: `format ${fields.start ?? ""}`, action: `via op ${fields.action ?? ""}` };
-  const structs = Object.entries(all).map(([kind, names]) => {
-    const typed = names
-      .trim()
-      .split(/\s+/)
-      .map((name) => `"${name}" ${TYPES_BY_FIELD[name] ?? "VARCHAR"}`);
-    return `"${kind}": 'STRUCT(${typed.join()})'`;
-  });
+/** Reads only the fields that our own `expressions` use. DuckDB does not skip the unused fields of a struct by itself. */
+function scan(expressions: string, lenient: boolean): string {
+  const fieldsByKind = new Map<string, Set<string>>();
+  for (const [, kind = "", name = ""] of `${UNREADABLE} ${expressions}`.matchAll(
+    /\b(action|tab|start|stop|browser|gap)\."?(\w+)/g,
+  ))
+    fieldsByKind.set(
+      kind,
+      (fieldsByKind.get(kind) ?? new Set<string>()).add(`"${name}" ${TYPES_BY_FIELD[name] ?? "VARCHAR"}`),
+    );
+  const structs = Array.from(fieldsByKind, ([kind, fields]) => `"${kind}": 'STRUCT(${[...fields].join()})'`);
+  if (expressions.includes('"at"')) structs.push(`"at": 'VARCHAR'`);
   // Typing `outcome` as a boolean makes the scan itself fail on one. A query's own filter can run before our WHERE.
-  const columns = `seq: 'BIGINT', "at": 'VARCHAR', outcome: '${lenient ? "VARCHAR" : "BOOLEAN"}', ${structs.join()}`;
+  const columns = `seq: 'BIGINT', outcome: '${lenient ? "VARCHAR" : "BOOLEAN"}', ${structs.join()}`;
   return `read_json(getvariable('files'), format = 'newline_delimited', columns = {${columns}}, filename = true,
     hive_partitioning = false, ignore_errors = ${lenient})`;
 }
 
-export const FILES_NEEDING_READER = `SELECT DISTINCT filename FROM ${scan({}, true)} WHERE ${UNREADABLE}`;
+export const FILES_NEEDING_READER = `SELECT DISTINCT filename FROM ${scan("", true)} WHERE ${UNREADABLE}`;
 
 const TIME = `try_cast("at" AS TIMESTAMPTZ)`;
 const IS_CALL = "action.via = 'mcp' AND action.op IS NULL";
@@ -75,22 +87,18 @@ const PLACE: Column[] = [
 const ENDING: Column[] = [...plain("action", "acts ok reason error tab"), ["url", "VARCHAR", text("action.url")]];
 
 /** Each table's columns after `run`, and which lines are its rows. A run's row is made of all its lines. */
-const DEFINITIONS: Record<Table, { fields: Fields; columns: Column[]; lines?: string }> = {
+const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
   runs: {
-    fields: {
-      start: "labels environment tabtrail chromium",
-      action: "ok reason",
-      tab: "event",
-      browser: "event",
-      gap: "reason",
-      stop: "signal",
-    },
     columns: [
       ["labels", "MAP(VARCHAR, VARCHAR)", `coalesce(${atStart("labels")}, MAP {})`],
       ["started_at", "TIMESTAMPTZ", `min(${TIME})`],
       ["ended_at", "TIMESTAMPTZ", `max(${TIME})`],
       ...["environment", "tabtrail", "chromium"].map((name): Column => [name, "VARCHAR", atStart(name)]),
-      ["sealed", "BOOLEAN", "count(*) FILTER (stop IS NOT NULL) >= greatest(count(start), 1)"],
+      [
+        "sealed",
+        "BOOLEAN",
+        "count(*) FILTER (stop IS NOT NULL OR stop.signal IS NOT NULL) >= greatest(count(start), 1)",
+      ],
       counted("calls", IS_CALL),
       counted("failed_calls", `${IS_CALL} AND NOT action.ok`),
       counted("commands", "action.via = 'cdp'"),
@@ -102,9 +110,6 @@ const DEFINITIONS: Record<Table, { fields: Fields; columns: Column[]; lines?: st
     ],
   },
   calls: {
-    fields: {
-      action: "ms who tool call user acts ok reason error tab url rule decision scrubbed traceparent args result",
-    },
     lines: IS_CALL,
     columns: [
       ...PLACE,
@@ -123,7 +128,6 @@ const DEFINITIONS: Record<Table, { fields: Fields; columns: Column[]; lines?: st
     ],
   },
   commands: {
-    fields: { action: "ms who connection method for acts ok reason error tab url scrubbed params" },
     lines: "action.via = 'cdp'",
     columns: [
       ...PLACE,
@@ -137,7 +141,6 @@ const DEFINITIONS: Record<Table, { fields: Fields; columns: Column[]; lines?: st
     ],
   },
   tabs: {
-    fields: { tab: "event id url opener within_document failed by entry for link during" },
     lines: "tab.event IS NOT NULL",
     columns: [
       ...PLACE,
@@ -156,23 +159,23 @@ const DEFINITIONS: Record<Table, { fields: Fields; columns: Column[]; lines?: st
   },
 };
 
-/**
- * Defines the tables as views on the files. Unless `lenient`, a line that needs tabtrail's own reader stops the query.
- * Sound logs are then scanned once, and no damage goes unreported.
- */
-export function createViews(lenient: boolean, hasShortcuts: boolean): string {
+/** Defines the tables as views on the files. */
+export function createViews({ lenient, hasShortcuts, only }: ViewOptions): string {
   const shortcut = hasShortcuts
     ? `SELECT kind FROM ${SHORTCUTS_TABLE} WHERE log = run AND call = seq`
     : `error(${literal(NEEDS_SHORTCUTS)})`;
   const views = TABLES.map((table) => {
-    const { fields, columns, lines } = DEFINITIONS[table];
-    const selected = columns.map(([name, type, expression = shortcut]) => `(${expression})::${type} AS "${name}"`);
+    const { columns, lines } = DEFINITIONS[table];
+    const selected = columns.map(
+      ([name, type, expression = shortcut]) =>
+        `(${only?.has(name) === false ? `error(${literal(NEEDS_ALL)})` : expression})::${type} AS "${name}"`,
+    );
     const wanted = lines ?? "true";
     const where = lenient
       ? `seq IS NOT NULL AND ${wanted}`
       : `CASE WHEN ${UNREADABLE} THEN error('this log needs the reader') ELSE ${wanted} END`;
     return `CREATE OR REPLACE TEMP VIEW ${table} AS SELECT run, ${selected.join()}
-      FROM (FROM ${scan(fields, lenient)} WHERE ${where}) JOIN ${FILES_TABLE} USING (filename) ${lines ? "" : "GROUP BY run"};`;
+      FROM (FROM ${scan(`${selected.join()} ${wanted}`, lenient)} WHERE ${where}) JOIN ${FILES_TABLE} USING (filename) ${lines ? "" : "GROUP BY run"};`;
   });
   return views.join("\n");
 }

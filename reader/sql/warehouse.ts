@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type * as DuckDB from "@duckdb/node-api";
 import { messageOf, UsageError } from "../../common/errors.ts";
+import { parseJson, stringsIn } from "../../common/json.ts";
 import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { ignore } from "../../common/wait.ts";
 import { plainFileOf, shortcutsIn, writeReadCopy } from "./staging.ts";
@@ -10,9 +11,11 @@ import {
   FILES_TABLE,
   list,
   literal,
+  NEEDS_ALL,
   NEEDS_SHORTCUTS,
   SHORTCUTS_TABLE,
   type Table,
+  type ViewOptions,
 } from "./tables.ts";
 
 export interface WarehouseOptions {
@@ -54,8 +57,7 @@ export class Warehouse {
   /** The file that DuckDB reads for each log: its own, or the reader's copy. */
   readonly #logsByFile = new Map<string, string>();
   #copies = 0;
-  #isLenient = false;
-  #hasShortcuts = false;
+  readonly #views: ViewOptions = { lenient: false, hasShortcuts: false };
 
   private constructor(
     duckdb: typeof DuckDB,
@@ -145,7 +147,6 @@ export class Warehouse {
     if (this.#logsByFile.size === 0) throw new UsageError("no log could be read");
     await this.#connection.run(`SET VARIABLE files = ${list([...this.#logsByFile.keys()])};
       CREATE OR REPLACE TABLE ${FILES_TABLE} AS SELECT unnest(getvariable('files')) AS filename, unnest(${list([...this.#logsByFile.values()])}) AS run`);
-    await this.#connection.run(createViews(this.#isLenient, this.#hasShortcuts));
   }
 
   /** Runs each statement of `sql`, and gives the last one's result. */
@@ -153,36 +154,55 @@ export class Warehouse {
     const statements = await this.#connection.extractStatements(sql).catch(ignore);
     // This is a syntax error or a bare comment. Running it gives DuckDB's own message.
     if (!statements) return this.#connection.run(sql).catch(refuse);
-    if (statements.count > 1 && !this.#isLenient) await this.#restage();
+    if (statements.count > 1 && !this.#views.lenient) await this.#restage();
+    this.#views.only = statements.count === 1 ? await this.#namesIn(sql) : undefined;
+    await this.#createViews();
     for (let index = 0; ; index++) {
       const result = await this.#runStatement(await statements.prepare(index).catch(refuse), doing);
       if (index === statements.count - 1) return result;
     }
   }
 
-  /** A statement is run again if it turns out to need the shortcuts, or if a log may be what made it fail. */
+  /** A statement is run again if it needs a column that is not loaded, or if a log may be what made it fail. */
   async #runStatement(
     statement: DuckDB.DuckDBPreparedStatement,
     doing: string,
   ): Promise<DuckDB.DuckDBMaterializedResult> {
     // A statement that fails inside a transaction cannot be run again.
-    if (statement.statementType === this.#duckdb.StatementType.TRANSACTION && !this.#hasShortcuts)
+    if (statement.statementType === this.#duckdb.StatementType.TRANSACTION && !this.#views.hasShortcuts) {
       await this.#findShortcuts();
+      await this.#createViews();
+    }
     const report = (): void =>
       this.#options.onProgress?.(`${doing}: ${Math.max(0, this.#connection.progress.percentage).toFixed(0)}%`);
     const ticker = setInterval(report, PROGRESS_MS);
     try {
       return await statement.run().finally(() => clearInterval(ticker));
     } catch (error) {
-      if (!this.#hasShortcuts && messageOf(error).includes(NEEDS_SHORTCUTS)) await this.#findShortcuts();
-      else if (!this.#isLenient) await this.#restage();
+      if (this.#views.only && messageOf(error).includes(NEEDS_ALL)) this.#views.only = undefined;
+      else if (!this.#views.hasShortcuts && messageOf(error).includes(NEEDS_SHORTCUTS)) await this.#findShortcuts();
+      else if (!this.#views.lenient) await this.#restage();
       else refuse(error);
+      await this.#createViews();
       return this.#runStatement(statement, doing);
     }
   }
 
+  /** The names in a SELECT, by DuckDB's own parser. Gives `undefined` for other statements, and for one with a `*`. */
+  async #namesIn(sql: string): Promise<Set<string> | undefined> {
+    const result = await this.#connection.runAndReadAll(`SELECT json_serialize_sql(${literal(sql)})`);
+    const names = stringsIn(parseJson(String(result.value(0, 0))));
+    return names.includes("SELECT_NODE") && !names.includes("STAR")
+      ? new Set(names.map((name) => name.toLowerCase()))
+      : undefined;
+  }
+
+  async #createViews(): Promise<void> {
+    await this.#connection.run(createViews(this.#views));
+  }
+
   async #findShortcuts(): Promise<void> {
-    this.#hasShortcuts = true;
+    this.#views.hasShortcuts = true;
     await this.#connection.run(`CREATE TABLE ${SHORTCUTS_TABLE} (log VARCHAR, call BIGINT, kind VARCHAR)`);
     const rows = await this.#connection.createAppender("shortcuts", "tabtrail");
     for (const [index, [file, log]] of [...this.#logsByFile].entries()) {
@@ -195,12 +215,11 @@ export class Warehouse {
       }
     }
     rows.closeSync();
-    await this.#connection.run(createViews(this.#isLenient, this.#hasShortcuts));
   }
 
   /** Replaces each log that DuckDB cannot read with the reader's copy. If DuckDB cannot say which, it replaces all. */
   async #restage(): Promise<void> {
-    this.#isLenient = true;
+    this.#views.lenient = true;
     const found = await this.#connection.runAndReadAll(FILES_NEEDING_READER).then(
       (result) => result.getRows().map(([file]) => String(file)),
       () => [...this.#logsByFile.keys()],

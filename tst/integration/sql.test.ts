@@ -345,3 +345,13 @@ test.each(["CDP", "bidi"])("a command whose via is %s is reported by the summary
   expect((await runCli(["log", log, "--summary"])).stderr).toContain(report);
   expect((await query("SELECT count(*) FROM commands", [log])).stderr).toContain(report);
 });
+
+test("a query reads only the fields of the columns that it names", async () => {
+  const { stdout } = await runCli([
+    "query",
+    "SELECT sql FROM duckdb_views() WHERE view_name = 'calls' AND 'tool' > ''",
+    DEMO,
+    "--json",
+  ]);
+  expect([stdout.includes('tool\\" VARCHAR'), stdout.includes('args\\" VARCHAR')]).toEqual([true, false]);
+});
