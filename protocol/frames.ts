@@ -30,7 +30,3 @@ export const PictureRecordSchema = Type.Object({
 
 export type PictureRecord = Type.Static<typeof PictureRecordSchema>;
 export type MissingPicture = NonNullable<PictureRecord["missing"]>;
-
-// The released names. Inside tabtrail a screenshot is a "picture", and a "frame" is an iframe.
-export type { MissingPicture as MissingFrame, PictureRecord as Frame };
-export { PICTURES_FOLDER as FRAMES_FOLDER, PICTURES_INDEX as FRAMES_INDEX, PictureRecordSchema as FrameSchema };

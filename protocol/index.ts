@@ -4,7 +4,12 @@ export { buildCard, CARD_PATH, type Card, CardSchema } from "./card.ts";
 export { CHAIN_START, hashLine } from "./chain.ts";
 export { type BeginRequest, BrowserClient, type BrowserClientOptions, type EndRequest } from "./client.ts";
 export { type Applied, ERROR_STATUS, type ErrorCode, OpError } from "./errors.ts";
-export { FRAMES_FOLDER, FRAMES_INDEX, type Frame, FrameSchema } from "./frames.ts";
+export {
+  PICTURES_FOLDER as FRAMES_FOLDER,
+  PICTURES_INDEX as FRAMES_INDEX,
+  type PictureRecord as Frame,
+  PictureRecordSchema as FrameSchema,
+} from "./frames.ts";
 export {
   DEFAULT_ROLE,
   decodeToolCall,

@@ -1,6 +1,6 @@
 import type { Protocol } from "devtools-protocol";
 import { ignore, within } from "../../common/wait.ts";
-import type { MissingFrame } from "../../protocol/frames.ts";
+import type { MissingPicture } from "../../protocol/frames.ts";
 import type { Sight } from "../page/reports.ts";
 import type { World } from "../page/world.ts";
 import type { Redactor } from "../privacy/redactor.ts";
@@ -8,7 +8,7 @@ import type { Tab } from "../tabs/tab.ts";
 
 /** The part of a document that a picture shows, in CSS pixels. */
 export type View = Sight["view"] & { document: number };
-export type Shot = { picture: Buffer; view: View; missing?: undefined } | { missing: MissingFrame };
+export type Shot = { picture: Buffer; view: View; missing?: undefined } | { missing: MissingPicture };
 
 /** Kept from the first look, so that the second takes one round trip: the next call may be about to navigate. */
 type Documents = Map<World, Promise<Protocol.Runtime.RemoteObject>>;

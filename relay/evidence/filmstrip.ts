@@ -1,5 +1,5 @@
 import { Pending, within } from "../../common/wait.ts";
-import type { Frame } from "../../protocol/frames.ts";
+import type { PictureRecord } from "../../protocol/frames.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Shot, View } from "./camera.ts";
 import type { PictureStore } from "./picture-store.ts";
@@ -35,7 +35,7 @@ interface Waiting {
 const MAX_WAITING = 256;
 const FINISH_MS = 1500;
 
-function clickOn({ file, view }: Picture, press: Press): Frame["click"] {
+function clickOn({ file, view }: Picture, press: Press): PictureRecord["click"] {
   if (view.document !== press.document) return undefined;
   const x = (press.x + (press.scroll?.x ?? view.x) - view.x) / view.width;
   const y = (press.y + (press.scroll?.y ?? view.y) - view.y) / view.height;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
 import { ignore } from "../../common/wait.ts";
-import { FRAMES_FOLDER, FRAMES_INDEX, type Frame, PICTURE_NAME } from "../../protocol/frames.ts";
+import { PICTURES_FOLDER, PICTURES_INDEX, type PictureRecord, PICTURE_NAME } from "../../protocol/frames.ts";
 
 /** The frames folder: each picture once, under a cap, and an index by call. Writes take turns, off the hot path. */
 export class PictureStore {
@@ -19,7 +19,7 @@ export class PictureStore {
   #hasWarned = false;
 
   constructor(logDir: string, capBytes: number, diagnostics: Diagnostics) {
-    this.#folder = join(logDir, FRAMES_FOLDER);
+    this.#folder = join(logDir, PICTURES_FOLDER);
     this.#capBytes = capBytes;
     this.#diagnostics = diagnostics;
   }
@@ -28,9 +28,9 @@ export class PictureStore {
     return this.#bytes >= this.#capBytes;
   }
 
-  keep(picture: Buffer): Promise<Pick<Frame, "file" | "missing">> {
+  keep(picture: Buffer): Promise<Pick<PictureRecord, "file" | "missing">> {
     const file = `${hash("sha256", picture).slice(0, 32)}.jpg`;
-    return this.#inTurn<Pick<Frame, "file" | "missing">>({ missing: "write_failed" }, async () => {
+    return this.#inTurn<Pick<PictureRecord, "file" | "missing">>({ missing: "write_failed" }, async () => {
       if (this.#files.has(file)) return { file };
       if (this.#bytes + picture.length > this.#capBytes) {
         this.#bytes = this.#capBytes;
@@ -49,8 +49,10 @@ export class PictureStore {
     });
   }
 
-  index(picture: Frame): Promise<void> {
-    return this.#inTurn(undefined, () => appendFile(join(this.#folder, FRAMES_INDEX), `${JSON.stringify(picture)}\n`));
+  index(picture: PictureRecord): Promise<void> {
+    return this.#inTurn(undefined, () =>
+      appendFile(join(this.#folder, PICTURES_INDEX), `${JSON.stringify(picture)}\n`),
+    );
   }
 
   #inTurn<T>(onFailure: T, work: () => Promise<T>): Promise<T> {
@@ -71,7 +73,7 @@ export class PictureStore {
   async #open(): Promise<void> {
     await mkdir(this.#folder).catch(ignore);
     for (const name of await readdir(this.#folder)) {
-      if (name === FRAMES_INDEX) await appendFile(join(this.#folder, name), "\n");
+      if (name === PICTURES_INDEX) await appendFile(join(this.#folder, name), "\n");
       if (!PICTURE_NAME.test(name) || this.#files.has(name)) continue;
       this.#files.add(name);
       this.#bytes += (await stat(join(this.#folder, name))).size;

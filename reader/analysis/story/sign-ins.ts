@@ -45,7 +45,10 @@ function onOneTab({ calls, navigations, requests, isCutShort }: Trail, evidence:
     );
     // The page's own requests may be background polling, so one counts only if a secret was redacted from it.
     const credited = candidates.filter(({ cause }) => cause.by !== "page");
-    const sent = [...credited, ...candidates].find(({ hasSecret }) => hasSecret) ?? credited[0];
+    // A page may check the password as it is typed. The sign-in is the request of the call that then moved the tab.
+    const mover = move?.cause.by === "call" ? move.cause.call : undefined;
+    const moving = credited.filter(({ cause }) => cause.by === "call" && cause.call === mover);
+    const sent = [...moving, ...credited, ...candidates].find(({ hasSecret }) => hasSecret) ?? credited[0];
 
     // A password typed key by key, or typed again to confirm it, is one entry.
     first ??= call;
