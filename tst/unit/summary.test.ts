@@ -158,6 +158,18 @@ describe("a sign-in", () => {
     ]);
   });
 
+  test("is the request that moved the tab, and not a check of the password as it was typed", async () => {
+    const lines = [password(10, "/login"), act(20, "Sign in", "/home"), went(25, "/home", by(20))];
+    const body = { text: "password=<redacted>" };
+    const requests = [
+      request(11, "POST", "/strength", 200, { for: 10, body }),
+      request(21, "POST", "/login", 303, { for: 20, body }),
+    ];
+    expect(await signIns(lines, requests)).toMatchObject([
+      { sent: { url: `${SITE}/login` }, landed: { url: `${SITE}/home` } },
+    ]);
+  });
+
   test("typed key by key is one, and typed and sent in one call is on the form's page", async () => {
     const lines = [went(1, "/login"), password(10, "/login"), password(20, "/login"), password(30, "/home")];
     expect(await signIns([...lines, went(35, "/home", by(30))])).toMatchObject([
