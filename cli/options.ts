@@ -11,7 +11,7 @@ import { readTextFile } from "./text-file.ts";
 
 export type DriverOptions = Omit<PageDriverOptions, "relayUrl">;
 
-export function newLogDir(): string {
+function newLogDir(): string {
   const time = new Date()
     .toISOString()
     .replace(/\.\d+Z$/, "Z")

@@ -13,7 +13,7 @@ import { join } from "node:path";
 import { codeOf, UsageError } from "./errors.ts";
 import { describeThisProcess, ownerState } from "./owner.ts";
 
-export const SCRATCH_PREFIX = "tabtrail-";
+const SCRATCH_PREFIX = "tabtrail-";
 const OWNER_FILE = ".tabtrail-owner";
 const HEARTBEAT_MS = 30_000;
 const STALE_MS = 5 * 60_000;

@@ -12,8 +12,8 @@ import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { Sessions } from "./sessions.ts";
 
 export const DEFAULT_USER = "playwright-mcp";
-export const DEFAULT_DEADLINE_S = 360;
-export const DEFAULT_MAX_ROLES = 32;
+const DEFAULT_DEADLINE_S = 360;
+const DEFAULT_MAX_ROLES = 32;
 export const IDLE_MS = 60 * 60 * 1000;
 
 export type PageDriverOptions = { relayUrl: string } & Loose<{

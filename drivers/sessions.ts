@@ -16,7 +16,7 @@ interface Slot {
   idle?: NodeJS.Timeout;
 }
 
-export const MAX_SESSIONS = 256;
+const MAX_SESSIONS = 256;
 
 /** One session with the wrapped server for each caller. */
 export class Sessions {

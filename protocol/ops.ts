@@ -135,7 +135,7 @@ export type Op = keyof typeof OPS;
 export type OpRequest<O extends Op> = Type.Static<(typeof OPS)[O]["request"]>;
 export type OpResponse<O extends Op> = Type.Static<(typeof OPS)[O]["response"]>;
 
-/** Ops that get no log entry of their own. */
+/** For readers of logs: ops that normally get no entry of their own. */
 export const UNLOGGED_OPS: readonly Op[] = [
   "calls/begin",
   "calls/activate",

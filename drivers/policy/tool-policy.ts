@@ -19,7 +19,7 @@ export interface Surroundings {
 }
 
 /** The `rule` of a call that its role does not hold the tool for. */
-export const ROLES_RULE = "roles";
+const ROLES_RULE = "roles";
 /** Only `hosts` has a pattern in the schema. */
 const HOST_HINT = "must be a host such as shop.test, *.cdn.test or localhost:8080, with no scheme or path";
 const STRICTEST_FIRST = ["deny", "ask", "allow"];

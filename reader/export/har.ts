@@ -15,7 +15,7 @@ import { jsonItems, type Run } from "./run.ts";
 const WINDOW_BYTES = 4 * 1024 * 1024;
 const READABLE_REQUEST = withOpenEnums(RequestSchema);
 
-export function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
+function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
   const file = findNetworkFile(folder);
   if (!file) throw new UsageError(`${path} has no ${NETWORK_FILE}; requests are recorded by --network`);
   return file;

@@ -24,14 +24,14 @@ export function readUnwritten(folder: string | undefined): Unwritten {
   }
 }
 
-export function withOutcome(line: Line, { entry: _entry, ...ending }: Outcome): Line {
+function withOutcome(line: Line, { entry: _entry, ...ending }: Outcome): Line {
   if (!line.action) return line;
   const { unfinished: _unfinished, ...action } = line.action;
   return { ...line, action: { ...action, ...ending } };
 }
 
 /** A draft or an unfinished line that has no end: still running, or cut off when its writer died. */
-export function withoutEnd(line: Line, isLive: boolean): Line {
+function withoutEnd(line: Line, isLive: boolean): Line {
   if (!line.action) return line;
   if (isLive) return { ...line, action: { ...line.action, unfinished: true } };
   return line.action.unfinished ? withOutcome(line, { entry: line.seq, ...INTERRUPTED }) : asInterrupted(line);

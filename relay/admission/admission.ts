@@ -1,27 +1,7 @@
-import { asString, type JsonObject } from "../../common/json.ts";
 import { type CdpError, SERVER_ERROR, UNKNOWN_SESSION, tooLarge } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
-import type { Limits } from "../limits.ts";
-import type { Recorder } from "../log/journal.ts";
-import type { Guard } from "./guard.ts";
-import type { Isolation } from "./isolation.ts";
-import { type Ruling, refuse } from "./rule.ts";
-import { PAUSED, type StopSwitch } from "./stop-switch.ts";
-
-export interface AdmissionParts {
-  guard: Guard;
-  stopSwitch: StopSwitch;
-  recorder: Recorder;
-  limits: Limits;
-  requireLog: boolean;
-}
-
-/** What the rules need to know of the client that sent a command. */
-export interface Sender {
-  readonly isolation: Isolation | undefined;
-  readonly inFlight: { readonly commands: number; readonly bytes: number };
-}
+import { type AdmissionParts, RULES, type Sender } from "./rules.ts";
 
 export interface Refusal {
   error: CdpError;
@@ -30,43 +10,13 @@ export interface Refusal {
   isPause?: boolean;
 }
 
-interface Arrival {
-  method: string;
-  /** As the rules before this one have left them. */
-  params: JsonObject;
-  bytes: number;
-  session: Session;
-  sender: Sender;
-}
-
-/** The rules for a command as it arrives, in order. A new refusal is one more of these. */
-const ARRIVAL_RULES: ((arrival: Arrival, parts: AdmissionParts) => Ruling | undefined)[] = [
-  ({ sender }, { limits: { commandsInFlight: most } }) =>
-    refuse(sender.inFlight.commands >= most && `this client has ${most} commands in flight, which is the limit`),
-  ({ sender, bytes }, { limits: { bytesInFlight: most } }) =>
-    refuse(
-      sender.inFlight.bytes + bytes > most && `this client's commands in flight would pass the limit of ${most} bytes`,
-    ),
-  (_arrival, { requireLog, recorder }) =>
-    refuse(requireLog && !recorder.commitDrafts() && "the log cannot be written, and --require-log is set"),
-  ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
-  ({ method, params }, { guard }) => guard.rule(method, params),
-];
-
 const refusal = (why: string, isPause = false): Refusal => ({
   error: { code: SERVER_ERROR, message: `Refused by tabtrail: ${why}` },
   why,
   isPause,
 });
 
-/** It would begin an input on a page that a policy did not clear one of its calls for. */
-function strays({ tab, kind, method, params, calls, isShared }: Command): boolean {
-  if (!tab || kind !== "input" || method === "Page.handleJavaScriptDialog") return false;
-  const begins = !/^(mouseMoved|mouseReleased|keyUp|touchMove|touchEnd)$/.test(asString(params.type) ?? "");
-  return begins && !calls.every((call) => call.mayActOn(tab, !isShared));
-}
-
-/** Decides whether a command goes, goes changed, or is refused. Nothing else in the relay refuses one. */
+/** Applies `RULES` to a command: it goes, goes changed, or is refused. */
 export class Admission {
   readonly #parts: AdmissionParts;
 
@@ -79,7 +29,7 @@ export class Admission {
     // Another client's session gets the same answer as one that is gone.
     if (session.owner !== (sender as object)) return { error: UNKNOWN_SESSION };
     const arrival = { method, params, bytes, session, sender };
-    for (const rule of ARRIVAL_RULES) {
+    for (const rule of RULES.onArrival) {
       const ruling = rule(arrival, this.#parts);
       if (ruling?.refuse) return refusal(ruling.refuse);
       if (ruling?.params) arrival.params = ruling.params;
@@ -91,9 +41,12 @@ export class Admission {
     return isTooLarge ? refusal(tooLarge(commandBytes).message) : json;
   }
 
-  /** The rules about things that can change while a command waits for its turn. Asked just before it is sent. */
+  /** Asked once more, just before the command is sent. */
   confirm(command: Command): Refusal | undefined {
-    if (this.#parts.stopSwitch.stops(command)) return refusal(PAUSED, true);
-    return strays(command) ? refusal("the tab has left the page that the policy cleared this call for") : undefined;
+    for (const rule of RULES.beforeSending) {
+      const ruling = rule(command, this.#parts);
+      if (ruling?.refuse) return refusal(ruling.refuse, ruling.isPause);
+    }
+    return undefined;
   }
 }

@@ -1,7 +1,7 @@
 import { asString, isObject, type JsonObject, stringsIn } from "../../common/json.ts";
 import type { FileRules } from "../../protocol/file-rules.ts";
 import type { HostList } from "../../protocol/policy.ts";
-import { type Ruling, refuse } from "./rule.ts";
+import { type Ruling, refuse } from "./ruling.ts";
 
 const UNREADABLE = "it opens a channel to the browser that the log cannot see into";
 const FOR_EVERYONE = "it would end the browser for every client";
@@ -36,7 +36,7 @@ function isLocalUrl(url: unknown): boolean {
   return protocol === "blob:" ? !/^(https?:|null\/)/.test(pathname) : !OPEN_SCHEMES.has(protocol);
 }
 
-/** Keeps every client within sight of the log and away from local files. */
+/** One of `RULES`: keeps every client within sight of the log and away from local files. */
 export class Guard {
   readonly #files: FileRules;
   readonly #hosts: HostList | undefined;

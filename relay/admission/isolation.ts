@@ -6,7 +6,7 @@ import type { Tabs } from "../tabs/tabs.ts";
 import type { Message } from "../cdp/message.ts";
 import type { CommandMessage } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Ruling } from "./rule.ts";
+import type { Ruling } from "./ruling.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
 

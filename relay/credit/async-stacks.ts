@@ -36,7 +36,7 @@ const isReading = ({ calls }: Actor): boolean => calls.length > 0 && calls.every
  */
 export class AsyncStacks {
   readonly #tab: Tab;
-  /** The inputs and scripts of the call being followed. The next call voids them: its pollers are the page's by then. */
+  /** The current call's inputs and scripts. Cleared when another call acts, so leftover timers count as the page's. */
   readonly #actorsByLabel = new Map<string, Labelled>();
   readonly #lookUps = new Pending();
   readonly #unlabelled = new WeakSet<Session>();
@@ -55,9 +55,9 @@ export class AsyncStacks {
     return turningOn && !this.#tab.isBlocked ? within(TURN_ON_MS, turningOn, undefined) : undefined;
   }
 
-  /** Has `send` send the command. A script goes between two labels, as the watcher puts an input. */
+  /** Calls `send`. For a script that may start async work, sets a stack label before it and clears it after. */
   around(actor: Actor, send: () => void): void {
-    // The handler that a dialog held up goes on, for as long as the call that answers the dialog lasts.
+    // Closing a dialog resumes the handler that opened it, so follow it until the answering call ends.
     if (actor.method === "Page.handleJavaScriptDialog" && this.#following) this.#lingerAfter((this.#following = actor));
     this.#stopForAnother(actor);
     const isScript =
@@ -141,7 +141,7 @@ export class AsyncStacks {
     }
     const id = above.at(-1)?.parentId?.id;
     if (id === undefined || lookUpsLeft === 0) return undefined;
-    // Without its debugger's id, the next document answers for this one as long as they share a process.
+    // `debuggerId` is left out, so that the look-up still works after a navigation within the same process.
     const asked = this.#tab.link.call(this.#tab.session, "Debugger.getStackTrace", { stackTraceId: { id } });
     const known = new Map(actorsByLabel);
     return asked.then(({ stackTrace }) => this.#walk([...above, stackTrace], known, lookUpsLeft - 1), ignore);
@@ -168,7 +168,7 @@ function causeAt(labelled: Labelled | undefined, parts: Stack[]): Cause | undefi
   return isOwn ? { actor, link: "async" } : undefined;
 }
 
-/** A timer that repeats acts on whatever it finds, whoever started it. */
+/** Detects `setInterval` or a repeating `setTimeout`. Polling is not credited to the command that started it. */
 function isPolling(parts: Stack[]): boolean {
   const timers = parts.filter(({ description }) => description === "setTimeout");
   const places = new Set(timers.map(({ callFrames }) => JSON.stringify(callFrames.slice(0, 2))));

@@ -17,7 +17,7 @@ const FUNCTIONS: Record<SilentCall, string> = {
 const MAY_CALL = /\b(open|alert|confirm|prompt|back|forward|go|traverseTo|close|executeTool)\s*\(/;
 const LINGER_MS = 1000;
 
-/** `debug` is the console's own. A condition that is false runs in the caller's stack and pauses nothing. */
+/** Uses the console's `debug(fn, condition)`. The condition logs the caller's stack and is false, so nothing pauses. */
 function settingBreakpoints(markName: string): string {
   const lines = Object.entries(FUNCTIONS).map(([is, functions]) => {
     const condition = `console.context().trace("${markName}", '{"is":"${is}"}'), false`;

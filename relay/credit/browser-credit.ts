@@ -33,7 +33,7 @@ export class BrowserCredit {
     return tab && this.#creditsByTab.get(tab);
   }
 
-  /** Has `send` send the command. */
+  /** Tells the tabs that the command affects, and calls `send`. */
   sending(command: Command, send: () => void): void {
     if (command.method === "Debugger.setPauseOnExceptions" && command.params.state !== "none")
       this.of(command.tab)?.pausesOnExceptions(command.renderer);

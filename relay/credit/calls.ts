@@ -171,8 +171,8 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     await typed.checked;
     for (const each of touched) typing.flush(each, typed.isOneKey);
     await typed.decided;
-    // The agent waits for a slow page only when this line could hold one of its secrets. Otherwise it waits a moment,
-    // so that its next call cannot unmask a field in a closed shadow root before the watcher has found it.
+    // Wait for the fields in full if this line could hold a secret. Otherwise wait briefly, so that the watcher finds
+    // password fields in closed shadow roots before the next call can unmask them.
     const fieldsRead = (await (needsFields ? reading : within(READ_WAIT_MS, reading, [false]))).every(Boolean);
 
     const reason = ok ? undefined : (ending.reason ?? call.mishap);

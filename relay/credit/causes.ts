@@ -224,7 +224,7 @@ export class Causes {
     return exact(agreed(crashers));
   }
 
-  /** A task that never reported its end was the renderer's last. */
+  /** What closed the tab: a close command, or else the input or script that was still running in its renderer. */
   closed(renderer: string): MaybeCause {
     return this.#closing ?? exact(agreed([...this.#inFlight].filter(isClose))) ?? this.running(renderer, "close");
   }

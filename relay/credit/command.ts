@@ -73,7 +73,7 @@ export class Command implements Actor {
     this.typing = this.kind === "input" ? typingOf(method, params) : undefined;
     this.tab = tab;
 
-    // No check can tell what a prompt asks for.
+    // A `prompt()` may ask for a password, so its answer counts as a typed secret.
     if (method === "Page.handleJavaScriptDialog") secrets.learnTyped(asString(params.promptText) ?? "", tab?.id);
     const acts = this.kind !== "read";
     const withheld = acts
@@ -128,7 +128,7 @@ export class Command implements Actor {
     for (const { downloads } of this.calls) if (downloads.length < MAX_DOWNLOADS) downloads.push(filename);
   }
 
-  /** Its line waits to hear where its text went, and so do its calls. */
+  /** Delays its line, and its calls' lines, until we know whether the text went into a secret field. */
   awaitDestination(typing: Typing, destination: Promise<Destination>, checked?: Promise<unknown>): void {
     if (!typing.release)
       for (const { typed } of this.calls) typed.add(typing, asString(this.params.key) ?? "", destination, checked);

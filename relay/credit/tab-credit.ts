@@ -104,7 +104,7 @@ export class TabCredit {
     return this.#asyncStacks.prepare(input);
   }
 
-  /** Has `send` send an acting command, with whatever must go before and after it. */
+  /** Calls `send` for an acting command, with the breakpoints and stack labels that its credit needs. */
   sending(actor: Actor, send: () => void): void {
     this.#lastActing = { seq: actor.seq, who: actor.who };
     this.causes.sent(actor);

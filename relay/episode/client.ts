@@ -1,5 +1,6 @@
 import { asString } from "../../common/json.ts";
-import type { Refusal, Sender } from "../admission/admission.ts";
+import type { Refusal } from "../admission/admission.ts";
+import type { Sender } from "../admission/rules.ts";
 import type { Isolation } from "../admission/isolation.ts";
 import type { Answer, Loss } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
@@ -32,9 +33,12 @@ export interface ClientParts extends CommandParts {
   typing: TypingCheck;
 }
 
+/** Chromium's own words. It has no code for this error. */
+const TARGET_CRASHED = "Target crashed";
+
 const LOSS_ERRORS: Record<Loss, CdpError> = {
   tab_closed: { code: SESSION_NOT_FOUND, message: "Target closed before it answered" },
-  crashed: { code: SERVER_ERROR, message: "Target crashed" },
+  crashed: { code: SERVER_ERROR, message: TARGET_CRASHED },
   disconnected: { code: SERVER_ERROR, message: "The client went away before the answer" },
   interrupted: { code: SERVER_ERROR, message: "The relay stopped before the answer" },
 };
@@ -140,8 +144,7 @@ export class Client implements SessionOwner, Sender {
     command.noteAnswered();
     if (typeof answer === "string") return this.fail(message, command, LOSS_ERRORS[answer], { reason: answer });
     const ending: CommandEnding = answer.ok ? { ok: true } : { ok: false, error: answer.error };
-    // Chromium has no code for this, and says it in the same words.
-    if (ending.error === LOSS_ERRORS.crashed.message) ending.reason = "crashed";
+    if (ending.error === TARGET_CRASHED) ending.reason = "crashed";
     const { id, sessionId } = message;
     const result = answer.ok ? this.isolation?.result(message, answer) : undefined;
     if (result) this.reply({ id, result, sessionId });

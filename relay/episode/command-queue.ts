@@ -15,7 +15,7 @@ export class CommandQueue {
   #waiting: Outgoing[] = [];
   #next = 0;
   #prepared: Outgoing | undefined;
-  /** `all` during the probe before a key. `acting` from then until the probe after it, which they could mislead. */
+  /** Which commands wait: `all` during the focus check before a key, then `acting` ones, which could move the focus. */
   #holding: "none" | "all" | "acting" = "none";
   #inputsInFlight = 0;
   #inputsAnswered: Deferred<void> | undefined;

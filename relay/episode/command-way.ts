@@ -9,7 +9,7 @@ import type { Client } from "./client.ts";
  * round trip. docs/architecture.md has the same steps.
  */
 export function carry(bytes: Buffer, client: Client, admission: Admission, limits: Limits): void {
-  // 1. Parse.
+  // 1. Parse. A malformed message is answered here and gets no line.
   const message = parseCommand(bytes, limits);
   if ("error" in message) return client.reply(message);
   const session = client.sessionOf(message);
@@ -24,6 +24,7 @@ export function carry(bytes: Buffer, client: Client, admission: Admission, limit
 
   // 4. Keep the client's order, and check the focus around a command that types.
   client.enqueue(command, bytes.length, (done) => {
+    // 5. Ask again whether it may go, and send it. The link puts the drafts into the write-ahead file first.
     const { browser, loss } = client;
     if (loss) return done(client.settle(message, command, loss));
     // The browser is shared, so this ends the client that asked and nothing else.
@@ -33,7 +34,6 @@ export function carry(bytes: Buffer, client: Client, admission: Admission, limit
     if (command.tab?.crashed && !worksOnCrashedTab(command.method))
       return done(client.settle(message, command, "crashed"));
 
-    // 5. Send it. The link puts the drafts into the write-ahead file first.
     // 6. Settle it: reply to the client, and give the log its line, which is scrubbed on its way to disk.
     browser.send(command, session, params, (answer) => done(client.settle(message, command, answer)));
   });

@@ -10,16 +10,14 @@ import { cdpUrls } from "./cdp-routes.ts";
 
 function readInput(op: Op, request: FastifyRequest): unknown {
   const { method, request: schema } = OPS[op];
-  const needsNothing = op === "pause" || op === "resume";
+  const emptyBody = (): string => (findProblem(schema, {}) ? "" : "{}");
   // A query has no types, so its digits are a number and anything else is left to fail as a string.
   const input =
     method === "GET"
       ? mapValues(request.query as JsonObject, (value) =>
           typeof value === "string" && /^\d{1,15}$/.test(value) ? Number(value) : value,
         )
-      : parseJson(
-          (typeof request.body === "string" && request.body.replace(/^\uFEFF/, "")) || (needsNothing ? "{}" : ""),
-        );
+      : parseJson((typeof request.body === "string" && request.body.replace(/^\uFEFF/, "")) || emptyBody());
   if (input === undefined) throw new OpError("invalid_params", "the body is not valid JSON");
   const problem = nestsDeeperThan(input, MAX_JSON_DEPTH)
     ? `the body nests deeper than ${MAX_JSON_DEPTH}`

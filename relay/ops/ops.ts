@@ -50,7 +50,10 @@ function callStart(input: OpRequest<"calls/begin">, caller: OpCaller): CallStart
   return { user, role, tool, id, acts, args, held, withinS, traceparent, rule, decision, urls, requireLog };
 }
 
-/** What each op does. The compiler asks for a handler here for each shape in `protocol/ops.ts`, and routes follow. */
+/**
+ * What each op does. The compiler asks for a handler here for each shape in `protocol/ops.ts`, and routes follow.
+ * A user's token reaches the ops named `calls/…`, so each of those must keep to `caller.user`.
+ */
 export const HANDLERS: { [O in Op]: OpHandler<O> } = {
   cdp({ users }, { user, isolated }, caller) {
     const { token } = users.register(user, isolated);

@@ -60,7 +60,7 @@ function prefix(text: string, length: number): string {
 
 /**
  * The one step that every line, request, picture and message passes on its way out. It scrubs known secrets, redacts
- * credentials in URLs, and then cuts what is too long.
+ * credentials in URLs, and then cuts what is too long. A new field of a line gets all that with no change here.
  */
 export class Redactor {
   readonly #secrets: SecretStore;

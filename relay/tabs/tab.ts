@@ -85,7 +85,7 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
     this.opener = target.openerId;
     this.contextId = target.browserContextId;
     this.url = target.url || "about:blank";
-    // Each open question listens for a dialog.
+    // Each pending query of the page adds a dialog listener, so Node's listener limit is lifted.
     this.setMaxListeners(0);
   }
 

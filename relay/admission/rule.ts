@@ -1,6 +1,0 @@
-import type { JsonObject } from "../../common/json.ts";
-
-/** What one rule makes of a command: refuse it, saying why without quoting it, or change its parameters. */
-export type Ruling = { refuse: string; params?: undefined } | { refuse?: undefined; params: JsonObject };
-
-export const refuse = (why: string | false | undefined): Ruling | undefined => (why ? { refuse: why } : undefined);

@@ -1,0 +1,63 @@
+import { asString, type JsonObject } from "../../common/json.ts";
+import type { Session } from "../cdp/session.ts";
+import type { Command } from "../credit/command.ts";
+import type { Limits } from "../limits.ts";
+import type { Recorder } from "../log/journal.ts";
+import type { Guard } from "./guard.ts";
+import type { Isolation } from "./isolation.ts";
+import { type Ruling, refuse } from "./ruling.ts";
+import { PAUSED, type StopSwitch } from "./stop-switch.ts";
+
+export interface AdmissionParts {
+  guard: Guard;
+  stopSwitch: StopSwitch;
+  recorder: Recorder;
+  limits: Limits;
+  requireLog: boolean;
+}
+
+/** What the rules need to know of the client that sent a command. */
+export interface Sender {
+  readonly isolation: Isolation | undefined;
+  readonly inFlight: { readonly commands: number; readonly bytes: number };
+}
+
+interface Arrival {
+  method: string;
+  /** As the rules before this one have left them. */
+  params: JsonObject;
+  bytes: number;
+  session: Session;
+  sender: Sender;
+}
+
+type Rule<Subject> = (subject: Subject, parts: AdmissionParts) => Ruling | undefined;
+
+/** Every reason to refuse or change a well-formed command, in the order of asking. Add a new refusal here. */
+export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[] } = {
+  onArrival: [
+    ({ sender }, { limits: { commandsInFlight: most } }) =>
+      refuse(sender.inFlight.commands >= most && `this client has ${most} commands in flight, which is the limit`),
+    ({ sender, bytes }, { limits: { bytesInFlight: most } }) =>
+      refuse(
+        sender.inFlight.bytes + bytes > most &&
+          `this client's commands in flight would pass the limit of ${most} bytes`,
+      ),
+    (_arrival, { requireLog, recorder }) =>
+      refuse(requireLog && !recorder.commitDrafts() && "the log cannot be written, and --require-log is set"),
+    ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
+    ({ method, params }, { guard }) => guard.rule(method, params),
+  ],
+  // For what can change while a command waits for its turn.
+  beforeSending: [
+    (command, { stopSwitch }) => (stopSwitch.stops(command) ? { refuse: PAUSED, isPause: true } : undefined),
+    (command) => refuse(strays(command) && "the tab has left the page that the policy cleared this call for"),
+  ],
+};
+
+/** Whether the command would begin an input on a page that a policy did not clear one of its calls for. */
+function strays({ tab, kind, method, params, calls, isShared }: Command): boolean {
+  if (!tab || kind !== "input" || method === "Page.handleJavaScriptDialog") return false;
+  const begins = !/^(mouseMoved|mouseReleased|keyUp|touchMove|touchEnd)$/.test(asString(params.type) ?? "");
+  return begins && !calls.every((call) => call.mayActOn(tab, !isShared));
+}
