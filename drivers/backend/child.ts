@@ -62,7 +62,7 @@ export class Child {
     const how = await this.exited;
     const lines = this.stderr.trim().split("\n");
     const detail = lines.find((line) => /error/i.test(line)) ?? lines.at(-1);
-    return new Error(`the MCP server did not start (${how})${detail ? `: ${detail.trim().slice(0, 200)}` : ""}`);
+    return new Error(`the MCP server did not start (${how})${detail ? `: ${detail.trim().slice(0, 300)}` : ""}`);
   }
 
   async stop({ atOnce = false } = {}): Promise<void> {

@@ -2,6 +2,7 @@
 // It patches these things, then runs Playwright MCP's own command line:
 // - Its HTTP server asks for no credentials and would outlive us. We add a token, and exit when stdin closes.
 // - It applies no viewport or focus emulation to a browser that it reaches over CDP. We apply both.
+// - Its settings can name another browser, or be ignored over CDP. We refuse those by name.
 // - It does not say which element a selector matched, or which tab is current. We report both to the driver.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { timingSafeEqual } from "node:crypto";
@@ -9,6 +10,9 @@ import { readFileSync } from "node:fs";
 import { type IncomingMessage, Server, type ServerResponse } from "node:http";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import type { Command } from "commander";
+import { messageOf } from "../../common/errors.ts";
+import { type McpConfig, refusedSetting } from "./playwright-settings.ts";
 
 const expected = Buffer.from(`Bearer ${process.env.TABTRAIL_CHILD_TOKEN}`);
 delete process.env.TABTRAIL_CHILD_TOKEN;
@@ -63,6 +67,7 @@ const INTERNALS = {
   "Context.currentTab": /\bcurrentTab\(\) \{/,
   "the check of a selector by page.$": /\.page\.\$\(selector\)/,
   "Locator.normalize": /\basync normalize\(\)/,
+  resolveCLIConfigForMCP: /\bresolveCLIConfigForMCP: \(\) =>/,
   PLAYWRIGHT_MCP_PING_TIMEOUT_MS: /\.PLAYWRIGHT_MCP_PING_TIMEOUT_MS\b/,
 };
 
@@ -75,21 +80,38 @@ function missingInternals(): string[] {
   }
 }
 
-const missing = missingInternals();
-if (missing.length > 0) {
-  process.stderr.write(
-    `Error: install the @playwright/mcp version that tabtrail pins; this one lacks ${missing.join(", ")}\n`,
-  );
+function fail(why: string): never {
+  process.stderr.write(`Error: ${why}\n`);
   process.exit(1);
 }
+
+const missing = missingInternals();
+if (missing.length > 0)
+  fail(`install the @playwright/mcp version that tabtrail pins; this one lacks ${missing.join(", ")}`);
+
+/** Flags, variables and the config file, merged by Playwright MCP's own code. */
+function userConfig(): Promise<McpConfig> {
+  const { program } = load("playwright-core/lib/utilsBundle") as { program: Command };
+  const { tools } = load("playwright-core/lib/coreBundle") as {
+    tools: { decorateMCPCommand(command: Command): void; resolveCLIConfigForMCP(flags: object): Promise<McpConfig> };
+  };
+  const command = program.createCommand();
+  tools.decorateMCPCommand(command);
+  command.parseOptions(process.argv.slice(2));
+  return tools.resolveCLIConfigForMCP(command.opts());
+}
+
+// A message about a config file may quote the file, so it is cut before any quotation.
+const config = await userConfig().catch((error: unknown) => fail(messageOf(error).replace(/, (\.{3})?".*/s, "")));
+const refused = refusedSetting(config);
+if (refused) fail(refused);
+process.env.PLAYWRIGHT_MCP_CDP_ENDPOINT = process.env.TABTRAIL_CHILD_CDP_URL;
 
 // Playwright MCP would drop a session whose ping the driver answered late.
 process.env.PLAYWRIGHT_MCP_PING_TIMEOUT_MS = "0";
 
 const { chromium } = load("playwright-core") as { chromium: { connectOverCDP: Connect } };
 const connect = chromium.connectOverCDP.bind(chromium);
-
-const [, width, height] = /--viewport-size[= ]\s*(\d+)\s*[x,]\s*(\d+)/.exec(process.argv.join(" ")) ?? [];
 
 function currentUrl(context: Context | undefined): string | undefined {
   const [page = {}] = context?.pages() ?? [];
@@ -117,7 +139,8 @@ function reportSelectors(page: Page): void {
 async function prepare(context: Context, page: Page): Promise<void> {
   reportSelectors(page);
   try {
-    if (width && height) await page.setViewportSize({ width: Number(width), height: Number(height) });
+    const { viewport } = config.browser.contextOptions;
+    if (viewport) await page.setViewportSize(viewport);
     // Without it a tab behind a popup draws nothing, and every click on it times out.
     await (await context.newCDPSession(page)).send("Emulation.setFocusEmulationEnabled", { enabled: true });
   } catch {

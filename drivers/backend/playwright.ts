@@ -93,7 +93,7 @@ export class PlaywrightBackend implements Backend {
     // Tokens go by the environment, since anyone can read a command line.
     const child = new Child(command, this.#options, (scratch) => ({
       TABTRAIL_CHILD_TOKEN: token,
-      PLAYWRIGHT_MCP_CDP_ENDPOINT: cdpUrl,
+      TABTRAIL_CHILD_CDP_URL: cdpUrl,
       XDG_CACHE_HOME: join(scratch, "cache"),
       ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
     }));

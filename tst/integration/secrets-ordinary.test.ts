@@ -33,7 +33,9 @@ const fill = (values) =>
 async function leaked(...secrets) {
   await service.log();
   const { stdout } = await runCli(["export", service.logDir, "--format", "har", "--out", "-"]);
-  return secrets.flatMap((secret) => leaksOf(secret, service.everythingWritten() + stdout));
+  // Six given digits turn up in the chain's hashes by chance.
+  const written = service.everythingWritten().replace(/"prev":"\w{64}"/g, "");
+  return secrets.flatMap((secret) => leaksOf(secret, written + stdout));
 }
 
 describe.each(["admin", "password", "1234", "Welcome", "123456"])("the password %s", (word) => {

@@ -56,6 +56,40 @@ test("an MCP server that cannot start is named, and ends the run", async () => {
   expect(stderr).toContain("the MCP server did not start (no-such-server: ENOENT)");
 });
 
+const config = (browser) => `--mcp-arg=--config=${fileWith(JSON.stringify({ browser }))}`;
+const ELSEWHERE = "http://127.0.0.1:2/a-token";
+
+test.each([
+  ["cdpEndpoint", () => [`--mcp-arg=--cdp-endpoint=${ELSEWHERE}`], {}],
+  ["cdpEndpoint", () => [], { PLAYWRIGHT_MCP_CDP_ENDPOINT: ELSEWHERE }],
+  ["cdpEndpoint", () => [config({ cdpEndpoint: ELSEWHERE })], {}],
+  ["remoteEndpoint", () => [`--mcp-arg=--endpoint=${ELSEWHERE}`], {}],
+  ["remoteEndpoint", () => [config({ remoteEndpoint: ELSEWHERE })], {}],
+  ["extension", () => ["--mcp-arg=--extension"], {}],
+  ["browserName", () => ["--mcp-arg=--browser=firefox"], {}],
+  ["proxy", () => [], { PLAYWRIGHT_MCP_PROXY_SERVER: ELSEWHERE }],
+  ["locale", () => [config({ contextOptions: { locale: "de" } })], {}],
+])(
+  "Playwright MCP's %s, which would bypass the relay or do nothing, is refused by name (%#)",
+  async (key, args, env) => {
+    const { code, stderr } = await runCli(["serve", "--port", "0", ...args()], { cwd: tempFolder(), env });
+    expect([code, stderr.includes("a-token")]).toEqual([2, false]);
+    expect(stderr).toMatch(new RegExp(`\\b${key}\\b.* is refused: `));
+  },
+);
+
+test("Playwright MCP's viewport is honoured from its config file", async () => {
+  const service = await serve([
+    config({ contextOptions: { viewport: { width: 901, height: 502 } } }),
+    "--mcp-arg=--headless",
+  ]);
+  const agent = await service.agent();
+  expect(await agent.call("browser_evaluate", { function: "() => innerWidth + 'x' + innerHeight" })).toContain(
+    "901x502",
+  );
+  await service.stop();
+});
+
 test("settings come from variables, and a generated token is printed once", async () => {
   const logDir = join(tempFolder(), "from-variable");
   const env = {

@@ -80,6 +80,11 @@ test.each([
   await run(folder, "npm", "install", "--prefix", folder, "--prefer-offline", "--no-audit", spec());
   expect(await run(folder, join(folder, "node_modules/.bin/tabtrail"), "demo")).toMatch(/navigated to \S+\/thanks/);
 
+  // A policy in YAML needs a package that the tests have anyway, so it is tried with the installed ones alone.
+  writeFileSync(join(folder, "policy.yaml"), "hosts: [shop.test]\n");
+  const command = "node_modules/.bin/tabtrail mcp --policy policy.yaml --log-dir run </dev/null 2>&1";
+  expect(await run(folder, "sh", "-c", command)).toContain("tabtrail is running");
+
   writeFileSync(join(folder, "consumer.mts"), CONSUMER);
   const types = ["--types", "node", "--typeRoots", resolve("node_modules/@types")];
   await run(

@@ -1,11 +1,12 @@
 import { spawnSync } from "node:child_process";
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { tempFolder } from "../support/util.ts";
 
 const fromMcp = createRequire(createRequire(import.meta.url).resolve("@playwright/mcp/package.json"));
+const HOST = "dist/drivers/backend/playwright-host.js";
 const BUNDLE = readFileSync(fromMcp.resolve("playwright-core/lib/coreBundle"), "utf8");
 
 /** Starts the host beside a stand-in for Playwright MCP whose bundle has this text. */
@@ -14,7 +15,6 @@ function startWith(bundle) {
   const files = {
     "@playwright/mcp/package.json": "{}",
     "@playwright/mcp/cli.js": 'console.log("started")',
-    "playwright-core/index.js": "exports.chromium = { connectOverCDP() {} }",
     ...(bundle && { "playwright-core/lib/coreBundle.js": bundle }),
   };
   for (const [name, text] of Object.entries(files)) {
@@ -22,23 +22,30 @@ function startWith(bundle) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);
   }
-  copyFileSync("dist/drivers/backend/playwright-host.js", join(folder, "host.mjs"));
-  return spawnSync(process.execPath, [join(folder, "host.mjs")], { encoding: "utf8" });
+  for (const part of ["dist/drivers/backend", "dist/common", "package.json"])
+    cpSync(part, join(folder, part), { recursive: true });
+  return spawnSync(process.execPath, [join(folder, HOST)], { encoding: "utf8" });
 }
 
 test("the host starts the pinned Playwright MCP", () => {
-  expect(startWith(BUNDLE)).toMatchObject({ status: 0, stdout: "started\n" });
+  const started = spawnSync(process.execPath, [HOST, "--version"], { encoding: "utf8" });
+  expect(started).toMatchObject({ status: 0, stdout: expect.stringMatching(/^Version \d/) });
 });
 
-test.each(["connectOverCDP", "tabSymbol", "currentTab", "page.$", "normalize", "PING_TIMEOUT_MS"])(
-  "the host names %s when it is gone, and does not start",
-  (name) => {
-    const { status, stdout, stderr } = startWith(BUNDLE.replaceAll(name, "renamed"));
-    expect([status, stdout]).toEqual([1, ""]);
-    expect(stderr).toMatch(/^Error: install the @playwright\/mcp version/);
-    expect(stderr).toContain(name);
-  },
-);
+test.each([
+  "connectOverCDP",
+  "tabSymbol",
+  "currentTab",
+  "page.$",
+  "normalize",
+  "PING_TIMEOUT_MS",
+  "resolveCLIConfigForMCP",
+])("the host names %s when it is gone, and does not start", (name) => {
+  const { status, stdout, stderr } = startWith(BUNDLE.replaceAll(name, "renamed"));
+  expect([status, stdout]).toEqual([1, ""]);
+  expect(stderr).toMatch(/^Error: install the @playwright\/mcp version/);
+  expect(stderr).toContain(name);
+});
 
 test("the host does not start without Playwright's bundle", () => {
   expect(startWith(undefined)).toMatchObject({ status: 1, stderr: expect.stringContaining("coreBundle") });
