@@ -1,4 +1,4 @@
-import { type CdpError, SERVER_ERROR, UNKNOWN_SESSION, tooLarge } from "../cdp/parse-command.ts";
+import { type CdpError, SERVER_ERROR, tooLarge } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import { type AdmissionParts, RULES, type Sender } from "./rules.ts";
@@ -26,12 +26,10 @@ export class Admission {
 
   /** Gives the parameters to send, as JSON, or a refusal. */
   admit({ method, params }: Command, session: Session, sender: Sender, bytes: number): string | Refusal {
-    // Another client's session gets the same answer as one that is gone.
-    if (session.owner !== (sender as object)) return { error: UNKNOWN_SESSION };
     const arrival = { method, params, bytes, session, sender };
     for (const rule of RULES.onArrival) {
       const ruling = rule(arrival, this.#parts);
-      if (ruling?.refuse) return refusal(ruling.refuse);
+      if (ruling?.refuse) return ruling.error ? { error: ruling.error } : refusal(ruling.refuse);
       if (ruling?.params) arrival.params = ruling.params;
     }
     // Numbers and escapes can come out longer than they went in.

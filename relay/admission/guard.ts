@@ -3,23 +3,8 @@ import type { FileRules } from "../../protocol/file-rules.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import { type Ruling, refuse } from "./ruling.ts";
 
-const UNREADABLE = "it opens a channel to the browser that the log cannot see into";
-const FOR_EVERYONE = "it would end the browser for every client";
-const LOCAL_FILES = "it reaches local files";
-
-const ALWAYS_REFUSED = new Map([
-  ["Target.sendMessageToTarget", UNREADABLE],
-  ["Target.exposeDevToolsProtocol", UNREADABLE],
-  ["Target.openDevTools", UNREADABLE],
-  ["Target.setRemoteLocations", UNREADABLE],
-  ["Tethering.bind", UNREADABLE],
-  ["Extensions.loadUnpacked", UNREADABLE],
-  ["Browser.executeBrowserCommand", UNREADABLE],
-  ["PWA.install", LOCAL_FILES],
-  ["PWA.launchFilesInApp", LOCAL_FILES],
-  ["Browser.crash", FOR_EVERYONE],
-  ["Browser.crashGpuProcess", FOR_EVERYONE],
-]);
+export const UNREADABLE = "it opens a channel to the browser that the log cannot see into";
+export const LOCAL_FILES = "it reaches local files";
 
 const OPEN_SCHEMES = new Set(["http:", "https:", "data:", "blob:", "javascript:"]);
 
@@ -36,7 +21,7 @@ function isLocalUrl(url: unknown): boolean {
   return protocol === "blob:" ? !/^(https?:|null\/)/.test(pathname) : !OPEN_SCHEMES.has(protocol);
 }
 
-/** One of `RULES`: keeps every client within sight of the log and away from local files. */
+/** One of `RULES`: checks the URLs, paths and sessions that a command's parameters name. */
 export class Guard {
   readonly #files: FileRules;
   readonly #hosts: HostList | undefined;
@@ -77,7 +62,7 @@ export class Guard {
       case "Page.setDownloadBehavior":
         return this.#download(params);
       default:
-        return refuse(ALWAYS_REFUSED.get(method));
+        return undefined;
     }
   }
 

@@ -1,9 +1,10 @@
 import { asString, type JsonObject } from "../../common/json.ts";
+import { UNKNOWN_SESSION } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
-import type { Guard } from "./guard.ts";
+import { type Guard, LOCAL_FILES, UNREADABLE } from "./guard.ts";
 import type { Isolation } from "./isolation.ts";
 import { type Ruling, refuse } from "./ruling.ts";
 import { PAUSED, type StopSwitch } from "./stop-switch.ts";
@@ -33,9 +34,28 @@ interface Arrival {
 
 type Rule<Subject> = (subject: Subject, parts: AdmissionParts) => Ruling | undefined;
 
-/** Every reason to refuse or change a well-formed command, in the order of asking. Add a new refusal here. */
+const FOR_EVERYONE = "it would end the browser for every client";
+
+const ALWAYS_REFUSED = new Map([
+  ["Target.sendMessageToTarget", UNREADABLE],
+  ["Target.exposeDevToolsProtocol", UNREADABLE],
+  ["Target.openDevTools", UNREADABLE],
+  ["Target.setRemoteLocations", UNREADABLE],
+  ["Tethering.bind", UNREADABLE],
+  ["Extensions.loadUnpacked", UNREADABLE],
+  ["Browser.executeBrowserCommand", UNREADABLE],
+  ["PWA.install", LOCAL_FILES],
+  ["PWA.launchFilesInApp", LOCAL_FILES],
+  ["Browser.crash", FOR_EVERYONE],
+  ["Browser.crashGpuProcess", FOR_EVERYONE],
+]);
+
+/** Every reason to refuse or change a command that is well-formed and not too large, in the order of asking. Add a new refusal here. */
 export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[] } = {
   onArrival: [
+    // Another client's session gets the same answer as one that is gone.
+    ({ session, sender }) =>
+      session.owner === (sender as object) ? undefined : { refuse: UNKNOWN_SESSION.message, error: UNKNOWN_SESSION },
     ({ sender }, { limits: { commandsInFlight: most } }) =>
       refuse(sender.inFlight.commands >= most && `this client has ${most} commands in flight, which is the limit`),
     ({ sender, bytes }, { limits: { bytesInFlight: most } }) =>
@@ -46,6 +66,7 @@ export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[]
     (_arrival, { requireLog, recorder }) =>
       refuse(requireLog && !recorder.commitDrafts() && "the log cannot be written, and --require-log is set"),
     ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
+    ({ method }) => refuse(ALWAYS_REFUSED.get(method)),
     ({ method, params }, { guard }) => guard.rule(method, params),
   ],
   // For what can change while a command waits for its turn.

@@ -8,7 +8,7 @@ import type { Recorder } from "../log/journal.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { Redactor } from "../privacy/redactor.ts";
-import { draftArgs, previewArgs, toolText } from "../privacy/tool-text.ts";
+import { callLine, draftArgs, previewArgs } from "../privacy/tool-text.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { type CallStart, OpenCall } from "./open-call.ts";
@@ -179,23 +179,19 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     const wasStopped = call.held || ending.reason === "refused" || call.refusal !== undefined;
     const stoppedNearSecret = wasStopped && tabs.some((each) => each.hasSecretField);
     const outcome = { ...ending, typed, began: call.entry.began, tab: tab?.id, fieldsRead, stoppedNearSecret };
-    const text = toolText(call.request, outcome, secrets);
-    const origin = call.pageTool?.origin;
-    recorder.end(call.entry, {
-      action: {
-        ...identity(call.request),
-        decision: told.decision ?? call.decision,
-        held: call.request.held ? call.held : undefined,
-        origin,
-        tab: tab?.id,
-        url,
-        ok,
-        ms,
-        reason,
-        secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
-        ...text,
-      },
-    });
+    const line = {
+      ...identity(call.request),
+      decision: told.decision ?? call.decision,
+      held: call.request.held ? call.held : undefined,
+      origin: call.pageTool?.origin,
+      tab: tab?.id,
+      url,
+      ok,
+      ms,
+      reason,
+      secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
+    };
+    recorder.end(call.entry, { action: callLine(line, call.request, outcome, secrets) });
     recorder.sync();
     if (call.request.acts && !call.held && reason !== "refused" && reason !== "interrupted") this.emit("acted", call);
   }

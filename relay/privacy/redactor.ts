@@ -42,6 +42,8 @@ const VERBATIM_BY_KIND = new Map(
   }).map(([kind, fields]) => [kind, new Set(fields.split(" "))]),
 );
 
+export const isVerbatimInAction = (field: string): boolean => VERBATIM_BY_KIND.get("action")?.has(field) === true;
+
 /** For the fields that may be larger or smaller than ordinary. */
 const BOUNDS_BY_FIELD = new Map<string, Bounds>([
   ["meta", { string: 2048, total: 8 * KiB }],
@@ -60,7 +62,7 @@ function prefix(text: string, length: number): string {
 
 /**
  * The one step that every line, request, picture and message passes on its way out. It scrubs known secrets, redacts
- * credentials in URLs, and then cuts what is too long. A new field of a line gets all that with no change here.
+ * credentials in URLs, and then cuts what is too long. A new field is covered unless `VERBATIM_BY_KIND` lists it.
  */
 export class Redactor {
   readonly #secrets: SecretStore;

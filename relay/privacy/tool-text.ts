@@ -7,6 +7,7 @@ import { type ArgJudge, UNDECIDED, withholdArgs } from "./args.ts";
 import { lengthOf, Withholder } from "./withhold.ts";
 import { namesUser } from "./guessable.ts";
 import { scrubOwnText, stringLiterals } from "./own-text.ts";
+import { isVerbatimInAction } from "./redactor.ts";
 import type { SecretStore } from "./store.ts";
 import type { TypedText } from "./typed-text.ts";
 
@@ -88,12 +89,13 @@ export function previewArgs(request: ToolUse, nearSecretField: boolean, secrets:
   return nearSecretField ? withoutLiterals(args) : args;
 }
 
-/** The free text of a call's line, less what it typed into secret fields. */
-export function toolText(
+/** A call's whole line, less what it typed into secret fields. Every field of `line` is covered, known here or not. */
+export function callLine(
+  line: Loose<Call>,
   request: ToolUse,
   { ok, error, meta, result, typed, began, tab, fieldsRead, stoppedNearSecret }: ToolOutcome,
   secrets: SecretStore,
-): Loose<Pick<Call, "args" | "error" | "meta" | "result" | "scrubbed">> {
+): Loose<Call> {
   // A fill that fails, or that sets the value by script, sends no input to check.
   const untypedIsSafe = (text: string): boolean => ok && fieldsRead && !secrets.has(text);
   let hasCode = false;
@@ -130,7 +132,13 @@ export function toolText(
   };
 
   const keepResult = fieldsRead && !factsOf(request.tool).credentials;
+  // The URL is the tab's, and is scrubbed like the same URL in any other line.
+  const isExempt = (field: string): boolean => field === "url" || isVerbatimInAction(field);
+  const rest = mapValues(line, (value, field) =>
+    isExempt(field) ? value : scrubStrings({ value }, own, secrets).value,
+  );
   return {
+    ...(rest as Loose<Call>),
     error: ok || error === undefined ? undefined : scrubOwn(error),
     args: args && stoppedNearSecret ? withoutLiterals(args) : args,
     meta: meta && scrubStrings(meta, own, secrets),

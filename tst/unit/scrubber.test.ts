@@ -4,6 +4,8 @@ import { Scrubber } from "../../protocol/redact/scrubber.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
 import { KeyRun } from "../../relay/privacy/key-run.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
+import { callLine } from "../../relay/privacy/tool-text.ts";
+import { TypedText } from "../../relay/privacy/typed-text.ts";
 
 const RUNS = { seed: 3, numRuns: 1500 };
 const pieces = fc.constantFrom(..."abcXYZ019 \"'&<>%+/\\=#?é€\n\t".split(""), "😀", "%41", "&amp;", "\\n", "\\u0041");
@@ -184,4 +186,12 @@ test("a text field that nobody listed is scrubbed, in any kind of line and in a 
   expect(redactor.line({ tab: { tool: { name: "hunter2" } } }).tab.tool).toEqual({ name: "<redacted>" });
   const request = { url: "/", headers: [], ...given, response: { headers: [], ...given } };
   expect(redactor.request(request)).toMatchObject({ ...kept, response: kept });
+});
+
+test("a call's field that nobody listed loses what the call typed and had withheld", () => {
+  const secrets = new SecretStore({ secrets: 10, secretCharacters: 1000 });
+  const request = { tool: "browser_type", acts: true, args: { text: "never-learned" } };
+  const outcome = { ok: false, typed: new TypedText(), began: 0, fieldsRead: true };
+  const line = callLine({ who: "never-learned", added: { note: "it was never-learned" } }, request, outcome, secrets);
+  expect(line).toMatchObject({ who: "never-learned", added: { note: "it was <redacted>" } });
 });
