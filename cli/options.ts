@@ -7,7 +7,7 @@ import { MAX_WITHIN_S } from "../protocol/ops.ts";
 import { type DiagnosticsLevel, type RelayOptions, stderrDiagnostics } from "../relay/index.ts";
 import type { Settings } from "./flags.ts";
 import { dotenvValues } from "./secrets-file.ts";
-import { readTextFile } from "./text-file.ts";
+import { readTextFile } from "../common/text-file.ts";
 
 export type DriverOptions = Omit<PageDriverOptions, "relayUrl">;
 

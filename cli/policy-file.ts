@@ -2,7 +2,7 @@ import { isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
 import { messageOf, UsageError } from "../common/errors.ts";
 import { ToolPolicy } from "../drivers/policy/tool-policy.ts";
 import { HostList, type Policy, PolicyError } from "../protocol/policy.ts";
-import { readTextFile } from "./text-file.ts";
+import { readTextFile } from "../common/text-file.ts";
 
 export interface LoadedPolicy {
   tools: ToolPolicy;

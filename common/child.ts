@@ -1,4 +1,6 @@
-import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawnSync } from "node:child_process";
+// Unlike Node's own, it finds and runs `npx.cmd` and its like on Windows.
+import spawn from "cross-spawn";
 import { codeOf } from "./errors.ts";
 import { removeFolder } from "./scratch.ts";
 
@@ -20,6 +22,8 @@ export interface ChildOptions {
 }
 
 const STDERR_KEPT = 4096;
+/** It has no process groups, and gives a detached child a console window of its own. */
+const IS_WINDOWS = process.platform === "win32";
 
 /** Ours, less tabtrail's own settings, its tokens and the named secrets. */
 function environment(hidden: readonly string[]): NodeJS.ProcessEnv {
@@ -37,7 +41,7 @@ export class ChildGroup {
   #wasKilled = false;
 
   constructor(program: string, args: readonly string[], { scratch, hidden, env, ...options }: ChildOptions) {
-    this.process = spawn(program, args, { ...options, env: { ...environment(hidden), ...env }, detached: true });
+    this.process = spawn(program, args, { ...options, env: { ...environment(hidden), ...env }, detached: !IS_WINDOWS });
     this.process.stderr?.on("data", (chunk: Buffer) => {
       this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
     });
@@ -67,7 +71,9 @@ export class ChildGroup {
     if (this.#wasKilled || this.process.pid === undefined) return;
     this.#wasKilled = true;
     try {
-      process.kill(-this.process.pid, "SIGKILL");
+      if (!IS_WINDOWS) process.kill(-this.process.pid, "SIGKILL");
+      else if (this.process.exitCode === null)
+        spawnSync("taskkill", ["/pid", String(this.process.pid), "/T", "/F"], { windowsHide: true });
     } catch {
       this.process.kill("SIGKILL");
     }

@@ -24,11 +24,11 @@ export function mapValues(object: JsonObject, change: (value: unknown, key: stri
   return copy;
 }
 
-/** Changes each string value, however deep. Keys stay. */
-export function mapStrings<T extends JsonObject>(object: T, change: (text: string) => string): T {
-  const visit = (value: unknown): unknown => {
-    if (typeof value === "string") return change(value);
-    if (isList(value)) return value.map(visit);
+/** Changes each string value, however deep. `key` is the nearest one above it, and stays. */
+export function mapStrings<T extends JsonObject>(object: T, change: (text: string, key: string) => string): T {
+  const visit = (value: unknown, key: string): unknown => {
+    if (typeof value === "string") return change(value, key);
+    if (isList(value)) return value.map((item) => visit(item, key));
     return isObject(value) ? mapValues(value, visit) : value;
   };
   return mapValues(object, visit) as T;

@@ -1,12 +1,14 @@
 import { type Diagnostics, STDERR_WARNINGS } from "../common/diagnostics.ts";
-import type { Loose } from "../common/json.ts";
+import type { JsonObject, Loose } from "../common/json.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
-import { CommandBackend } from "./backend/command.ts";
-import { PlaywrightBackend } from "./backend/playwright.ts";
+import type { Backend, Greeting } from "./backend/backend.ts";
+import { CommandBackend, greetingOf } from "./backend/command.ts";
+import { PlaywrightBackend } from "./playwright/backend.ts";
 import { Brackets } from "./brackets.ts";
 import { type Lane, Lanes } from "./lanes.ts";
 import { PageDriver } from "./page-driver.ts";
+import { PlaywrightSettings } from "./playwright/settings.ts";
 import { DEFAULT_APPROVAL_S } from "./policy/approval.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { Sessions } from "./sessions.ts";
@@ -24,8 +26,14 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   user?: string;
   /** Another MCP server to wrap, on stdio. `{cdp_url}` stands for the user's address. */
   command?: readonly string[];
-  /** Flags for Playwright MCP. */
+  /** Flags for Playwright MCP. Those that shape the browser's launch are the relay's, and are refused here. */
   mcpArgs?: readonly string[];
+  /** In place of `mcpArgs`, from one who has acted on those that are the relay's. */
+  playwright?: PlaywrightSettings;
+  /** The relay launched the browser on this machine, so the driver may save its downloads and close its tabs. */
+  ownsBrowser?: boolean;
+  /** Of the one MCP client that there will be. A wrapped server is otherwise told that its client can do everything. */
+  clientCapabilities?: JsonObject;
   isolateRoles?: boolean;
   maxRoles?: number;
   deadlineS?: number;
@@ -44,15 +52,47 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   diagnostics?: Diagnostics;
 }>;
 
+function childOptions({
+  controlToken,
+  secrets = [],
+  command = [],
+  clientCapabilities,
+  ...rules
+}: Omit<PageDriverOptions, "relayUrl">) {
+  const hidden = [...(controlToken ? [controlToken] : []), ...secrets];
+  return { files: new FileRules(rules), hidden, command, clientCapabilities };
+}
+
+/** What the wrapped server offers, found out with no relay. Playwright MCP has tools alone. */
+export async function greetingFor(options: Omit<PageDriverOptions, "relayUrl">): Promise<Greeting> {
+  return options.command?.length ? greetingOf(childOptions(options)) : {};
+}
+
 /** Makes a page driver. Its MCP server starts with the first listing or call. */
 export function createPageDriver(options: PageDriverOptions): PageDriver {
-  const { relayUrl: url, controlToken, userToken, command = [], mcpArgs = [], webmcp = false } = options;
+  const { relayUrl: url, controlToken, userToken, ownsBrowser = false } = options;
   const { policy, diagnostics = STDERR_WARNINGS } = options;
   const requireLog = policy !== undefined || (options.requireLog ?? false);
   const control = new BrowserClient({ url, token: controlToken });
-  const child = {
-    files: new FileRules(options),
-    hidden: [...(controlToken ? [controlToken] : []), ...(options.secrets ?? [])],
+  const child = childOptions(options);
+  const wraps = child.command.length > 0;
+
+  const secretsByName = new Map<string, string>();
+  let reading: Promise<PlaywrightSettings> | undefined;
+  const readSettings = async (): Promise<PlaywrightSettings> => {
+    const settings = options.playwright ?? (await PlaywrightSettings.read(options.mcpArgs ?? []));
+    if (!options.playwright) {
+      settings.refuseRelaySettings();
+      for (const warning of settings.warnings) diagnostics.warn(warning);
+    }
+    for (const [name, value] of Object.entries(settings.config.secrets ?? {})) secretsByName.set(name, value);
+    return settings;
+  };
+  const createBackend = async (cdpUrl: string): Promise<Backend> => {
+    if (wraps) return new CommandBackend({ ...child, cdpUrl });
+    const settings = await (reading ??= readSettings());
+    const webmcp = options.webmcp || settings.config.webmcp === true;
+    return new PlaywrightBackend({ ...child, cdpUrl, settings, ownsBrowser, webmcp });
   };
 
   const createLane = async (role: string | undefined): Promise<Lane> => {
@@ -60,11 +100,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
     const user = role === undefined ? base : `${base}:${role}`;
     const own = role === undefined ? userToken : undefined;
     const token = own ?? (await control.cdp({ user, ...(role !== undefined && { isolated: true }) })).token;
-    const cdpUrl = `${url.replace(/\/+$/, "")}/cdp/${token}`;
-    const backend =
-      command.length > 0
-        ? new CommandBackend({ ...child, cdpUrl, command })
-        : new PlaywrightBackend({ ...child, cdpUrl, args: mcpArgs, webmcp });
+    const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`);
     const relay = new BrowserClient({ url, token });
     return {
       sessions: new Sessions(backend, IDLE_MS),
@@ -81,6 +117,9 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
       allowUnsafeCode: options.allowUnsafeCode ?? false,
       keepResults: options.keepResults ?? false,
       policy,
+      secretsByName,
+      // An isolated role's server is not started on account of a greeting.
+      greet: wraps && !options.isolateRoles ? undefined : () => greetingFor(options),
       approvalMs: (options.approvalS ?? DEFAULT_APPROVAL_S) * 1000,
     },
   );

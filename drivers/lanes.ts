@@ -37,8 +37,8 @@ export class Lanes {
     return lane;
   }
 
-  leave(caller: string): void {
-    for (const lane of this.#lanesByRole.values()) lane.then(({ sessions }) => sessions.leave(caller), ignore);
+  forEach(act: (lane: Lane) => void): void {
+    for (const lane of this.#lanesByRole.values()) lane.then(act, ignore);
   }
 
   async close(): Promise<void> {

@@ -1,17 +1,19 @@
 import { randomUUID } from "node:crypto";
-import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { type CallToolResult, ProtocolError, type Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
-import type { JsonObject } from "../common/json.ts";
+import { type JsonObject, mapStrings } from "../common/json.ts";
 import { ignore, unlessAborted, within } from "../common/wait.ts";
+import { DEFAULT_ROLE } from "../protocol/headers.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
-import { factsOf, isPageTool, toolActs } from "../protocol/tools.ts";
-import { type BackendSession, Refusal } from "./backend/backend.ts";
+import { factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
+import { type Agent, type Passing, type RpcMessage, silentAgent } from "./backend/agent.ts";
+import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
 import type { Bracket, CallEnd } from "./brackets.ts";
-import type { Lane, Lanes } from "./lanes.ts";
+import type { Lanes } from "./lanes.ts";
 import type { Ask } from "./policy/approval.ts";
 import { Clearance, onRecord } from "./policy/clearance.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
-import { endingOf, errorResult, refusalResult, withDownloads, withRefusal } from "./results.ts";
+import { endingOf, errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
 import type { Lease } from "./sessions.ts";
 
 export interface Caller {
@@ -19,6 +21,8 @@ export interface Caller {
   id: string;
   role: string;
   onToolsChanged?: (() => void) | undefined;
+  /** Its MCP client, between requests. With it, `onToolsChanged` is not used. */
+  agent?: Agent | undefined;
 }
 
 export interface ToolRequest {
@@ -33,6 +37,9 @@ export interface ToolRequest {
   ask?: Ask | undefined;
   /** Log the call and refuse it, for this reason. */
   refuse?: string | undefined;
+  /** Its MCP client during this call, and the request's `_meta`. */
+  agent?: Agent | undefined;
+  meta?: JsonObject | undefined;
 }
 
 export interface DriverSettings {
@@ -41,10 +48,16 @@ export interface DriverSettings {
   keepResults: boolean;
   policy?: ToolPolicy | undefined;
   approvalMs: number;
+  /** The server types the value where an agent gives the name. */
+  secretsByName?: ReadonlyMap<string, string> | undefined;
+  /** What the wrapped server says of itself, where that is not to be had from a session. */
+  greet?: (() => Promise<Greeting>) | undefined;
 }
 
 type EndAndResult = [CallEnd, CallToolResult];
 
+/** These may make a server use the browser, so each goes on record as a call that reads. */
+const BRACKETED_METHODS = new Set(["resources/read", "prompts/get"]);
 const STOPPED = "tabtrail stopped before the call ended";
 const EXPIRY_MARGIN_S = 30;
 /** A dead server's connection breaks a moment before its exit is seen. */
@@ -54,6 +67,12 @@ const failure = (reason: CallEnd["reason"], error: string): EndAndResult => [
   { ok: false, reason, error },
   errorResult(error),
 ];
+
+function agentOf({ id, agent, onToolsChanged }: Caller): Agent {
+  const notify = ({ method }: RpcMessage): unknown =>
+    method === "notifications/tools/list_changed" && onToolsChanged?.();
+  return agent ?? { ...silentAgent(id), notify };
+}
 
 function turnedDown(tool: string, ending: CallEnd, giveUp: AbortSignal): EndAndResult {
   if (giveUp.reason === "interrupted")
@@ -70,6 +89,7 @@ export class PageDriver {
   readonly #workByCall = new Map<AbortController, Promise<unknown>>();
   /** From the latest listing, so that a call can go on record before its own session has opened. */
   #readOnlyTools: Set<string> | undefined;
+  #greeting: Promise<Greeting> | undefined;
 
   constructor(lanes: Lanes, settings: DriverSettings) {
     this.#lanes = lanes;
@@ -81,20 +101,46 @@ export class PageDriver {
     return (await this.allTools(caller)).filter(({ name }) => this.#settings.policy?.holds(caller.role, name) ?? true);
   }
 
-  async allTools(caller: Caller): Promise<Tool[]> {
-    const lease = this.#lease(await this.#lanes.of(caller.role), caller);
+  allTools(caller: Caller): Promise<Tool[]> {
+    return this.#inSession(caller, "list its tools", (session) => this.#list(session));
+  }
+
+  /** The wrapped server's capabilities and instructions. */
+  greeting(): Promise<Greeting> {
+    const caller = { id: "card", role: DEFAULT_ROLE };
+    this.#greeting ??= this.#settings.greet?.() ?? this.#inSession(caller, "start", async ({ greeting }) => greeting);
+    this.#greeting.catch(() => (this.#greeting = undefined));
+    return this.#greeting;
+  }
+
+  /** A request that is no tool call, such as for a resource. It fails as the wrapped server does. */
+  async pass(caller: Caller, message: RpcMessage, passing: Passing): Promise<JsonObject> {
+    const { method: tool, params: args = {} } = message;
+    const send = (): Promise<JsonObject> =>
+      this.#inSession(caller, "answer", (session) => session.pass(message, passing));
+    if (!BRACKETED_METHODS.has(tool)) return send();
+    const { policy, deadlineMs } = this.#settings;
+    const { role } = caller;
+    const call = { tool, call: randomUUID(), args, acts: false, role, within_s: deadlineMs / 1000 + EXPIRY_MARGIN_S };
+    const bracket = await (await this.#lanes.of(role)).brackets.open(call, AbortSignal.timeout(deadlineMs));
     try {
-      const tools = await within(
-        this.#settings.deadlineMs,
-        lease.session.then((session) => this.#list(session)),
-        undefined,
-      );
-      if (tools) return tools;
-      await lease.abort();
-      throw new Error("the MCP server did not list its tools in time");
-    } finally {
-      lease.done();
+      if (policy?.holds(role, tool) === false) throw new Refusal(`the policy does not give this role ${tool}`);
+      const result = await send();
+      await bracket.end({ ok: true });
+      return result;
+    } catch (error) {
+      await bracket.end({
+        ok: false,
+        error: messageOf(error),
+        reason: error instanceof Refusal ? "refused" : undefined,
+      });
+      throw error;
     }
+  }
+
+  /** A notification from the caller's client. */
+  tell(caller: string, method: string): void {
+    this.#lanes.forEach(({ sessions }) => sessions.tell(caller, method));
   }
 
   /** Never rejects. On a cancel it returns at once, while the entry stays open until the server's work is over. */
@@ -115,7 +161,7 @@ export class PageDriver {
 
   /** The caller's MCP session has ended. */
   leave(caller: string): void {
-    this.#lanes.leave(caller);
+    this.#lanes.forEach(({ sessions }) => sessions.leave(caller));
   }
 
   async close(): Promise<void> {
@@ -123,8 +169,27 @@ export class PageDriver {
     await Promise.all([this.#lanes.close(), ...this.#workByCall.values()]);
   }
 
-  #lease({ sessions }: Lane, { id, onToolsChanged }: Caller): Lease {
-    return sessions.lease(id, () => onToolsChanged?.());
+  async #inSession<T extends object>(
+    caller: Caller,
+    verb: string,
+    work: (session: BackendSession) => Promise<T>,
+  ): Promise<T> {
+    const lease = (await this.#lanes.of(caller.role)).sessions.lease(agentOf(caller));
+    try {
+      const result = await within(this.#settings.deadlineMs, lease.session.then(work), undefined);
+      if (result) return result;
+      await lease.abort();
+      throw new Error(`the MCP server did not ${verb} in time`);
+    } finally {
+      lease.done();
+    }
+  }
+
+  /** A secret's name is logged as the text that it stands for, which the relay then withholds. */
+  #asTyped(tool: string, args: JsonObject): JsonObject {
+    const { secretsByName } = this.#settings;
+    if (!secretsByName?.size || !/^browser_(type|fill_form)$/.test(tool)) return args;
+    return mapStrings(args, (text, key) => (TYPED_KEYS.has(key) && secretsByName.get(text)) || text);
   }
 
   async #list(session: BackendSession): Promise<Tool[]> {
@@ -143,7 +208,7 @@ export class PageDriver {
   async #bracketed(caller: Caller, request: ToolRequest, giveUp: AbortSignal): Promise<CallToolResult> {
     const { tool, args, id = randomUUID(), traceparent, signal } = request;
     const lane = await this.#lanes.of(caller.role);
-    const lease = this.#lease(lane, caller);
+    const lease = lane.sessions.lease(agentOf(caller));
     // Until the server has the call, a cancel can simply stop it.
     const stopWaiting = signal ? AbortSignal.any([giveUp, signal]) : giveUp;
     try {
@@ -164,7 +229,16 @@ export class PageDriver {
       let bracket: Bracket;
       try {
         bracket = await lane.brackets.open(
-          { tool, call: id, args, acts, role: caller.role, within_s, traceparent, ...onRecord(ruling) },
+          {
+            tool,
+            call: id,
+            args: this.#asTyped(tool, args),
+            acts,
+            role: caller.role,
+            within_s,
+            traceparent,
+            ...onRecord(ruling),
+          },
           stopWaiting,
         );
       } catch (error) {
@@ -177,7 +251,13 @@ export class PageDriver {
         ruling && (await clearance?.decide(ruling, bracket.entry ?? 0, elements, request.ask, stopWaiting));
       const [ending, result] = stopped
         ? turnedDown(tool, stopped, giveUp)
-        : await this.#run(request, lease, elements, giveUp, stopWaiting);
+        : await this.#run(
+            { ...request, agent: request.agent ?? agentOf(caller) },
+            lease,
+            elements,
+            giveUp,
+            stopWaiting,
+          );
       const cancelled = signal?.aborted && ending.reason !== "interrupted";
       const ended = await bracket.end({
         ...ending,
@@ -193,7 +273,7 @@ export class PageDriver {
   }
 
   async #run(
-    { tool, args, refuse }: ToolRequest,
+    { tool, args, refuse, agent, meta, signal }: ToolRequest & Passing,
     lease: Lease,
     elements: ElementNote[],
     giveUp: AbortSignal,
@@ -206,8 +286,7 @@ export class PageDriver {
         throw new Refusal("its code could rewrite the log, so it needs --allow-unsafe-code");
       }
       session = await unlessAborted(lease.session, stopWaiting);
-      // The cancel is not forwarded: Playwright MCP would work on regardless, and then never say when it had finished.
-      const result = await unlessAborted(session.call(tool, args, elements), giveUp);
+      const result = await unlessAborted(session.call(tool, args, elements, { agent, meta, signal }), giveUp);
       return [endingOf(result, this.#settings.keepResults), result];
     } catch (error) {
       if (error instanceof Refusal)
@@ -217,6 +296,7 @@ export class PageDriver {
         await lease.abort();
         return failure("timeout", `the call did not end within ${this.#settings.deadlineMs / 1000} s`);
       }
+      if (error instanceof ProtocolError) return [{ ok: false, error: error.message }, rpcErrorResult(error)];
       if (session && !session.ended) await new Promise((resolve) => setTimeout(resolve, EXIT_NOTICE_MS));
       if (session?.ended === "closed")
         return failure("disconnected", "the session was dropped at another call's deadline");
@@ -227,4 +307,4 @@ export class PageDriver {
 }
 
 /** All that an MCP server asks of a driver. */
-export type ToolSource = Pick<PageDriver, "tools" | "call">;
+export type ToolSource = Pick<PageDriver, "tools" | "call"> & Partial<Pick<PageDriver, "greeting" | "pass" | "tell">>;

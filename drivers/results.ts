@@ -8,6 +8,15 @@ export function errorResult(text: string): CallToolResult {
   return { content: [{ type: "text", text }], isError: true };
 }
 
+const RPC_ERROR = Symbol("the wrapped server's JSON-RPC error");
+
+/** A result for those who take results alone. An MCP client is sent the error as it came. */
+export function rpcErrorResult(error: Error): CallToolResult {
+  return { ...errorResult(error.message), [RPC_ERROR]: error };
+}
+
+export const rpcErrorOf = (result: CallToolResult): Error | undefined => (result as { [RPC_ERROR]?: Error })[RPC_ERROR];
+
 export function refusalResult(tool: string, why: string): CallToolResult {
   return errorResult(`${REFUSAL_MARKER} ${tool} was not run: ${why}`);
 }
@@ -25,8 +34,9 @@ export function endingOf(result: CallToolResult, keepResults: boolean): CallEnd 
   return { ok: false, error: error || "the tool failed without saying why", result: kept };
 }
 
-/** Over CDP, Playwright MCP leaves downloads to the browser and says nothing of them. */
-export function withDownloads(result: CallToolResult, filenames: readonly string[]): CallToolResult {
+/** A server that leaves downloads to the browser says nothing of them. */
+export function withDownloads(result: CallToolResult, begun: readonly string[]): CallToolResult {
+  const filenames = begun.filter((name) => !textOf(result).includes(`- Downloading file ${name}`));
   if (filenames.length === 0) return result;
   const text = ["### Downloads", ...filenames.map((name) => `- Downloading file ${name}`)].join("\n");
   return { ...result, content: [...result.content, { type: "text", text }] };

@@ -1,4 +1,5 @@
 import { ignore } from "../common/wait.ts";
+import { type Agent, silentAgent } from "./backend/agent.ts";
 import { type Backend, type BackendSession, Refusal } from "./backend/backend.ts";
 
 export interface Lease {
@@ -30,9 +31,10 @@ export class Sessions {
     this.#idleMs = idleMs;
   }
 
-  lease(caller: string, onToolsChanged: () => void): Lease {
+  lease(agent: Agent): Lease {
+    const { id: caller } = agent;
     const known = this.#slotsByCaller.get(caller);
-    const slot = known && !known.session?.ended ? known : this.#open(caller, onToolsChanged);
+    const slot = known && !known.session?.ended ? known : this.#open(agent);
     slot.leases++;
     clearTimeout(slot.idle);
     return {
@@ -53,13 +55,22 @@ export class Sessions {
     if (slot?.leases === 0) void this.#drop(caller, slot, "release");
   }
 
+  /** Passes a notification on, if the caller has a session. */
+  tell(caller: string, method: string): void {
+    this.#slotsByCaller
+      .get(caller)
+      ?.session?.pass({ method }, { agent: silentAgent(caller) })
+      .catch(ignore);
+  }
+
   close(): Promise<void> {
     for (const slot of this.#slotsByCaller.values()) clearTimeout(slot.idle);
     this.#slotsByCaller.clear();
     return this.#backend.close();
   }
 
-  #open(caller: string, onToolsChanged: () => void): Slot {
+  #open(agent: Agent): Slot {
+    const { id: caller } = agent;
     clearTimeout(this.#slotsByCaller.get(caller)?.idle);
     this.#slotsByCaller.delete(caller);
     if (this.#slotsByCaller.size >= MAX_SESSIONS) {
@@ -67,7 +78,7 @@ export class Sessions {
       refusal.catch(ignore);
       return { opening: refusal, leases: 0 };
     }
-    const slot: Slot = { opening: this.#backend.open(onToolsChanged), leases: 0 };
+    const slot: Slot = { opening: this.#backend.open(agent), leases: 0 };
     slot.opening.then(
       (session) => Object.assign(slot, { session }),
       () => this.#forget(caller, slot),

@@ -14,6 +14,8 @@ const OWN_CODE = [
 // A process's environment, its token included, and its open files can be read through these.
 const SYSTEM_FOLDERS = ["/proc", "/sys", "/dev"];
 const MAX_FOLDER_ENTRIES = 10_000;
+/** The one folder in a temporary folder of ours that takes downloads. Nothing reads settings or code from it. */
+export const STAGING_FOLDER = "downloads";
 
 /** Where a path really leads, also when its last parts don't exist yet. */
 export function realPath(path: string): string {
@@ -74,7 +76,8 @@ export class FileRules {
 
   /** Why downloads may not be saved in `folder`; `undefined` when they may. */
   refuseDownload(folder: string): string | undefined {
-    return this.#refuse(realPath(folder));
+    const real = realPath(folder);
+    return basename(real) === STAGING_FOLDER && isScratch(dirname(real)) ? undefined : this.#refuse(real);
   }
 
   #refuse(real: string): string | undefined {

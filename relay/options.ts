@@ -25,9 +25,18 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** A path, or a name on PATH. Searched for when absent. */
   chromium?: string;
   chromiumArgs?: readonly string[];
+  /** Switches of tabtrail's own to leave out. */
+  omittedArgs?: readonly string[];
+  /** Added to Chromium's environment. */
+  chromiumEnv?: Record<string, string>;
+  /** A profile that outlasts the run. Default: a temporary one. */
+  profileDir?: string;
   headed?: boolean;
   /** The debugging address of a Chromium that is already running, to use in place of our own. */
   upstream?: string;
+  upstreamHeaders?: Record<string, string>;
+  /** How long to wait for it to accept the connection. */
+  upstreamTimeoutMs?: number;
   webmcp?: boolean;
 
   /** Values to scrub from the start. */
@@ -52,6 +61,8 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** Serves `/mcp`. A promise, since a driver needs the relay to be up before it can start. */
   mcp?: Promise<McpEndpoint>;
   mcpToken?: string;
+  /** The `Host` headers that `/mcp` answers to; `*` is any. Default: on loopback its own names, elsewhere any. */
+  allowedHosts?: readonly string[];
   /** Further tokens for `/mcp`. Whoever bears one has its role, whatever they claim. */
   rolesByMcpToken?: ReadonlyMap<string, string>;
   limits?: Partial<Limits>;

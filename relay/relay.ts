@@ -19,7 +19,7 @@ export interface Relay {
 
 /** Starts a relay and its browser. Settles once both are ready; a failed start leaves nothing behind. */
 export async function startRelay(options: RelayOptions): Promise<Relay> {
-  const { host = "127.0.0.1", port = 0, name = "tabtrail", mcp, mcpToken } = options;
+  const { host = "127.0.0.1", port = 0, name = "tabtrail", mcp, mcpToken, allowedHosts } = options;
   const controlToken = options.controlToken === false ? undefined : (options.controlToken ?? newToken());
   const mcpTokens = [
     ...Array.from(options.rolesByMcpToken ?? [], ([token, role]) => ({ token, role })),
@@ -35,7 +35,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     return head;
   };
   try {
-    server = await listen(episode, { host, port, name, controlToken, mcp, mcpTokens });
+    server = await listen(episode, { host, port, name, controlToken, mcp, mcpTokens, allowedHosts });
     await episode.start();
   } catch (error) {
     await close();

@@ -1,14 +1,24 @@
-import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import type { CallToolResult, ServerCapabilities, Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../common/json.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
+import type { Agent, Passing, RpcMessage } from "./agent.ts";
+
+/** What a server says of itself when a client connects. */
+export interface Greeting {
+  capabilities?: ServerCapabilities | undefined;
+  instructions?: string | undefined;
+}
 
 /** One caller's conversation with the wrapped MCP server. */
 export interface BackendSession {
   /** Set once the session is of no more use: its server died, or we closed it. */
   readonly ended: "crashed" | "closed" | undefined;
+  readonly greeting: Greeting;
   tools(): Promise<Tool[]>;
-  /** Has no deadline and cannot be cancelled. It fails when the session ends. The elements that it names are added to `elements`. */
-  call(tool: string, args: JsonObject, elements: ElementNote[]): Promise<CallToolResult>;
+  /** Has no deadline. It fails when the session ends. The elements that it names are added to `elements`. */
+  call(tool: string, args: JsonObject, elements: ElementNote[], passing: Passing): Promise<CallToolResult>;
+  /** Any other request or notification, as it is. */
+  pass(message: RpcMessage, passing: Passing): Promise<JsonObject>;
   /** The elements that these arguments name by ref. */
   describe(args: JsonObject): ElementNote[];
   /** The URL of the tab that its next call is for, where the server can say without asking the browser. */
@@ -21,7 +31,7 @@ export interface BackendSession {
 
 /** The wrapped MCP server, for one CDP user. It is started when first needed, and again after it dies. */
 export interface Backend {
-  open(onToolsChanged: () => void): Promise<BackendSession>;
+  open(agent: Agent): Promise<BackendSession>;
   close(): Promise<void>;
 }
 

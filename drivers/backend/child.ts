@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { ChildGroup } from "../../common/child.ts";
 import { makeScratch } from "../../common/scratch.ts";
 import type { FileRules } from "../../protocol/file-rules.ts";
-import { Workspace } from "./workspace.ts";
+import { Workspace, type WorkspaceOptions } from "./workspace.ts";
 
 export interface ChildOptions {
   files: FileRules;
@@ -28,7 +28,7 @@ export class Child {
   readonly workspace: Workspace;
   /** Says how it ended. */
   readonly exited: Promise<string>;
-  readonly #scratch = makeScratch();
+  readonly scratch = makeScratch();
   readonly #files: FileRules;
   readonly #group: ChildGroup;
 
@@ -38,9 +38,9 @@ export class Child {
     env: (scratch: string) => Record<string, string> = () => ({}),
   ) {
     this.#files = options.files;
-    this.workspace = this.newWorkspace();
+    this.workspace = this.newWorkspace({ copiesUploads: true });
     const { hidden } = options;
-    const scratch = this.#scratch;
+    const { scratch } = this;
     this.#group = new ChildGroup(program, args, { scratch, hidden, env: env(scratch), cwd: this.workspace.path });
     this.process = this.#group.process as ChildProcessWithoutNullStreams;
     this.process.stdin.on("error", () => {});
@@ -53,8 +53,8 @@ export class Child {
     return this.#group.stderr;
   }
 
-  newWorkspace(): Workspace {
-    return new Workspace(this.#scratch, this.#files);
+  newWorkspace(options: WorkspaceOptions): Workspace {
+    return new Workspace(this.scratch, this.#files, options);
   }
 
   /** Only for a child that died before its first call. It has seen no secret, so its stderr is safe to quote. */
@@ -65,9 +65,9 @@ export class Child {
     return new Error(`the MCP server did not start (${how})${detail ? `: ${detail.trim().slice(0, 300)}` : ""}`);
   }
 
-  async stop({ atOnce = false } = {}): Promise<void> {
+  async stop(graceMs = GRACE_MS): Promise<void> {
     this.process.stdin.end();
-    this.#group.killAfter(atOnce ? 0 : GRACE_MS);
+    this.#group.killAfter(graceMs);
     await this.exited;
   }
 }

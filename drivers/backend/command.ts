@@ -1,5 +1,8 @@
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import type { Backend, BackendSession } from "./backend.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { ignore } from "../../common/wait.ts";
+import { type Agent, silentAgent } from "./agent.ts";
+import type { Backend, BackendSession, Greeting } from "./backend.ts";
 import { anchorPaths, Child, type ChildOptions } from "./child.ts";
 import { McpSession } from "./mcp-session.ts";
 
@@ -7,14 +10,28 @@ export interface CommandOptions extends ChildOptions {
   /** `{cdp_url}` and `{cdp_ws_url}` stand for the user's addresses. */
   command: readonly string[];
   cdpUrl: string;
+  /** Of the one client that there will be, where that is known. */
+  clientCapabilities?: JsonObject | undefined;
 }
 
 const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
+const ANY_CLIENT = { elicitation: { form: {}, url: {} }, sampling: {} };
+/** Chromium and `fetch` both refuse this port, so nothing is reached. */
+const NO_BROWSER = "http://127.0.0.1:1";
+
+/** Starts the server with no browser, just to hear what it offers. */
+export async function greetingOf(options: Omit<CommandOptions, "cdpUrl">): Promise<Greeting> {
+  const backend = new CommandBackend({ ...options, cdpUrl: NO_BROWSER });
+  try {
+    return (await backend.open(silentAgent("greeting"))).greeting;
+  } finally {
+    await backend.close();
+  }
+}
 
 /** Any MCP server on stdio. That is one session, so its callers share it, and ending its work means restarting it. */
 export class CommandBackend implements Backend {
   readonly #options: CommandOptions;
-  readonly #listeners = new Set<() => void>();
   #running: { child: Child; session: McpSession; connected: Promise<void> } | undefined;
   #closed = false;
 
@@ -22,22 +39,19 @@ export class CommandBackend implements Backend {
     this.#options = options;
   }
 
-  async open(onToolsChanged: () => void): Promise<BackendSession> {
+  async open(agent: Agent): Promise<BackendSession> {
     if (this.#closed) throw new Error("the driver is stopping");
     if (!this.#running || this.#running.session.ended) this.#running = this.#start();
     const { child, session, connected } = this.#running;
     await connected;
-    this.#listeners.add(onToolsChanged);
-    return {
-      get ended() {
-        return session.ended;
-      },
-      tools: () => session.tools(),
-      call: (...call) => session.call(...call),
-      describe: (args) => session.elements.describe(args),
-      release: async () => void this.#listeners.delete(onToolsChanged),
-      abort: () => session.end("closed", () => child.stop({ atOnce: true })),
-    };
+    const leave = session.agents.join(agent);
+    // The server may have asked for roots before there was a client to answer.
+    if (agent.capabilities.roots)
+      await session.pass({ method: "notifications/roots/list_changed" }, { agent }).catch(ignore);
+    return session.offer({
+      release: async () => leave(),
+      abort: () => session.end("closed", () => child.stop(0)),
+    });
   }
 
   async close(): Promise<void> {
@@ -54,8 +68,8 @@ export class CommandBackend implements Backend {
       arg.replaceAll("{cdp_url}", cdpUrl).replaceAll("{cdp_ws_url}", wsUrl),
     );
     const child = new Child(argv, this.#options);
-    this.#listeners.clear();
-    const session = new McpSession(child.workspace, () => this.#listeners.forEach((listener) => listener()));
+    const { elicitation, sampling }: JsonObject = this.#options.clientCapabilities ?? ANY_CLIENT;
+    const session = new McpSession(child.workspace, { roots: { listChanged: true }, elicitation, sampling });
     void child.exited.then(() => session.end("crashed"));
     // The framing is the same both ways, and this transport, unlike the client's, takes a process that we own.
     const transport = new StdioServerTransport(child.process.stdout, child.process.stdin, {

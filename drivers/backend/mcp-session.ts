@@ -1,36 +1,60 @@
 import { pathToFileURL } from "node:url";
-import { type CallToolResult, Client, type Tool, type Transport } from "@modelcontextprotocol/client";
-import type { JsonObject } from "../../common/json.ts";
+import {
+  type CallToolResult,
+  Client,
+  ProtocolError,
+  ProtocolErrorCode,
+  type Tool,
+  type Transport,
+} from "@modelcontextprotocol/client";
+import { isObject, type JsonObject } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { textOf } from "../results.ts";
+import type { Passing, RpcMessage } from "./agent.ts";
+import { Agents } from "./agents.ts";
+import type { BackendSession } from "./backend.ts";
 import { Elements } from "./elements.ts";
+import { inlineFiles } from "./inline.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The driver has its own deadline. The SDK's would send a cancel, after which Playwright MCP never answers. */
-const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
+export const NO_TIMEOUT = 2 ** 31 - 1;
 const CONNECT_MS = 360_000;
+
+/** Told of a cancel, these work on regardless, and then never say when they have finished. */
+const DEAF_TO_CANCELS = new Set(["Playwright", "chrome_devtools"]);
+
+/** A result schema that changes nothing. */
+export const AS_IT_IS = {
+  "~standard": { version: 1, vendor: "tabtrail", validate: (value: unknown) => ({ value }) },
+} as const;
 
 /** An MCP client of the wrapped server, with the workspace that it has the server use. */
 export class McpSession {
   readonly elements = new Elements();
-  readonly #client = new Client({ name: "tabtrail", version: VERSION }, { capabilities: { roots: {} } });
+  readonly agents = new Agents();
+  readonly #client: Client;
   readonly #workspace: Workspace;
   #tools: Promise<Tool[]> | undefined;
   #ended: "crashed" | "closed" | undefined;
 
-  constructor(workspace: Workspace, onToolsChanged: () => void) {
+  /** `capabilities` are what the server is told that its client can do. */
+  constructor(workspace: Workspace, capabilities: JsonObject) {
     this.#workspace = workspace;
-    this.#client.setRequestHandler("roots/list", () => ({ roots: [{ uri: pathToFileURL(workspace.path).href }] }));
-    this.#client.setNotificationHandler("notifications/tools/list_changed", () => {
-      this.#tools = undefined;
-      onToolsChanged();
-    });
-    this.#client.onclose = () => {
+    const client = new Client({ name: "tabtrail", version: VERSION }, { capabilities });
+    client.fallbackRequestHandler = (request, { mcpReq }) => this.#askAgent(request, mcpReq.signal);
+    client.removeNotificationHandler("notifications/progress");
+    client.fallbackNotificationHandler = async (notification) => {
+      if (notification.method === "notifications/tools/list_changed") this.#tools = undefined;
+      this.agents.notify(notification);
+    };
+    client.onclose = () => {
       this.#ended ??= "crashed";
       workspace.remove();
     };
+    this.#client = client;
   }
 
   get ended(): "crashed" | "closed" | undefined {
@@ -41,20 +65,41 @@ export class McpSession {
     return this.#client.connect(transport, { timeout: CONNECT_MS });
   }
 
-  tools(): Promise<Tool[]> {
-    this.#tools ??= this.#client.listTools().then(({ tools }) => tools);
-    this.#tools.catch(() => {
-      this.#tools = undefined;
-    });
-    return this.#tools;
+  /** This session as one caller has it. */
+  offer(own: Pick<BackendSession, "release" | "abort"> & Partial<BackendSession>): BackendSession {
+    const ended = (): BackendSession["ended"] => this.#ended;
+    return {
+      get ended() {
+        return ended();
+      },
+      greeting: { capabilities: this.#client.getServerCapabilities(), instructions: this.#client.getInstructions() },
+      tools: () => this.#listTools(),
+      call: (...call) => this.call(...call),
+      pass: (...message) => this.pass(...message),
+      describe: (args) => this.elements.describe(args),
+      ...own,
+    };
   }
 
-  async call(name: string, args: JsonObject, notes: ElementNote[]): Promise<CallToolResult> {
+  async call(name: string, args: JsonObject, notes: ElementNote[], passing: Passing): Promise<CallToolResult> {
     const params = { name, arguments: await this.#workspace.prepare(name, args) };
-    const send = (): Promise<CallToolResult> => this.#client.request({ method: "tools/call", params }, NO_TIMEOUT);
-    const result = await this.#workspace.inline(await this.elements.during(args, notes, send));
+    const send = (): Promise<JsonObject> => this.pass({ method: "tools/call", params }, passing);
+    const answer = { content: [], ...(await this.elements.during(args, notes, send)) } as CallToolResult;
+    const result = await inlineFiles(answer, this.#workspace, args.filename);
     this.elements.saw(textOf(result));
     return result;
+  }
+
+  async pass({ method, params }: RpcMessage, passing: Passing): Promise<JsonObject> {
+    if (method.startsWith("notifications/")) return this.#client.notification({ method }).then(() => ({}));
+    const signal = DEAF_TO_CANCELS.has(this.#client.getServerVersion()?.name ?? "") ? undefined : passing.signal;
+    const result = await this.agents.during(passing, (_meta) =>
+      this.#client.request({ method, params: { ...params, ...(_meta && { _meta }) } }, AS_IT_IS, {
+        timeout: NO_TIMEOUT,
+        ...(signal && { signal }),
+      }),
+    );
+    return isObject(result) ? result : {};
   }
 
   /** `first` runs once the session counts as ended, before its transport is closed. */
@@ -64,5 +109,22 @@ export class McpSession {
     await first?.().catch(ignore);
     await this.#client.close().catch(ignore);
     this.#workspace.remove();
+  }
+
+  #listTools(): Promise<Tool[]> {
+    this.#tools ??= this.#client.listTools().then(({ tools }) => tools);
+    this.#tools.catch(() => {
+      this.#tools = undefined;
+    });
+    return this.#tools;
+  }
+
+  async #askAgent({ method, params }: RpcMessage, signal: AbortSignal): Promise<JsonObject> {
+    const agent = this.agents.concerned;
+    const [capability = ""] = method.split("/");
+    if (agent?.capabilities[capability]) return agent.ask({ method, params }, signal);
+    if (method === "roots/list") return { roots: [{ uri: pathToFileURL(this.#workspace.path).href }] };
+    const why = agent ? `the client does not support ${capability}` : "tabtrail cannot tell which client this is for";
+    throw new ProtocolError(ProtocolErrorCode.MethodNotFound, why);
   }
 }

@@ -1,75 +1,103 @@
 import { constants, existsSync, mkdtempSync } from "node:fs";
-import { cp, mkdtemp, readFile, rm, stat } from "node:fs/promises";
-import { basename, extname, join, resolve } from "node:path";
-import type { CallToolResult } from "@modelcontextprotocol/client";
+import { cp, mkdtemp } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join, resolve } from "node:path";
 import { codeOf } from "../../common/errors.ts";
-import { isList, type JsonObject, stringsIn } from "../../common/json.ts";
-import { removeFolder } from "../../common/scratch.ts";
+import { isList, isObject, type JsonObject, type Loose, stringsIn } from "../../common/json.ts";
+import { isWritable, removeFolder } from "../../common/scratch.ts";
 import { type FileRules, isInside, realPath } from "../../protocol/file-rules.ts";
 import { factsOf } from "../../protocol/tools.ts";
 import { Refusal } from "./backend.ts";
 
-type Content = CallToolResult["content"][number];
+/** Where one session of Playwright MCP reads and writes. */
+export interface Folders {
+  /** Private, and deleted with the session. */
+  scratch: string;
+  /** What a `filename` argument is relative to. */
+  root: string;
+  /** For the files that the server names itself, such as a screenshot. */
+  output: string;
+  console: string;
+  downloads: string;
+}
 
-const MAX_INLINE_BYTES = 16 * 1024 * 1024;
-const MAX_CONSOLE_LINES = 20;
+export type WorkspaceOptions = Loose<{
+  outputDir?: string;
+  /** The server writes files that the user wants afterwards. */
+  keepsOutput?: boolean;
+  omitsImages?: boolean;
+  /** An upload must come from the client's root or from the server's own folders. */
+  confinesUploads?: boolean;
+  /** The server reads from its own folder alone. */
+  copiesUploads?: boolean;
+}>;
+
 const PATH_KEY = /(file|dir)_?(path|name)s?$/i;
+/** Playwright MCP's own name for its folder, and the form of the names that it gives files. */
+const OUTPUT_FOLDER = ".playwright-mcp";
+const GENERATED_NAME = /^[\w-]+-\d{4}-\d\d-\d\dT[\d-]+Z(-\d+)?\.\w+$/;
 
-const MEDIA_TYPES: Record<string, string> = {
-  ".png": "image/png",
-  ".jpg": "image/jpeg",
-  ".jpeg": "image/jpeg",
-  ".webp": "image/webp",
-  ".pdf": "application/pdf",
-  ".webm": "video/webm",
-};
-
-/**
- * A private folder that the wrapped server works in. The agent may be in another container, so files go in and out
- * through here: uploads are checked and copied in, and the files that a result links to are put into the result.
- */
+/** The folders that the wrapped server works in for one caller, and the paths that its tools may be given. */
 export class Workspace {
+  /** The private folder. */
   readonly path: string;
+  readonly options: WorkspaceOptions;
   readonly #files: FileRules;
+  /** What an upload's path is relative to. */
+  #home: string;
+  #root: string;
+  #output: string;
 
-  constructor(scratch: string, files: FileRules) {
+  constructor(scratch: string, files: FileRules, options: WorkspaceOptions) {
     this.path = mkdtempSync(join(scratch, "work-"));
+    this.options = options;
     this.#files = files;
+    this.#home = files.filesDir ?? resolve();
+    this.#root = this.path;
+    this.#output = this.path;
   }
 
   remove(): void {
     removeFolder(this.path);
   }
 
-  /** The arguments to give the server. Throws a `Refusal` for a path that the agent may not reach. */
-  async prepare(tool: string, args: JsonObject): Promise<JsonObject> {
-    for (const [key, value] of Object.entries(args)) {
-      if (PATH_KEY.test(key)) for (const path of stringsIn(value)) this.#check(resolve(this.path, path));
-    }
-    if (!factsOf(tool).uploads || !isList(args.paths)) return args;
-    // Playwright MCP reads uploads itself, out of the relay's sight, and from its workspace alone.
-    return {
-      ...args,
-      paths: await Promise.all(args.paths.map(async (path) => (typeof path === "string" ? this.#stage(path) : path))),
-    };
+  /** An agent on this machine works in its own root. One from elsewhere could claim any folder, so it writes in private. */
+  settle(clientRoot: string | undefined, isLocal: boolean): Folders {
+    const { filesDir } = this.#files;
+    const { outputDir, keepsOutput } = this.options;
+    const home = filesDir ?? (clientRoot !== undefined && existsSync(clientRoot) ? clientRoot : this.#home);
+    const isUsable = isWritable(home) && resolve(home, "..") !== home && !this.#files.refuseDownload(home);
+    const kept = outputDir ?? join(isUsable ? home : tmpdir(), OUTPUT_FOLDER);
+    this.#home = home;
+    this.#root = isLocal && isUsable ? home : this.path;
+    this.#output = outputDir !== undefined || keepsOutput || this.#root === home ? kept : this.path;
+    const downloads = outputDir ?? filesDir ?? kept;
+    return { scratch: this.path, root: this.#root, output: this.#output, console: outputDir ?? this.path, downloads };
   }
 
-  async inline(result: CallToolResult): Promise<CallToolResult> {
-    const attachments: Content[] = [];
-    const content: Content[] = [];
-    const hasImage = result.content.some(({ type }) => type === "image");
-    for (const part of result.content) {
-      if (part.type !== "text") {
-        content.push(part);
-        continue;
-      }
-      const lines = part.text.split("\n");
-      for (const [index, line] of lines.entries()) {
-        if (/^- (\[|New console)/.test(line)) lines[index] = (await this.#expand(line, attachments)) ?? line;
-      }
-      content.push({ ...part, text: lines.join("\n") });
+  /** The arguments to give the server. Throws a `Refusal` for a path that the agent may not reach. */
+  async prepare(tool: string, args: JsonObject): Promise<JsonObject> {
+    // Playwright MCP would take this argument as the folder that paths are relative to.
+    if (isObject(args._meta) && "cwd" in args._meta) throw new Refusal("_meta.cwd is not accepted as an argument");
+    for (const [key, value] of Object.entries(args)) {
+      if (PATH_KEY.test(key)) for (const path of stringsIn(value)) this.#check(resolve(this.#root, path));
     }
-    return { ...result, content: [...content, ...attachments.filter(({ type }) => type !== "image" || !hasImage)] };
+    if (!factsOf(tool).uploads || !isList(args.paths)) return args;
+    // Playwright MCP reads uploads itself, out of the relay's sight.
+    const paths = await Promise.all(
+      args.paths.map(async (path) => (typeof path === "string" ? this.#upload(path) : path)),
+    );
+    return { ...args, paths };
+  }
+
+  /** The file that a result links to. A page can make a result hold any text, so it must be one that the server wrote. */
+  follow(link: string, named: unknown): { path: string; isPrivate: boolean } | undefined {
+    if (link.includes("\0")) return undefined;
+    const path = realPath(resolve(this.#root, link));
+    if (isInside(path, this.path)) return { path, isPrivate: true };
+    const isGenerated = isInside(path, realPath(this.#output)) && GENERATED_NAME.test(basename(path));
+    const isNamed = typeof named === "string" && path === realPath(resolve(this.#root, named));
+    return isGenerated || isNamed ? { path, isPrivate: false } : undefined;
   }
 
   #check(path: string): void {
@@ -77,11 +105,15 @@ export class Workspace {
     if (refusal) throw new Refusal(refusal);
   }
 
-  async #stage(given: string): Promise<string> {
-    const saved = this.#own(given);
-    if (saved && existsSync(saved)) return saved;
-    const source = resolve(this.#files.filesDir ?? ".", given);
+  async #upload(given: string): Promise<string> {
+    const own = realPath(resolve(this.path, given));
+    if (isInside(own, this.path) && existsSync(own)) return own;
+    const source = resolve(this.#home, given);
     this.#check(source);
+    const isNear = [this.#home, this.#output].some((folder) => isInside(realPath(source), realPath(folder)));
+    if (this.options.confinesUploads && !isNear)
+      throw new Refusal("the path is outside the workspace, and allowUnrestrictedFileAccess is false");
+    if (!this.options.copiesUploads) return source;
     const copy = join(await mkdtemp(join(this.path, "upload-")), basename(source));
     try {
       await cp(source, copy, { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE });
@@ -89,58 +121,5 @@ export class Workspace {
       throw new Error(`cannot read the file to upload: ${codeOf(error)}`);
     }
     return copy;
-  }
-
-  /** A page can make a result hold any text, so a link is followed no further than the workspace. */
-  #own(link: string): string | undefined {
-    const path = realPath(resolve(this.path, link));
-    return isInside(path, this.path) ? path : undefined;
-  }
-
-  async #read(link: string): Promise<Buffer | undefined> {
-    const path = link.includes("\0") ? undefined : this.#own(link);
-    const info = path === undefined ? undefined : await stat(path).catch(() => undefined);
-    return path !== undefined && info?.isFile() && info.size <= MAX_INLINE_BYTES ? readFile(path) : undefined;
-  }
-
-  async #expand(line: string, attachments: Content[]): Promise<string | undefined> {
-    const [, title, link] = /^- \[([^\]]+)\]\((.+)\)$/.exec(line) ?? [];
-    if (title && link) return this.#file(title, link, attachments);
-    const [, log, from, to = from] = /^- New console entries: (.+)#L(\d+)(?:-L(\d+))?$/.exec(line) ?? [];
-    return log ? this.#console(log, Number(from), Number(to)) : undefined;
-  }
-
-  async #file(title: string, link: string, attachments: Content[]): Promise<string | undefined> {
-    const bytes = await this.#read(link);
-    if (!bytes) return undefined;
-    if (title === "Snapshot") {
-      // The snapshot file is deleted, because it shows the values of password fields.
-      await rm(resolve(this.path, link), { force: true });
-      return `\`\`\`yaml\n${bytes.toString()}\n\`\`\``;
-    }
-    const mimeType =
-      MEDIA_TYPES[extname(link).toLowerCase()] ?? (bytes.includes(0) ? "application/octet-stream" : undefined);
-    if (!mimeType) return `- ${title} (${basename(link)}):\n\`\`\`\n${bytes.toString()}\n\`\`\``;
-    const data = bytes.toString("base64");
-    const uri = `attachment:${encodeURIComponent(basename(link))}`;
-    attachments.push(
-      mimeType.startsWith("image/")
-        ? { type: "image", data, mimeType }
-        : { type: "resource", resource: { uri, mimeType, blob: data } },
-    );
-    return `- ${title} (attached)`;
-  }
-
-  async #console(log: string, from: number, to: number): Promise<string> {
-    const entries =
-      (await this.#read(log))
-        ?.toString()
-        .split("\n")
-        .slice(from - 1, to) ?? [];
-    const shown = entries.slice(0, MAX_CONSOLE_LINES).map((entry) => `  ${entry.slice(0, 500)}`);
-    const hasMore = shown.length < to - from + 1;
-    return ["- New console entries:", ...shown, ...(hasMore ? ["  (more: call browser_console_messages)"] : [])].join(
-      "\n",
-    );
   }
 }

@@ -8,9 +8,10 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import { DEFAULT_ROLE, encodeRole } from "../../protocol/headers.ts";
+import type { RpcMessage } from "../backend/agent.ts";
 import { IDLE_MS } from "../create.ts";
 import type { PageDriver } from "../page-driver.ts";
-import { Rounds } from "./elicit.ts";
+import { Rounds } from "./rounds.ts";
 import { BOUND_ROLE_HEADER, mcpServer } from "./server.ts";
 
 const MAX_CLIENT_SESSIONS = 1024;
@@ -25,7 +26,7 @@ function rpcError(status: number, message: string): Response {
  */
 export class McpHttpEndpoint {
   readonly #driver: PageDriver;
-  readonly #rounds: Rounds;
+  readonly #rounds = new Rounds();
   readonly #stateless: McpHttpHandler;
   readonly #handle = toNodeHandler({ fetch: (request) => this.#route(request) });
   /** A session enters with `initialize`, and leaves with DELETE or to make room. The least recently used is first. */
@@ -33,10 +34,8 @@ export class McpHttpEndpoint {
 
   constructor(driver: PageDriver) {
     this.#driver = driver;
-    this.#rounds = new Rounds(driver);
-    const onToolsChanged = (): void => this.#stateless.notify.toolsChanged();
     // A stream has keep-alives, without which many clients give up on a long call.
-    this.#stateless = createMcpHandler(() => mcpServer(driver, { rounds: this.#rounds, onToolsChanged }), {
+    this.#stateless = createMcpHandler(() => mcpServer(driver, { rounds: this.#rounds, notify: this.#publish }), {
       legacy: "reject",
       responseMode: "sse",
     });
@@ -58,6 +57,15 @@ export class McpHttpEndpoint {
       ...Array.from(this.#sessionsById.values(), ({ transport }) => transport.close()),
     ]);
   }
+
+  /** To the clients of the 2026 revision that listen for changes. */
+  readonly #publish = ({ method, params }: RpcMessage): void => {
+    const { notify } = this.#stateless;
+    if (method === "notifications/tools/list_changed") notify.toolsChanged();
+    if (method === "notifications/prompts/list_changed") notify.promptsChanged();
+    if (method === "notifications/resources/list_changed") notify.resourcesChanged();
+    if (method === "notifications/resources/updated") notify.resourceUpdated(String(params?.uri));
+  };
 
   async #route(request: Request): Promise<Response> {
     const id = request.headers.get("mcp-session-id");
@@ -82,7 +90,7 @@ export class McpHttpEndpoint {
       sessionIdGenerator: () => id,
       onsessioninitialized: () => void this.#sessionsById.set(id, { transport, usedAt: performance.now() }),
     });
-    const server = mcpServer(this.#driver, { rounds: this.#rounds, session: id });
+    const server = await mcpServer(this.#driver, { rounds: this.#rounds, session: id });
     server.onclose = () => {
       this.#sessionsById.delete(id);
       this.#driver.leave(id);

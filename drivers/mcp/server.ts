@@ -1,10 +1,20 @@
-import { CLIENT_CAPABILITIES_META_KEY, Server, type ServerContext } from "@modelcontextprotocol/server";
-import { asString, type JsonObject } from "../../common/json.ts";
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  type InputRequiredResult,
+  type LoggingLevel,
+  Server,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import { asString, isObject, type JsonObject } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { decodeRole, ROLE_HEADER, ROLE_META_KEY, readRole, readTraceparent } from "../../protocol/headers.ts";
 import { VERSION } from "../../protocol/version.ts";
+import { type Agent, type Passing, type RpcMessage, silentAgent } from "../backend/agent.ts";
+import { AS_IT_IS, NO_TIMEOUT } from "../backend/mcp-session.ts";
 import type { Caller, ToolSource } from "../page-driver.ts";
-import { askOnStream, canElicit, type Rounds } from "./elicit.ts";
+import { rpcErrorOf } from "../results.ts";
+import { approvalsBy } from "./elicit.ts";
+import type { Line, Rounds } from "./rounds.ts";
 
 /** How the HTTP endpoint tells a handler the role that the request's token is bound to. */
 export const BOUND_ROLE_HEADER = "tabtrail-bound-role";
@@ -12,18 +22,30 @@ export const BOUND_ROLE_HEADER = "tabtrail-bound-role";
 const CALL_ID_KEYS = ["claudecode/toolUseId", "callId"];
 const MAX_CALL_ID = 256;
 
+/** The requests that go to a wrapped server as they are, by the capability that it must have. */
+const PASSED = {
+  resources: ["list", "templates/list", "read", "subscribe", "unsubscribe"].map((verb) => `resources/${verb}`),
+  prompts: ["prompts/list", "prompts/get"],
+  completions: ["completion/complete"],
+  logging: ["logging/setLevel"],
+};
+const MAY_ASK = new Set(["tools/call", "resources/read", "prompts/get"]);
+
 export interface ServerOptions {
   /** Names the caller where the protocol has sessions. */
   session?: string;
   /** The role of requests that claim none. */
   role?: string | undefined;
+  /** The client started this process. */
+  isLocal?: boolean;
   /** Outlives the server, which in the 2026 revision may last one request. */
   rounds: Rounds;
-  /** For a server that lasts one request, and so cannot send the notice itself. */
-  onToolsChanged?: () => void;
+  /** For a server that lasts one request, and so cannot send a notification later. */
+  notify?: (notification: RpcMessage) => void;
 }
 
 const metaOf = (context: ServerContext): JsonObject => context.mcpReq._meta ?? {};
+const asObject = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
 function callIdOf(meta: JsonObject): string | undefined {
   return CALL_ID_KEYS.map((key) => (typeof meta[key] === "number" ? String(meta[key]) : asString(meta[key]))).find(
@@ -31,37 +53,98 @@ function callIdOf(meta: JsonObject): string | undefined {
   );
 }
 
-/** The driver as an MCP server, of either revision. */
-export function mcpServer(driver: ToolSource, options: ServerOptions): Server {
-  const server = new Server({ name: "tabtrail", version: VERSION }, { capabilities: { tools: { listChanged: true } } });
-  const onToolsChanged = options.onToolsChanged ?? (() => void server.sendToolListChanged().catch(ignore));
+function roleOf(context: ServerContext, fallback: string | undefined): string {
+  const header = context.http?.req?.headers.get(ROLE_HEADER);
+  const bound = context.http?.req?.headers.get(BOUND_ROLE_HEADER);
+  const claimed = asString(metaOf(context)[ROLE_META_KEY])?.trim() || (header ? decodeRole(header) : fallback);
+  return bound ? decodeRole(bound) : readRole(claimed);
+}
 
+/** The 2025 revision: a question goes out on the request's own stream. */
+function lineOnStream(context: ServerContext): Line {
+  const { send, signal } = context.mcpReq;
+  const ask: Agent["ask"] = (request, withdrawn) =>
+    send(request, AS_IT_IS, { signal: withdrawn, timeout: NO_TIMEOUT }).then(asObject);
+  return { ask, signal, context: () => context };
+}
+
+/** The driver as an MCP server, of either revision. */
+export async function mcpServer(driver: ToolSource, options: ServerOptions): Promise<Server> {
+  const { session, isLocal = false } = options;
+  const { capabilities: offered = {}, instructions } = (await driver.greeting?.().catch(ignore)) ?? {};
+  const passed = Object.entries(PASSED).filter(([capability]) => capability in offered);
+  const capabilities = Object.fromEntries(passed.map(([name]) => [name, (offered as JsonObject)[name]]));
+  const server = new Server(
+    { name: "tabtrail", version: VERSION },
+    { capabilities: { ...capabilities, tools: { listChanged: true } }, ...(instructions && { instructions }) },
+  );
+
+  /** The client between its requests. */
+  const standing = (id: string): Agent => ({
+    ...silentAgent(id),
+    isLocal,
+    notify: options.notify ?? ((notification) => void server.notification(notification).catch(ignore)),
+    ...(session !== undefined && {
+      capabilities: asObject(server.getClientCapabilities()),
+      ask: (request, signal) => server.request(request, AS_IT_IS, { signal, timeout: NO_TIMEOUT }).then(asObject),
+    }),
+  });
   const callerOf = (context: ServerContext): Caller => {
-    const header = context.http?.req?.headers.get(ROLE_HEADER);
-    const bound = context.http?.req?.headers.get(BOUND_ROLE_HEADER);
-    const claimed = asString(metaOf(context)[ROLE_META_KEY])?.trim() || (header ? decodeRole(header) : options.role);
-    const role = bound ? decodeRole(bound) : readRole(claimed);
-    return { id: options.session ?? `role:${role}`, role, onToolsChanged };
+    const role = roleOf(context, options.role);
+    const id = session ?? `role:${role}`;
+    return { id, role, agent: standing(id) };
   };
+
+  /** Runs `work` with the client as it can be reached during this request. */
+  function serve<R>(
+    context: ServerContext,
+    subject: object,
+    work: (caller: Caller, passing: Passing, refuse?: string) => Promise<R>,
+  ): Promise<R | InputRequiredResult> {
+    const caller = callerOf(context);
+    const { method, envelope, _meta: meta } = context.mcpReq;
+    const modern = MAY_ASK.has(method) ? asObject(envelope)[CLIENT_CAPABILITIES_META_KEY] : undefined;
+    const capabilities = asObject(session === undefined ? modern : server.getClientCapabilities());
+    const onLine = ({ ask, signal, refuse, context: current }: Line): Promise<R> => {
+      const notify = (notification: RpcMessage): void => {
+        const { mcpReq } = current();
+        const { level, data, logger } = notification.params ?? {};
+        const isLog = session === undefined && notification.method === "notifications/message";
+        // In the 2026 revision each request names the level that it wants, which `log` heeds.
+        (isLog ? mcpReq.log(level as LoggingLevel, data, asString(logger)) : mcpReq.notify(notification)).catch(ignore);
+      };
+      return work(caller, { meta, signal, agent: { id: caller.id, isLocal, capabilities, ask, notify } }, refuse);
+    };
+    if (session !== undefined) return onLine(lineOnStream(context));
+    return options.rounds.run(context, { ...subject, method, role: caller.role }, onLine);
+  }
 
   server.setRequestHandler("tools/list", async (_request, context) => ({
     tools: await driver.tools(callerOf(context)),
   }));
-  server.setRequestHandler("tools/call", ({ params }, context) => {
+  server.setRequestHandler("tools/call", ({ params: { name: tool, arguments: args = {} } }, context) => {
     const meta = metaOf(context);
-    const request = {
-      tool: params.name,
-      args: params.arguments ?? {},
-      id: callIdOf(meta),
-      traceparent: readTraceparent(meta.traceparent) ?? readTraceparent(context.http?.req?.headers.get("traceparent")),
-      signal: context.mcpReq.signal,
-    };
-    if (options.session === undefined) {
-      const capabilities = (context.mcpReq.envelope as JsonObject | undefined)?.[CLIENT_CAPABILITIES_META_KEY];
-      return options.rounds.call(callerOf(context), request, context, canElicit(capabilities));
-    }
-    const ask = canElicit(server.getClientCapabilities()) ? askOnStream(context) : undefined;
-    return driver.call(callerOf(context), { ...request, ask });
+    const traceparent =
+      readTraceparent(meta.traceparent) ?? readTraceparent(context.http?.req?.headers.get("traceparent"));
+    return serve(context, { tool, args }, async (caller, passing, refuse) => {
+      const request = { tool, args, id: callIdOf(meta), traceparent, refuse, ask: approvalsBy(passing.agent) };
+      const result = await driver.call(caller, { ...request, ...passing });
+      const error = rpcErrorOf(result);
+      if (error) throw error;
+      return result;
+    });
   });
+  for (const method of passed.flatMap(([, methods]) => methods)) {
+    server.setRequestHandler(method as "resources/read", ({ params: given }, context) => {
+      const { _meta, ...params } = asObject(given);
+      return serve(context, params, async (caller, passing, refuse) => {
+        if (refuse !== undefined) throw new Error(refuse);
+        return (await driver.pass?.(caller, { method, params }, passing)) as never;
+      });
+    });
+  }
+  if (session !== undefined) {
+    server.setNotificationHandler("notifications/roots/list_changed", ({ method }) => driver.tell?.(session, method));
+  }
   return server;
 }

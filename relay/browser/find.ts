@@ -1,18 +1,33 @@
 import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, delimiter, join, resolve } from "node:path";
+import { basename, delimiter, join, resolve, win32 } from "node:path";
 import { UsageError } from "../../common/errors.ts";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 
-const USUAL_PLACES = [
-  "/usr/bin/chromium",
-  "/usr/lib/chromium/chromium",
-  "/opt/google/chrome/chrome",
-  "/Applications/Chromium.app/Contents/MacOS/Chromium",
-  "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-  "C:\\Program Files\\Google\\Chrome\\Application\\chrome.exe",
-];
+/** Where installers put Chromium, Chrome and Edge, in that order. */
+export function usualPlaces(platform: string, env: NodeJS.ProcessEnv, home: string): string[] {
+  if (platform === "darwin") {
+    return ["Chromium", "Google Chrome", "Microsoft Edge"].flatMap((app) =>
+      ["", home].map((root) => `${root}/Applications/${app}.app/Contents/MacOS/${app}`),
+    );
+  }
+  if (platform === "win32") {
+    const roots = [env.LOCALAPPDATA, env.PROGRAMFILES, env["PROGRAMFILES(X86)"]].flatMap((root) => root ?? []);
+    const programs = [
+      "Chromium/Application/chrome",
+      "Google/Chrome/Application/chrome",
+      "Microsoft/Edge/Application/msedge",
+    ];
+    return programs.flatMap((program) => roots.map((root) => win32.join(root, `${program}.exe`)));
+  }
+  return [
+    "/usr/bin/chromium",
+    "/usr/lib/chromium/chromium",
+    "/opt/google/chrome/chrome",
+    "/opt/microsoft/msedge/msedge",
+  ];
+}
 
 const WITHIN_PLAYWRIGHT_BUILD = [
   "chrome-linux64/chrome",
@@ -36,7 +51,7 @@ function onPath(name: string): string[] {
   return (process.env.PATH ?? "")
     .split(delimiter)
     .filter(Boolean)
-    .map((folder) => join(folder, name));
+    .flatMap((folder) => [name, `${name}.exe`].map((file) => join(folder, file)));
 }
 
 /** Newest first. */
@@ -51,7 +66,10 @@ function playwrightBuilds(): string[] {
 }
 
 export function searchForChromium(): string | undefined {
-  return [...NAMES.flatMap(onPath), ...USUAL_PLACES].find(isProgram) ?? playwrightBuilds().find(isProgram);
+  return (
+    [...NAMES.flatMap(onPath), ...usualPlaces(process.platform, process.env, homedir())].find(isProgram) ??
+    playwrightBuilds().find(isProgram)
+  );
 }
 
 /** `given` is a path or a name on PATH. When it is wrong, that is an error and no other browser is tried. */

@@ -9,6 +9,9 @@ import type { Transport } from "../cdp/transport.ts";
 export interface LaunchOptions {
   executable: string;
   args: readonly string[];
+  omitted?: readonly string[] | undefined;
+  env?: Record<string, string> | undefined;
+  profile?: string | undefined;
   headed: boolean;
   webmcp: boolean;
   downloads: string | undefined;
@@ -17,7 +20,6 @@ export interface LaunchOptions {
 }
 
 const SWITCHES = [
-  "--remote-debugging-pipe",
   // No traffic but the agent's.
   "--disable-background-networking",
   "--disable-component-update",
@@ -46,9 +48,21 @@ const SWITCHES = [
   "--disable-renderer-backgrounding",
   "--disable-ipc-flooding-protection",
   "--disable-popup-blocking",
+  // What a page sees under Playwright MCP. The first keeps `navigator.webdriver` false.
+  "--disable-blink-features=AutomationControlled",
+  "--force-color-profile=srgb",
+  "--enable-unsafe-swiftshader",
   // Containers give /dev/shm 64 MB.
   "--disable-dev-shm-usage",
   "--window-size=1280,860",
+];
+
+const HEADLESS_SWITCHES = [
+  "--headless",
+  "--mute-audio",
+  "--hide-scrollbars",
+  // Or a page's media queries find no mouse.
+  "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 ];
 
 const DISABLED_FEATURES = `AutofillServerCommunication HttpsUpgrades HttpsFirstBalancedModeAutoEnable MediaRouter
@@ -57,20 +71,23 @@ const DISABLED_FEATURES = `AutofillServerCommunication HttpsUpgrades HttpsFirstB
 /** Chromium puts a socket under TMPDIR, and a socket's path may have about 100 bytes. */
 const MAX_TMPDIR_LENGTH = 50;
 const GRACE_MS = 1000;
+/** A profile that is kept needs its cookies and storage written out. */
+const SAVING_MS = 4000;
 
 export function chromiumArguments({
   args,
+  omitted = [],
   headed,
   webmcp,
-}: Pick<LaunchOptions, "args" | "headed" | "webmcp">): string[] {
+}: Pick<LaunchOptions, "args" | "omitted" | "headed" | "webmcp">): string[] {
   // Chromium heeds the last of a repeated switch, so lists of features are merged.
   const features = (name: string, ours: string[]): string[] => {
     const theirs = args.filter((arg) => arg.startsWith(`${name}=`)).map((arg) => arg.slice(name.length + 1));
     return ours.length + theirs.length > 0 ? [`${name}=${[...ours, ...theirs].join(",")}`] : [];
   };
   return [
-    ...SWITCHES,
-    ...(headed ? [] : ["--headless", "--mute-audio"]),
+    "--remote-debugging-pipe",
+    ...[...SWITCHES, ...(headed ? [] : HEADLESS_SWITCHES)].filter((ours) => !omitted.includes(ours)),
     // Chromium refuses to start its sandbox as root.
     ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
     ...args.filter((arg) => !/^--(en|dis)able-features=/.test(arg)),
@@ -98,9 +115,10 @@ export function launchChromium(options: LaunchOptions): Transport {
     XDG_CONFIG_HOME: join(scratch, "config"),
     XDG_CACHE_HOME: join(scratch, "cache"),
     ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
+    ...options.env,
   };
   const args = [
-    `--user-data-dir=${makeProfile(scratch, options.downloads)}`,
+    `--user-data-dir=${options.profile ?? makeProfile(scratch, options.downloads)}`,
     ...chromiumArguments(options),
     "about:blank",
   ];
@@ -112,14 +130,17 @@ export function launchChromium(options: LaunchOptions): Transport {
   });
   const input = child.process.stdio[3] as Writable;
   const output = child.process.stdio[4] as Readable;
-  const killSoon = (): void => child.killAfter(GRACE_MS);
+  const killSoon = (): void => child.killAfter(options.profile ? SAVING_MS : GRACE_MS);
   // A Chromium that has closed the pipe lives on, of no use to anyone.
   for (const pipe of [input, output]) pipe.on("error", killSoon).on("close", killSoon);
 
   const ended = child.exited.then(({ error, ...exit }) => {
     for (const pipe of [input, output, child.process.stderr]) pipe?.destroy();
     const lines = child.stderr.trim().split("\n");
-    const lastWords = lines.find((line) => /FATAL|sandbox|error while loading/i.test(line)) ?? lines.at(-1) ?? "";
+    const lastWords =
+      lines.find((line) => /FATAL|sandbox|error while loading|ProcessSingleton|Missing X/i.test(line)) ??
+      lines.at(-1) ??
+      "";
     return { ...exit, error: error ?? lastWords };
   });
 

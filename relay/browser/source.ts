@@ -19,9 +19,20 @@ export async function openBrowserSource(options: RelayOptions, hosts: HostList |
   // Last, so that nothing after it can fail and leave it listening.
   const fence = hosts && (await raiseFence(hosts, options));
   const args = [...(options.chromiumArgs ?? []), ...(fence?.chromiumArgs ?? [])];
-  const launch = { executable, args, headed, webmcp, hidden, downloads: filesDir && resolve(filesDir) };
+  const { omittedArgs: omitted, chromiumEnv: env, profileDir: profile } = options;
+  const launch = {
+    executable,
+    args,
+    omitted,
+    env,
+    profile,
+    headed,
+    webmcp,
+    hidden,
+    downloads: filesDir && resolve(filesDir),
+  };
   return {
-    connect: () => (upstream === undefined ? launchChromium(launch) : connectUpstream(upstream)),
+    connect: () => (upstream === undefined ? launchChromium(launch) : connectUpstream(upstream, options)),
     close: () => fence?.close(),
   };
 }

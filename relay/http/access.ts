@@ -35,6 +35,11 @@ export function refuseForeignHost({ host = "" }: IncomingHttpHeaders): void {
   }
 }
 
+export function refuseUnlistedHost({ host = "" }: IncomingHttpHeaders, allowed: readonly string[]): void {
+  if (!allowed.some((name) => name === "*" || name.toLowerCase() === host.toLowerCase()))
+    throw new OpError("permission_denied", "/mcp answers to the hosts in --allowed-hosts alone");
+}
+
 /** The host that the client used, for the URLs that it is given. */
 export function hostOf({ headers: { host = "" }, socket }: IncomingMessage): string {
   return /^([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?$/i.test(host)

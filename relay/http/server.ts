@@ -12,6 +12,7 @@ import {
   refuseBrowsers,
   refuseForeignHost,
   refuseForeignOrigin,
+  refuseUnlistedHost,
   tokensMatch,
 } from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
@@ -29,6 +30,7 @@ export interface ServerOptions {
   mcp: Promise<McpEndpoint> | undefined;
   /** With none, anyone may use `/mcp`. */
   mcpTokens: { token: string; role?: string }[];
+  allowedHosts: readonly string[] | undefined;
 }
 
 export interface Server {
@@ -53,12 +55,18 @@ function asOpError(error: unknown, episode: Episode): OpError {
   return new OpError("extension_failed", "the relay failed; its diagnostics say how", "unknown");
 }
 
-function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host }: ServerOptions): void {
+function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host, allowedHosts }: ServerOptions): void {
   if (!mcp) return;
+  const noSse = new OpError(
+    "invalid_argument",
+    "the old SSE transport is not served; point the client at /mcp, as Streamable HTTP",
+  );
+  app.all("/sse", (_request, reply) => reply.code(410).send(noSse.toBody()));
   app.all("/mcp", {
     // Taken over before Fastify reads the body, which the MCP transport does itself.
     async onRequest(request, reply) {
-      if (isLoopback(host)) refuseForeignHost(request.headers);
+      if (allowedHosts) refuseUnlistedHost(request.headers, allowedHosts);
+      else if (isLoopback(host)) refuseForeignHost(request.headers);
       const [bearer] = mcpTokens.filter(({ token }) => tokensMatch(bearerOf(request.headers), token));
       if (mcpTokens.length > 0 && !bearer) {
         throw new OpError("permission_denied", "/mcp needs the header Authorization: Bearer <MCP token>");

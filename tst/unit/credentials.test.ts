@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dotenvValues } from "../../cli/secrets-file.ts";
-import { readTextFile } from "../../cli/text-file.ts";
+import { readTextFile } from "../../common/text-file.ts";
 import { redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
 import { UNDECIDED, withholdArgs } from "../../relay/privacy/args.ts";
 import { withholdParams } from "../../relay/privacy/params.ts";

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { codeOf, UsageError } from "../common/errors.ts";
+import { codeOf, UsageError } from "./errors.ts";
 
 const ENCODINGS_BY_BOM: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 

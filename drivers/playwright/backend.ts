@@ -5,13 +5,19 @@ import { fileURLToPath } from "node:url";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { parseJson, stringsIn } from "../../common/json.ts";
 import { within } from "../../common/wait.ts";
-import type { Backend, BackendSession } from "./backend.ts";
-import { anchorPaths, Child, type ChildOptions } from "./child.ts";
-import { McpSession } from "./mcp-session.ts";
+import { STAGING_FOLDER } from "../../protocol/file-rules.ts";
+import { type Agent, rootOf } from "../backend/agent.ts";
+import type { Backend, BackendSession } from "../backend/backend.ts";
+import { Child, type ChildOptions } from "../backend/child.ts";
+import { McpSession } from "../backend/mcp-session.ts";
+import type { Folders } from "../backend/workspace.ts";
+import { FOLDERS_HEADER, type HostStart } from "./host-sessions.ts";
+import type { PlaywrightSettings } from "./settings.ts";
 
 export interface PlaywrightOptions extends ChildOptions {
   cdpUrl: string;
-  args: readonly string[];
+  settings: PlaywrightSettings;
+  ownsBrowser: boolean;
   webmcp: boolean;
 }
 
@@ -23,8 +29,9 @@ interface Running {
   transportsBySession: Map<McpSession, { sessionId?: string | undefined }>;
 }
 
-const HOST = fileURLToPath(new URL("playwright-host.js", import.meta.url));
+const HOST = fileURLToPath(new URL("host.js", import.meta.url));
 const CLOSE_MS = 3000;
+const WRITING_MS = 15_000;
 /** It puts sockets under TMPDIR, and a socket's path may have about 100 bytes. */
 const MAX_TMPDIR_LENGTH = 40;
 
@@ -38,13 +45,24 @@ export class PlaywrightBackend implements Backend {
     this.#options = options;
   }
 
-  async open(onToolsChanged: () => void): Promise<BackendSession> {
+  async open(agent: Agent): Promise<BackendSession> {
     if (this.#closed) throw new Error("the driver is stopping");
     this.#running ??= this.#start();
     const { child, token, url, transportsBySession } = this.#running;
-    const headers = { authorization: `Bearer ${token}` };
-    const transport = new StreamableHTTPClientTransport(await url, { requestInit: { headers } });
-    const session = new McpSession(child.newWorkspace(), onToolsChanged);
+    const { config } = this.#options.settings;
+    const headers: Record<string, string> = { authorization: `Bearer ${token}` };
+    const transport = new StreamableHTTPClientTransport(await url, {
+      fetch: (address, init) =>
+        fetch(address, { ...init, headers: { ...Object.fromEntries(new Headers(init?.headers)), ...headers } }),
+    });
+    const workspace = child.newWorkspace({
+      outputDir: config.outputDir,
+      keepsOutput: config.saveSession === true,
+      omitsImages: config.imageResponses === "omit",
+      confinesUploads: config.allowUnrestrictedFileAccess === false,
+    });
+    const session = new McpSession(workspace, {});
+    session.agents.join(agent);
     transportsBySession.set(session, transport);
     // Ending the session drops its CDP connection, and with that whatever it was doing.
     const close = async (): Promise<void> => {
@@ -55,13 +73,15 @@ export class PlaywrightBackend implements Backend {
       await close();
       throw error;
     });
-    return {
-      get ended() {
-        return session.ended;
+    // Like Playwright MCP, it asks for the client's roots once, at the first call.
+    let folders: Promise<Folders> | undefined;
+    const settle = async (caller: Agent): Promise<Folders> =>
+      workspace.settle(config.ignoreRoots ? undefined : await rootOf(caller), caller.isLocal);
+    return session.offer({
+      async call(tool, args, elements, passing) {
+        headers[FOLDERS_HEADER] = encodeURIComponent(JSON.stringify(await (folders ??= settle(passing.agent))));
+        return session.call(tool, args, elements, passing);
       },
-      tools: () => session.tools(),
-      call: (...call) => session.call(...call),
-      describe: (args) => session.elements.describe(args),
       async currentUrl() {
         const asking = {
           headers: { ...headers, "mcp-session-id": transport.sessionId ?? "" },
@@ -71,32 +91,29 @@ export class PlaywrightBackend implements Backend {
       },
       release: close,
       abort: close,
-    };
+    });
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#running?.child.stop();
+    await this.#running?.child.stop(this.#options.settings.writesOnClose ? WRITING_MS : undefined);
   }
 
   #start(): Running {
-    const { cdpUrl, args, webmcp } = this.#options;
-    const token = randomBytes(24).toString("hex");
-    const command = [
-      process.execPath,
-      HOST,
-      "--host=127.0.0.1",
-      "--port=0",
-      ...(webmcp ? [] : ["--no-webmcp"]),
-      ...anchorPaths(args),
-    ];
-    // Tokens go by the environment, since anyone can read a command line.
-    const child = new Child(command, this.#options, (scratch) => ({
-      TABTRAIL_CHILD_TOKEN: token,
-      TABTRAIL_CHILD_CDP_URL: cdpUrl,
+    const { cdpUrl, settings, ownsBrowser, webmcp } = this.#options;
+    const child = new Child([process.execPath, HOST], this.#options, (scratch) => ({
       XDG_CACHE_HOME: join(scratch, "cache"),
       ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
     }));
+    const start: HostStart = {
+      token: randomBytes(24).toString("hex"),
+      socketUrl: `${cdpUrl.replace(/^http/, "ws")}/devtools/browser`,
+      isOurs: ownsBrowser,
+      stagingFolder: join(child.scratch, STAGING_FOLDER),
+      config: { ...settings.config, webmcp },
+    };
+    // Tokens and secrets go by the pipe, since anyone can read a command line.
+    child.process.stdin.write(`${JSON.stringify(start)}\n`);
     const transportsBySession: Running["transportsBySession"] = new Map();
     createInterface(child.process.stdout).on("line", (line) => {
       const [id, selector = "", locator = ""] = stringsIn(parseJson(line));
@@ -114,6 +131,6 @@ export class PlaywrightBackend implements Backend {
       this.#running = undefined;
       for (const session of transportsBySession.keys()) void session.end(this.#closed ? "closed" : "crashed");
     });
-    return { child, token, url, transportsBySession };
+    return { child, token: start.token, url, transportsBySession };
   }
 }

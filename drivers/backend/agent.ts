@@ -1,0 +1,52 @@
+import { fileURLToPath } from "node:url";
+import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
+import { unlessAborted } from "../../common/wait.ts";
+
+export interface RpcMessage {
+  method: string;
+  params?: JsonObject | undefined;
+}
+
+/** An agent's MCP client, as far as a wrapped server can reach it. */
+export interface Agent {
+  /** Tells callers apart. */
+  id: string;
+  /** It started us, so it shares our files. */
+  isLocal: boolean;
+  capabilities: JsonObject;
+  /** Roots, elicitation or sampling. Fails when the client does, or when `signal` withdraws the question. */
+  ask(request: RpcMessage, signal: AbortSignal): Promise<JsonObject>;
+  notify(notification: RpcMessage): void;
+}
+
+/** What goes with a request from an agent to the wrapped server. */
+export interface Passing {
+  agent: Agent;
+  meta?: JsonObject | undefined;
+  /** The agent has cancelled. */
+  signal?: AbortSignal | undefined;
+}
+
+const ROOTS_MS = 5000;
+
+/** For a caller that has no MCP client behind it. */
+export const silentAgent = (id: string): Agent => ({
+  id,
+  isLocal: false,
+  capabilities: {},
+  ask: () => Promise.reject(new Error("there is no client to ask")),
+  notify() {},
+});
+
+/** Its first root that is a folder's path. */
+export async function rootOf(agent: Agent): Promise<string | undefined> {
+  if (!agent.capabilities.roots) return undefined;
+  try {
+    const deadline = AbortSignal.timeout(ROOTS_MS);
+    const { roots } = await unlessAborted(agent.ask({ method: "roots/list" }, deadline), deadline);
+    const uris = (isList(roots) ? roots : []).map((root) => (isObject(root) ? asString(root.uri) : undefined));
+    return fileURLToPath(uris.find((uri) => uri?.startsWith("file:")) ?? "");
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,168 @@
+import { ignore } from "../../common/wait.ts";
+import { factsOf } from "../../protocol/tools.ts";
+import type { Folders } from "../backend/workspace.ts";
+import type { McpConfig } from "./config.ts";
+import { type Internals, launchThroughRelay, type RelayedBrowser, restoreSharedSettings } from "./host-launch.ts";
+import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } from "./internals.ts";
+
+/** Carries a session's `Folders` from the driver. */
+export const FOLDERS_HEADER = "tabtrail-folders";
+
+export interface HostStart extends RelayedBrowser {
+  token: string;
+  config: McpConfig;
+}
+
+interface Session {
+  browser: Browser;
+  context: Context;
+  backend?: McpBackend;
+  /** It asked for the browser to close, as against just leaving. */
+  closesBrowser?: true;
+  idle?: NodeJS.Timeout;
+}
+
+/** Playwright MCP checks each selector with `$`. A snapshot would give role and name too, but would void the agent's refs. */
+function reportSelectors(sessionId: string, page: Page): void {
+  const find = page.$;
+  page.$ = async (selector) => {
+    const handle = await find.call(page, selector);
+    const located = handle ? await page.locator(selector).normalize().catch(ignore) : undefined;
+    if (located) process.stdout.write(`${JSON.stringify([sessionId, selector, located.toString()])}\n`);
+    return handle;
+  };
+}
+
+/** Playwright MCP has one folder for all that it writes. A snapshot shows passwords, and a download is for keeping. */
+function sortFiles(context: McpContext, { scratch, console, downloads }: Folders): void {
+  const outputFile = Reflect.get(context, "outputFile");
+  const foldersByKind: Record<string, string> = {
+    "page.yml": scratch,
+    "console.log": console,
+    "download.bin": downloads,
+  };
+  context.outputFile = (template, options) => {
+    const { config } = context.options;
+    const outputDir = foldersByKind[`${template.prefix}.${template.ext}`];
+    const elsewhere = { options: { value: { ...context.options, config: { ...config, outputDir } } } };
+    return outputFile.call(outputDir ? (Object.create(context, elsewhere) as McpContext) : context, template, options);
+  };
+}
+
+/** Leaves the browser as a restart on the same profile would: one blank tab, and the cookies that have an expiry. */
+async function startAfresh(context: Context): Promise<void> {
+  const pages = context.pages();
+  await context.newPage();
+  await Promise.all(pages.map((page) => page.close()));
+  const fleeting = (await context.cookies()).filter(({ expires }) => expires < 0);
+  await context.addCookies(fleeting.map((cookie) => ({ ...cookie, value: "", expires: 1 })));
+}
+
+/** The child's MCP sessions. Each has a connection of its own, so that ending one ends its work and nobody else's. */
+export class HostSessions {
+  readonly #start: HostStart;
+  readonly #internals: Internals;
+  /** A session enters with its first call, and leaves when its connection closes. */
+  readonly #sessionsById = new Map<string, Session>();
+
+  constructor(start: HostStart, internals: Internals) {
+    this.#start = start;
+    this.#internals = internals;
+    launchThroughRelay(internals, start);
+  }
+
+  currentUrl(id: string): string | undefined {
+    return this.#sessionsById.get(id)?.backend?._context?.currentTab()?.page.url();
+  }
+
+  async open(id: string, folders: Folders): Promise<McpBackend> {
+    // A path that is relative to a private folder would mean nothing to the agent.
+    const filePaths = folders.root === folders.scratch ? "absolute" : "relative";
+    const config = { filePaths, ...this.#start.config, outputDir: folders.output };
+    const session = await this.#connect(config, folders);
+    const { context } = session;
+    this.#sessionsById.set(id, session);
+    for (const page of context.pages()) reportSelectors(id, page);
+    context.on("page", (page) => reportSelectors(id, page));
+
+    const { tools } = this.#internals;
+    const idleMs = config.timeouts?.idle;
+    const poke = (): void => {
+      clearTimeout(session.idle);
+      if (idleMs) session.idle = setTimeout(() => void this.#close(id, Object.assign(session, CLOSING)), idleMs);
+    };
+    const definitions = tools.filteredTools(config).map((tool) => adapted(tool, session, poke));
+    const backend = new tools.BrowserBackend(config, context, definitions, { dispose: () => this.#close(id, session) });
+    const initialize = backend.initialize.bind(backend);
+    backend.initialize = async (client) => {
+      await initialize({ ...client, cwd: folders.root });
+      if (backend._context) sortFiles(backend._context, folders);
+    };
+    return (session.backend = backend);
+  }
+
+  async closeAll(): Promise<void> {
+    const sessions = [...this.#sessionsById];
+    this.#sessionsById.clear();
+    await Promise.all(sessions.map(([id, session]) => this.#close(id, session)));
+  }
+
+  async #connect(config: McpConfig, { root, scratch }: Folders): Promise<Session> {
+    const { isolated, launchOptions, contextOptions: given } = config.browser;
+    const { proxy, slowMo, timeout, tracesDir, downloadsPath, artifactsDir, headless } = launchOptions;
+    const untouched = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
+    const contextOptions = { ...(!this.#start.isOurs && !isolated && untouched), ...(proxy && { proxy }), ...given };
+    // Built from a list, so that no setting can name another way to a browser.
+    const launch = {
+      slowMo,
+      timeout,
+      downloadsPath,
+      artifactsDir,
+      headless,
+      ...(tracesDir !== undefined && { tracesDir }),
+    };
+    const relayed = { browserName: "chromium", isolated, userDataDir: scratch, launchOptions: launch, contextOptions };
+    const { browser } = await this.#internals.tools.createBrowserWithInfo(
+      { browser: relayed, outputDir: config.outputDir, timeouts: { idle: 0 } } as McpConfig,
+      { cwd: root },
+      {},
+      { title: "tabtrail", workspaceDir: root },
+    );
+    try {
+      return { browser, context: browser.contexts()[0] ?? (await browser.newContext(contextOptions)) };
+    } catch (error) {
+      await browser.close().catch(ignore);
+      throw error;
+    }
+  }
+
+  async #close(id: string, session: Session): Promise<void> {
+    const { browser, context, closesBrowser, idle } = session;
+    const { isolated, contextOptions } = this.#start.config.browser;
+    clearTimeout(idle);
+    if (this.#sessionsById.get(id) === session) this.#sessionsById.delete(id);
+    const isAlone = this.#sessionsById.size === 0;
+    if (closesBrowser && isAlone && this.#start.isOurs && !isolated) await startAfresh(context).catch(ignore);
+    await context.close().catch(ignore);
+    await browser.close().catch(ignore);
+    const [other] = this.#sessionsById.values();
+    if (other && !isolated)
+      await restoreSharedSettings(this.#internals, other.context, contextOptions.permissions).catch(ignore);
+  }
+}
+
+const CLOSING = { closesBrowser: true } as const;
+
+function adapted(tool: ToolDefinition, session: Session, onDone: () => void): ToolDefinition {
+  const { name } = tool.schema;
+  return {
+    ...tool,
+    async handle(context, params, response, signal) {
+      clearTimeout(session.idle);
+      // The driver has checked these paths, and made them absolute.
+      if (factsOf(name).uploads) response.resolveClientFilename = async (path: string) => path;
+      await tool.handle(context, params, response, signal).finally(onDone);
+      if (name === "browser_close") Object.assign(session, CLOSING);
+    },
+  };
+}

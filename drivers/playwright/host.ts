@@ -1,0 +1,55 @@
+// The entry point of the Playwright MCP child. It reads a `HostStart` from stdin, and serves Playwright MCP's tools over
+// HTTP to the driver alone, until stdin closes.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { type IncomingHttpHeaders, type IncomingMessage, Server, type ServerResponse } from "node:http";
+import { createInterface } from "node:readline";
+import type { Folders } from "../backend/workspace.ts";
+import { FOLDERS_HEADER, HostSessions, type HostStart } from "./host-sessions.ts";
+import { loadInternals } from "./internals.ts";
+
+const { tools, server, inprocess } = loadInternals();
+const [line] = (await once(createInterface(process.stdin), "line")) as [string];
+const start = JSON.parse(line) as HostStart;
+// Playwright MCP would drop a session whose ping the driver answered late.
+process.env.PLAYWRIGHT_MCP_PING_TIMEOUT_MS = "0";
+
+const requests = new AsyncLocalStorage<IncomingHttpHeaders>();
+const sessionId = (): string => String(requests.getStore()?.["mcp-session-id"]);
+const config = { ...(await tools.resolveCLIConfigForMCP({}, {})), ...start.config };
+const sessions = new HostSessions({ ...start, config }, { tools, server, inprocess });
+process.stdin.on("end", () => void sessions.closeAll().finally(() => process.exit(0)));
+
+function isDriver({ headers }: IncomingMessage): boolean {
+  const [given, expected] = [Buffer.from(headers.authorization ?? ""), Buffer.from(`Bearer ${start.token}`)];
+  return given.length === expected.length && timingSafeEqual(given, expected);
+}
+
+// Playwright MCP's HTTP server asks for no credentials, and does not say which tab is current.
+const emit = Reflect.get(Server.prototype, "emit") as (this: Server, event: string, ...args: unknown[]) => boolean;
+Server.prototype.emit = function (this: Server, event: string, ...args: unknown[]): boolean {
+  if (event !== "request") return emit.call(this, event, ...args);
+  const [request, response] = args as [IncomingMessage, ServerResponse];
+  return requests.run(request.headers, () => {
+    if (!isDriver(request)) response.writeHead(403).end();
+    else if (request.url === "/current-url") response.end(sessions.currentUrl(sessionId()));
+    else emit.call(this, event, ...args);
+    return true;
+  });
+};
+
+await tools.start(
+  {
+    name: "Playwright",
+    nameInConfig: "playwright",
+    version: "",
+    toolSchemas: tools.filteredTools(config).map(({ schema }) => schema),
+    ignoreRoots: true,
+    create() {
+      const folders = decodeURIComponent(String(requests.getStore()?.[FOLDERS_HEADER]));
+      return sessions.open(sessionId(), JSON.parse(folders) as Folders);
+    },
+  },
+  { host: "127.0.0.1", port: 0 },
+);
