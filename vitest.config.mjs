@@ -1,12 +1,13 @@
 import { defineConfig } from "vitest/config";
 
-const project = (name, timeout) => ({
+const project = (name, timeout, more = {}) => ({
   test: {
     name,
     include: [`tst/${name}/**/*.test.ts`],
     setupFiles: ["tst/support/setup.ts"],
     testTimeout: timeout,
     hookTimeout: timeout,
+    ...more,
   },
 });
 
@@ -17,7 +18,7 @@ export default defineConfig({
     projects: [
       project("unit", 60_000),
       project("integration", 180_000),
-      project("apps", 300_000),
+      project("apps", 300_000, { globalSetup: "tst/apps/fetch.ts" }),
       project("package", 600_000),
       project("docker", 900_000),
     ],

@@ -43,7 +43,10 @@ export const RELAY_FLAGS = {
   upstream: { usage: "--upstream <url>", help: "relay to a Chromium that is already running" },
   secretField: { usage: "--secret-field <selector>", help: "treat matching fields as secret", separator: /\n/ },
   secretEnv: { usage: "--secret-env <name>", help: "scrub this variable's value", separator: /[,\s]+/ },
-  secrets: { usage: "--secrets <file>", help: "scrub every value in this dotenv file" },
+  secrets: {
+    usage: "--secrets <file>",
+    help: "a dotenv file: its values are scrubbed, and typed in place of their names",
+  },
   keepScripts: {
     usage: "--keep-scripts",
     help: "keep the script text of raw commands, scrubbed; see docs/secrets.md for the risk",
@@ -58,7 +61,11 @@ export const RELAY_FLAGS = {
 } satisfies Record<string, Flag>;
 
 export const DRIVER_FLAGS = {
-  mcpArg: { usage: "--mcp-arg <arg>", help: "pass a flag to Playwright MCP", separator: /\s+(?=--)/ },
+  mcpArg: {
+    usage: "--mcp-arg <arg>",
+    help: "pass a flag to Playwright MCP, which can also be given as it is",
+    separator: /\s+(?=--)/,
+  },
   user: { usage: "--user <name>", help: "the MCP server's CDP user (default: playwright-mcp)" },
   isolateRoles: { usage: "--isolate-roles", help: "give each role its own browser context and CDP user" },
   maxRoles: { usage: "--max-roles <number>", help: "most roles with --isolate-roles (default: 32)" },

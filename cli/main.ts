@@ -5,7 +5,8 @@ import { VERSION } from "../protocol/version.ts";
 import type { ExportFlags } from "./export.ts";
 import { addFlags, DRIVER_FLAGS, RELAY_FLAGS, repeated, SERVER_FLAGS, Settings, STDIO_FLAGS } from "./flags.ts";
 import type { LogFlags } from "./log.ts";
-import { say } from "./output.ts";
+import type { ServerWords } from "./options.ts";
+import { say, stopSignal } from "./output.ts";
 import type { QueryFlags } from "./query.ts";
 
 // Each command loads its own code, so that reading a log does not wait for a web server's.
@@ -16,30 +17,43 @@ const program = new Command("tabtrail")
 
 type Flags = Record<string, unknown>;
 const LOG = ["<log>", "a log folder, a .jsonl or .jsonl.gz file, or - for standard input"] as const;
-const SERVER = ["[mcp-server...]", "after --: another MCP server to wrap; {cdp_url} stands for its browser"] as const;
 
-/** Without this a mistyped flag's value would be run as a program. */
-function serverCommand(words: string[]): string[] {
-  const dashes = process.argv.indexOf("--");
-  const stray = words.length - (dashes < 0 ? 0 : process.argv.length - dashes - 1);
-  if (stray > 0)
-    throw new UsageError(`unexpected argument ${JSON.stringify(words[0])}; an MCP server's command goes after --`);
-  return words;
+/** Flags that are not ours are Playwright MCP's, and what follows `--` is another server. */
+function takesServer(command: Command): Command {
+  return command
+    .allowUnknownOption()
+    .argument("[mcp-server...]", "after --: another MCP server to wrap; {cdp_url} stands for its browser")
+    .addHelpText(
+      "after",
+      "\nEvery flag, variable and config file of @playwright/mcp is taken too; see docs/playwright-mcp.md.",
+    );
 }
 
-addFlags(program.command("serve"), SERVER_FLAGS, RELAY_FLAGS, DRIVER_FLAGS)
-  .description("run the relay, Chromium and the page driver on one port")
-  .argument(...SERVER)
-  .action(async (words: string[], flags: Flags) =>
-    (await import("./serve.ts")).serve(new Settings(flags), serverCommand(words)),
-  );
+function serverWords(words: string[]): ServerWords {
+  const dashes = process.argv.indexOf("--");
+  const command = dashes < 0 ? [] : process.argv.slice(dashes + 1);
+  const flags = words.slice(0, words.length - command.length).filter((word) => word !== "--");
+  const [first = "-"] = flags;
+  // Without this a mistyped flag's value would be run as a program.
+  if (!first.startsWith("-"))
+    throw new UsageError(`unexpected argument ${JSON.stringify(first)}; an MCP server's command goes after --`);
+  return { flags, command };
+}
 
-addFlags(program.command("mcp"), STDIO_FLAGS, RELAY_FLAGS, DRIVER_FLAGS)
+takesServer(addFlags(program.command("serve"), SERVER_FLAGS, RELAY_FLAGS, DRIVER_FLAGS))
+  .description("run the relay, Chromium and the page driver on one port")
+  .action(async (words: string[], flags: Flags) => {
+    const [stopped, settings] = [stopSignal(), new Settings(flags)];
+    const options = await (await import("./options.ts")).stackOptions(settings, serverWords(words));
+    return (await import("./serve.ts")).serve(settings, options, stopped);
+  });
+
+takesServer(addFlags(program.command("mcp"), STDIO_FLAGS, RELAY_FLAGS, DRIVER_FLAGS))
   .description("run the page driver on stdio, in place of @playwright/mcp")
-  .argument(...SERVER)
-  .action(async (words: string[], flags: Flags) =>
-    (await import("./mcp.ts")).mcp(new Settings(flags), serverCommand(words)),
-  );
+  .action(async (words: string[], flags: Flags) => {
+    const stopped = stopSignal();
+    return (await import("./mcp.ts")).mcp(new Settings(flags), serverWords(words), stopped);
+  });
 
 const { logDir, label, chromium, chromiumArg, noSandbox, headed, network, noFrames } = RELAY_FLAGS;
 const demo = addFlags(program.command("demo"), {
@@ -111,12 +125,12 @@ const replay = program
   .command("replay")
   .description("run a log's calls again in a fresh browser, and report the first that goes differently")
   .argument(...LOG)
-  .argument(...SERVER)
   .option("--rebase <old=new>", "use another origin in place of a recorded one", repeated)
   .option("--json", "print the result as JSON");
-addFlags(replay, RELAY_FLAGS, DRIVER_FLAGS).action(async (path: string, words: string[], flags: Flags) =>
-  (await import("./replay.ts")).replay(path, flags, new Settings(flags), serverCommand(words)),
-);
+takesServer(addFlags(replay, RELAY_FLAGS, DRIVER_FLAGS)).action(async (path: string, words: string[], flags: Flags) => {
+  if (path.startsWith("--")) throw new UsageError(`name the log before ${path.split("=")[0]}`);
+  return (await import("./replay.ts")).replay(path, flags, new Settings(flags), serverWords(words));
+});
 
 const LOGS = ["<logs...>", "logs, folders of logs, or globs"] as const;
 

@@ -1,26 +1,34 @@
 import { messageOf, UsageError } from "../common/errors.ts";
+import { greetingFor } from "../drivers/create.ts";
 import { createPageDriver, DEFAULT_USER, type PageDriver, serveOnStdio } from "../drivers/index.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { OpError } from "../protocol/errors.ts";
 import { findChromium } from "../relay/browser/find.ts";
-import { stderrDiagnostics } from "../relay/index.ts";
-import { type FlagName, longName, RELAY_FLAGS, type Settings } from "./flags.ts";
-import { type DriverOptions, diagnosticsLevel, policedOptions, relayOptions } from "./options.ts";
-import { say, stopSignal } from "./output.ts";
-import { seal } from "./serve.ts";
+import { type RelayOptions, stderrDiagnostics } from "../relay/index.ts";
+import { type FlagName, longName, RELAY_FLAGS, type Settings, STDIO_FLAGS } from "./flags.ts";
+import {
+  type DriverOptions,
+  diagnosticsLevel,
+  driverOptions,
+  type ServerWords,
+  sayWarnings,
+  stackOptions,
+} from "./options.ts";
+import { say } from "./output.ts";
+import { seal, serve } from "./serve.ts";
 import { startStack, warmUp } from "./stack.ts";
-import { AwaitedDriver, clientLeaves, opensWithDiscovery } from "./stdio-client.ts";
+import { AwaitedDriver, clientLeaves, peekOpening } from "./stdio-client.ts";
 
 interface Running {
   driver: PageDriver;
   close(signal: string | undefined): Promise<void>;
 }
 
-/** Checks the settings now, and returns a function that starts the driver. */
-function withOwnRelay(settings: Settings, options: DriverOptions, hosts?: string[]): () => Promise<Running> {
-  const relay = { ...relayOptions(settings), hosts };
+type Start = (options: DriverOptions) => Promise<Running>;
+
+function withOwnRelay(relay: RelayOptions): Start {
   if (relay.upstream === undefined) findChromium(relay.chromium);
-  return async () => {
+  return async (options) => {
     const stack = await startStack(relay, options, false);
     say(`tabtrail is running. Log: ${stack.relay.logDir}`);
     return { driver: stack.driver, close: (signal) => seal(stack, signal) };
@@ -45,7 +53,8 @@ async function withRelayAt(
   settings: Settings,
   options: DriverOptions,
   hosts?: string[],
-): Promise<Running> {
+): Promise<Start> {
+  options.playwright?.refuseRelaySettings();
   const misplaced = (Object.keys(RELAY_FLAGS) as FlagName[]).find(
     (name) => settings.wasGiven(name) && name !== "controlToken" && name !== "logLevel",
   );
@@ -63,26 +72,49 @@ async function withRelayAt(
   if (hosts && !enforced?.every((host) => hosts.includes(host)))
     throw new UsageError("a policy's hosts are enforced by the relay, so give that the same --policy");
   const diagnostics = stderrDiagnostics(diagnosticsLevel(settings));
-  const driver = createPageDriver({ ...options, relayUrl, userToken, controlToken, diagnostics });
-  return { driver, close: () => driver.close() };
+  sayWarnings(options);
+  return async (given) => {
+    const driver = createPageDriver({ ...given, relayUrl, userToken, controlToken, diagnostics });
+    return { driver, close: () => driver.close() };
+  };
 }
 
-/** The page driver on stdio, until its client closes standard input. */
-export async function mcp(settings: Settings, command: string[]): Promise<void> {
-  const signalled = stopSignal();
-  const { driver: options, hosts } = await policedOptions(settings, command);
-  const relay = settings.text("relay");
-  const role = settings.text("role");
-  const start =
-    relay === undefined ? withOwnRelay(settings, options, hosts) : () => withRelayAt(relay, settings, options, hosts);
+/** The page driver on stdio, or like Playwright MCP on a port when it is given one. */
+export async function mcp(settings: Settings, words: ServerWords, signalled: Promise<string>): Promise<void> {
+  const address = settings.text("relay");
+  if (address !== undefined) {
+    const { driver, hosts } = await driverOptions(settings, words);
+    return onStdio(await withRelayAt(address, settings, driver, hosts), driver, settings.text("role"), signalled);
+  }
+  const options = await stackOptions(settings, words);
+  const { relay, driver } = options;
+  if (driver.playwright?.config.server?.port === undefined) {
+    driver.playwright?.refuseAny(["server.host", "server.allowedHosts"], "it goes with --port");
+    return onStdio(withOwnRelay(relay), driver, settings.text("role"), signalled);
+  }
+  const misplaced = (Object.keys(STDIO_FLAGS) as FlagName[]).find((name) => settings.wasGiven(name));
+  if (misplaced) throw new UsageError(`${longName(misplaced)} is for stdio, so it cannot go with --port`);
+  return serve(settings, options, signalled);
+}
+
+/** Runs until the client leaves. */
+async function onStdio(
+  start: Start,
+  given: DriverOptions,
+  role: string | undefined,
+  signalled: Promise<string>,
+): Promise<void> {
   const stopped = Promise.race([signalled, clientLeaves()]);
+  const { hasLeft, isDiscovery, clientCapabilities } = await peekOpening();
+  if (hasLeft) return say("tabtrail: standard input closed before any message, so nothing was started");
+  const options = { ...given, clientCapabilities };
 
   // A 2026 client may start a process just to ask for its revision, and kill it a second later. That must not create a log.
-  const awaited = new AwaitedDriver();
-  const early = (await opensWithDiscovery()) ? serveOnStdio(awaited, role) : undefined;
+  const awaited = new AwaitedDriver(() => greetingFor(options));
+  const early = isDiscovery ? serveOnStdio(awaited, role) : undefined;
   if (early && (await Promise.race([awaited.wanted, stopped])) !== true) return early.close();
 
-  const running = await start();
+  const running = await start(options);
   awaited.provide(running.driver);
   const server = early ?? serveOnStdio(running.driver, role);
   let signal: string | undefined;

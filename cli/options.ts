@@ -1,25 +1,33 @@
-import { randomBytes } from "node:crypto";
 import { statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { UsageError } from "../common/errors.ts";
+import { readTextFile } from "../common/text-file.ts";
 import type { PageDriverOptions } from "../drivers/index.ts";
+import { PlaywrightSettings } from "../drivers/playwright/settings.ts";
 import { MAX_WITHIN_S } from "../protocol/ops.ts";
 import { type DiagnosticsLevel, type RelayOptions, stderrDiagnostics } from "../relay/index.ts";
 import type { Settings } from "./flags.ts";
+import { newLogDir } from "./log-dir.ts";
+import { say } from "./output.ts";
+import { withPlaywright } from "./playwright.ts";
 import { dotenvValues } from "./secrets-file.ts";
-import { readTextFile } from "../common/text-file.ts";
 
 export type DriverOptions = Omit<PageDriverOptions, "relayUrl">;
 
-function newLogDir(): string {
-  const time = new Date()
-    .toISOString()
-    .replace(/\.\d+Z$/, "Z")
-    .replaceAll(":", "-");
-  return join("tabtrail-logs", `${time}-${randomBytes(2).toString("hex")}`);
+/** The words of a command line that are not tabtrail's own. */
+export interface ServerWords {
+  /** For Playwright MCP. */
+  flags: string[];
+  /** Another MCP server, to wrap in its place. */
+  command: string[];
 }
 
-function knownSecrets(settings: Settings): string[] {
+export interface StackOptions {
+  relay: RelayOptions;
+  driver: DriverOptions;
+}
+
+function knownSecrets(settings: Settings, file: string | undefined): string[] {
   const named = settings.list("secretEnv").map((name) => {
     const value = process.env[name];
     // The name is left out, in case it is the secret itself: `--secret-env $PASSWORD`.
@@ -27,7 +35,6 @@ function knownSecrets(settings: Settings): string[] {
     if (!value) throw new UsageError(`--secret-env: ${which} is not set`);
     return value;
   });
-  const file = settings.text("secrets");
   return file === undefined ? named : [...named, ...dotenvValues(readTextFile(file, "the secrets file"), file)];
 }
 
@@ -55,7 +62,7 @@ export function diagnosticsLevel(settings: Settings): DiagnosticsLevel {
   throw new UsageError("--log-level must be debug, info, warn or silent");
 }
 
-export function relayOptions(settings: Settings): RelayOptions {
+export function relayOptions(settings: Settings, secretsFile = settings.text("secrets")): RelayOptions {
   const picturesMb = settings.number("maxFramesMb", 0, 1e6, { whole: false });
   return {
     logDir: settings.text("logDir") ?? newLogDir(),
@@ -67,7 +74,7 @@ export function relayOptions(settings: Settings): RelayOptions {
     headed: settings.on("headed"),
     upstream: settings.text("upstream"),
     webmcp: settings.on("webmcp"),
-    secrets: knownSecrets(settings),
+    secrets: knownSecrets(settings, secretsFile),
     secretFields: settings.list("secretField"),
     keepScripts: settings.on("keepScripts"),
     network: settings.on("network"),
@@ -76,19 +83,38 @@ export function relayOptions(settings: Settings): RelayOptions {
     keepResults: settings.on("keepResults"),
     requireLog: settings.on("requireLog"),
     filesDir: filesDir(settings),
-    protectedPaths: [settings.text("secrets"), settings.text("policy")].flatMap((path) => (path ? resolve(path) : [])),
+    protectedPaths: [secretsFile, settings.text("policy")].flatMap((path) => (path ? resolve(path) : [])),
     diagnostics: stderrDiagnostics(diagnosticsLevel(settings)),
   };
 }
 
-function driverOptions(settings: Settings, command: string[]): DriverOptions {
-  const mcpArgs = settings.list("mcpArg");
-  if (command.length > 0 && settings.wasGiven("mcpArg")) {
-    throw new UsageError("--mcp-arg is for the default server; put another server's flags after its command");
-  }
-  return {
-    command,
-    mcpArgs,
+async function playwrightSettings(
+  settings: Settings,
+  { flags, command }: ServerWords,
+): Promise<PlaywrightSettings | undefined> {
+  const secrets = settings.text("secrets");
+  if (command.length === 0)
+    return PlaywrightSettings.read([
+      ...settings.list("mcpArg"),
+      ...flags,
+      ...(secrets ? [`--secrets=${secrets}`] : []),
+    ]);
+  const [stray] = settings.wasGiven("mcpArg") ? ["--mcp-arg"] : flags;
+  if (stray === undefined) return undefined;
+  throw new UsageError(`${stray.split("=")[0]} is not for a wrapped server; put that server's flags after its command`);
+}
+
+/** The driver's options, and what the policy asks of the relay. */
+export async function driverOptions(
+  settings: Settings,
+  words: ServerWords,
+): Promise<{ driver: DriverOptions; hosts: string[] | undefined }> {
+  const path = settings.text("policy");
+  const policy = path === undefined ? undefined : await (await import("./policy-file.ts")).loadPolicy(path);
+  const driver = {
+    command: words.command,
+    playwright: await playwrightSettings(settings, words),
+    policy: policy?.tools,
     user: settings.text("user"),
     isolateRoles: settings.on("isolateRoles"),
     maxRoles: settings.number("maxRoles", 1, 256),
@@ -100,17 +126,21 @@ function driverOptions(settings: Settings, command: string[]): DriverOptions {
     requireLog: settings.on("requireLog"),
     filesDir: filesDir(settings),
   };
+  return { driver, hosts: policy?.hosts };
 }
 
-/** The driver's options, and what the policy asks of the relay. */
-export async function policedOptions(
-  settings: Settings,
-  command: string[],
-): Promise<{ driver: DriverOptions; hosts: string[] | undefined }> {
-  const driver = driverOptions(settings, command);
-  const path = settings.text("policy");
-  const policy = path === undefined ? undefined : await (await import("./policy-file.ts")).loadPolicy(path);
-  return { driver: { ...driver, policy: policy?.tools }, hosts: policy?.hosts };
+export function sayWarnings({ playwright }: DriverOptions): void {
+  say(...(playwright?.warnings ?? []).map((warning) => `tabtrail: ${warning}`));
+}
+
+/** For a relay and a driver in this process. */
+export async function stackOptions(settings: Settings, words: ServerWords): Promise<StackOptions> {
+  const { driver, hosts } = await driverOptions(settings, words);
+  const { playwright } = driver;
+  const own = { ...relayOptions(settings, playwright?.secretsFile), hosts };
+  const relay = playwright ? withPlaywright(own, playwright, settings) : own;
+  sayWarnings(driver);
+  return { relay, driver: { ...driver, webmcp: relay.webmcp } };
 }
 
 /** Parses `ROLE=TOKEN`. A trailing `=` is base64 padding, and does not separate a role from a token. */

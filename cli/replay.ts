@@ -14,7 +14,7 @@ import { count, describeCall } from "../reader/log/words.ts";
 import { isGuessable } from "../relay/privacy/guessable.ts";
 import type { Settings } from "./flags.ts";
 import { damageReporter } from "./log.ts";
-import { policedOptions, relayOptions } from "./options.ts";
+import { type ServerWords, stackOptions } from "./options.ts";
 import { isSameFile } from "./out-file.ts";
 import { say, stopSignal } from "./output.ts";
 import { gatherTexts } from "./replay-texts.ts";
@@ -62,7 +62,7 @@ async function checkTools({ driver }: Stack, plan: PlannedCall[]): Promise<void>
   );
   if (!lacking) return;
   throw new UsageError(
-    `#${lacking.entry} calls ${showText(lacking.call.tool)}, which the MCP server does not offer; give replay the --mcp-arg flags or the server that the run had`,
+    `#${lacking.entry} calls ${showText(lacking.call.tool)}, which the MCP server does not offer; give replay the Playwright MCP flags or the server that the run had`,
   );
 }
 
@@ -79,10 +79,10 @@ function divergenceText({ entry, tool, difference, recorded, replayed, newEntry 
   ];
 }
 
-export async function replay(path: string, flags: ReplayFlags, settings: Settings, command: string[]): Promise<void> {
+export async function replay(path: string, flags: ReplayFlags, settings: Settings, words: ServerWords): Promise<void> {
   const rebase = origins(flags.rebase ?? []);
-  const options = relayOptions(settings);
-  const { driver, hosts } = await policedOptions(settings, command);
+  const { relay: options, driver } = await stackOptions(settings, words);
+  driver.playwright?.refuseAny(["server.port", "server.host", "server.allowedHosts"], "replay serves nobody");
   const plan = await planReplay(path, { onDamage: damageReporter() });
   if (plan.length === 0) throw new UsageError(`${path} has no calls to replay`);
   if (isSameFile(options.logDir, path))
@@ -96,7 +96,7 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   void stopSignal().then((signal) => stop.abort(new UsageError(`stopped by ${signal}`)));
   const webmcp = driver.webmcp || plan.some(({ call }) => isPageTool(showText(call.tool)));
   const isolateRoles = driver.isolateRoles || plan.some(({ call }) => showText(call.user).endsWith(`:${call.who}`));
-  const stack = await startStack({ ...options, secrets, webmcp, hosts }, { ...driver, webmcp, isolateRoles }, false);
+  const stack = await startStack({ ...options, secrets, webmcp }, { ...driver, webmcp, isolateRoles }, false);
   stop.signal.addEventListener("abort", () => void stack.close());
   let done = 0;
   let skipped = 0;

@@ -1,7 +1,8 @@
 import { UsageError } from "../common/errors.ts";
-import type { Settings } from "./flags.ts";
-import { mcpTokens, policedOptions, relayOptions } from "./options.ts";
-import { say, stopSignal } from "./output.ts";
+import { parsePort, type Settings } from "./flags.ts";
+import { mcpTokens, type StackOptions } from "./options.ts";
+import { say } from "./output.ts";
+import { agreed } from "./playwright.ts";
 import { type Stack, startStack, warmUp } from "./stack.ts";
 
 const DEFAULT_PORT = 18765;
@@ -11,26 +12,26 @@ export async function seal(stack: Stack, signal?: string): Promise<void> {
   say(`tabtrail stopped. Log: ${stack.relay.logDir}`, `  Head: ${head}`);
 }
 
-export async function serve(settings: Settings, command: string[]): Promise<void> {
-  const stopped = stopSignal();
-  const options = relayOptions(settings);
-  const { driver, hosts } = await policedOptions(settings, command);
+export async function serve(
+  settings: Settings,
+  { relay, driver }: StackOptions,
+  stopped: Promise<string>,
+): Promise<void> {
   const noAuth = settings.on("noAuth");
   if (noAuth && settings.wasGiven("controlToken"))
     throw new UsageError("--no-auth and --control-token contradict each other");
+  const { port, host, allowedHosts } = driver.playwright?.config.server ?? {};
+  const theirPort = port === undefined ? undefined : parsePort(String(port));
   const listening = {
-    port: settings.number("port", 0, 65535) ?? DEFAULT_PORT,
-    host: settings.text("host"),
+    port: agreed(settings, "port", settings.number("port", 0, 65535) ?? DEFAULT_PORT, "server.port", theirPort),
+    host: agreed(settings, "host", settings.text("host"), "server.host", host),
+    allowedHosts,
     ...mcpTokens(settings),
   };
-  const stack = await startStack(
-    { ...options, ...listening, hosts, ...(noAuth && { controlToken: false }) },
-    driver,
-    true,
-  );
+  const stack = await startStack({ ...relay, ...listening, ...(noAuth && { controlToken: false }) }, driver, true);
 
   const { url, logDir, controlToken } = stack.relay;
-  const tokenIsNew = controlToken !== undefined && options.controlToken === undefined;
+  const tokenIsNew = controlToken !== undefined && relay.controlToken === undefined;
   say(
     "tabtrail is running",
     `  MCP: ${url}/mcp`,

@@ -40,6 +40,7 @@ export async function startStack(
     controlToken: relay.controlToken,
     secrets: [...secrets, ...(rolesByMcpToken?.keys() ?? []), ...(mcpToken === undefined ? [] : [mcpToken])],
     protectedPaths: [relay.logDir, ...protectedPaths],
+    ownsBrowser: relayOptions.upstream === undefined,
     diagnostics: relay.diagnostics,
   });
   const endpoint = new McpHttpEndpoint(driver);
@@ -48,6 +49,7 @@ export async function startStack(
     relay,
     driver,
     async close(signal) {
+      if (driverOptions.playwright?.writesOnClose) await driver.close();
       // The relay closes first, so that open entries end as `interrupted` and not as `disconnected`.
       const [head] = await Promise.all([relay.close(signal), driver.close()]);
       await endpoint.close();

@@ -1,37 +1,58 @@
 import { once } from "node:events";
-import { isObject, parseJson } from "../common/json.ts";
+import { isObject, type JsonObject, parseJson } from "../common/json.ts";
 import { deferred, ignore } from "../common/wait.ts";
-import type { ToolSource } from "../drivers/index.ts";
+import type { PageDriver, ToolSource } from "../drivers/index.ts";
 
 const FIRST_MESSAGE_MS = 1000;
 
+/** It closes our input, or our output. */
 export function clientLeaves(): Promise<undefined> {
-  return new Promise((resolve) => process.stdin.once("end", resolve).once("close", () => resolve(undefined)));
+  return new Promise((resolve) => {
+    const leave = (): void => resolve(undefined);
+    process.stdin.once("end", leave).once("close", leave);
+    process.stdout.once("error", leave);
+  });
 }
 
-/** Whether the client's first message asks which revisions we serve. The message is left to be read. */
-export async function opensWithDiscovery(): Promise<boolean> {
+interface Opening {
+  hasLeft?: boolean;
+  /** It asks which revisions we serve. */
+  isDiscovery?: boolean;
+  clientCapabilities?: JsonObject | undefined;
+}
+
+/** What the client's first message says, if that comes soon. The message is left to be read. */
+export async function peekOpening(): Promise<Opening> {
   const { stdin } = process;
-  if (stdin.isTTY) return false;
-  await once(stdin, "readable", { signal: AbortSignal.timeout(FIRST_MESSAGE_MS) }).catch(ignore);
+  if (stdin.isTTY) return {};
+  if (!(await once(stdin, "readable", { signal: AbortSignal.timeout(FIRST_MESSAGE_MS) }).catch(ignore))) return {};
   const bytes = stdin.read() as Buffer | null;
-  if (!bytes) return false;
+  if (!bytes) return { hasLeft: true };
   stdin.unshift(bytes);
   const first = parseJson(bytes.toString().split("\n")[0] ?? "");
-  return isObject(first) && first.method === "server/discover";
+  const { method, params } = isObject(first) ? first : {};
+  const clientCapabilities = isObject(params) && isObject(params.capabilities) ? params.capabilities : undefined;
+  return { isDiscovery: method === "server/discover", clientCapabilities };
 }
 
 /** Stands in for a driver that is not started until a client has a use for it. */
 export class AwaitedDriver implements ToolSource {
   readonly #wanted = deferred<true>();
-  readonly #driver = deferred<ToolSource>();
+  readonly #driver = deferred<PageDriver>();
   readonly wanted = this.#wanted.promise;
   readonly provide = this.#driver.resolve;
+  readonly greeting: PageDriver["greeting"];
 
-  tools: ToolSource["tools"] = async (caller) => (await this.#ask()).tools(caller);
-  call: ToolSource["call"] = async (caller, request) => (await this.#ask()).call(caller, request);
+  constructor(greeting: PageDriver["greeting"]) {
+    this.greeting = greeting;
+  }
 
-  #ask(): Promise<ToolSource> {
+  tools: PageDriver["tools"] = async (caller) => (await this.#ask()).tools(caller);
+  call: PageDriver["call"] = async (caller, request) => (await this.#ask()).call(caller, request);
+  pass: PageDriver["pass"] = async (...request) => (await this.#ask()).pass(...request);
+  tell: PageDriver["tell"] = (...message) => void this.#driver.promise.then((driver) => driver.tell(...message));
+
+  #ask(): Promise<PageDriver> {
     this.#wanted.resolve(true);
     return this.#driver.promise;
   }

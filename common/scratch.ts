@@ -1,10 +1,9 @@
 import {
-  accessSync,
-  constants,
   existsSync,
   mkdtempSync,
   readdirSync,
   realpathSync,
+  rmdirSync,
   rmSync,
   statSync,
   utimesSync,
@@ -28,9 +27,10 @@ export function removeFolder(path: string): void {
   }
 }
 
+/** It tries, since permissions do not tell for root or on Windows. */
 export function isWritable(folder: string): boolean {
   try {
-    accessSync(folder, constants.W_OK);
+    rmdirSync(mkdtempSync(join(folder, ".tabtrail-")));
     return true;
   } catch {
     return false;

@@ -69,7 +69,8 @@ const READING: Record<string, string> = {
 const ACTING = {
   input: `Input.dispatchKeyEvent Input.dispatchMouseEvent Input.dispatchTouchEvent Input.dispatchDragEvent
     Input.insertText Input.imeSetComposition Input.emulateTouchFromMouseEvent Input.synthesizePinchGesture
-    Input.synthesizeScrollGesture Input.synthesizeTapGesture Page.handleJavaScriptDialog DOM.setFileInputFiles`,
+    Input.synthesizeScrollGesture Input.synthesizeTapGesture Page.handleJavaScriptDialog DOM.setFileInputFiles
+    Page.handleFileChooser`,
   navigation: "Page.navigate Page.reload Page.navigateToHistoryEntry",
   tab: "Target.createTarget Target.closeTarget Target.activateTarget Page.bringToFront Page.close",
   script: `Runtime.evaluate Runtime.callFunctionOn Runtime.compileScript Runtime.runScript Debugger.evaluateOnCallFrame

@@ -41,6 +41,8 @@ export type RelayOptions = { logDir: string } & Loose<{
 
   /** Values to scrub from the start. */
   secrets?: readonly string[];
+  /** Cookies and storage that the browser is given. Those that look like credentials are scrubbed. */
+  credentials?: readonly { name: string; value: string }[];
   /** CSS selectors of further secret fields. */
   secretFields?: readonly string[];
   keepScripts?: boolean;

@@ -1,8 +1,9 @@
 // Installs whatever a fresh clone lacks: packages, the build, Chromium. Uses Node's own modules alone.
+// Given a module and its arguments, it then runs that in this process, so that npm scripts need no shell syntax.
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join, resolve } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -37,4 +38,12 @@ if (!process.env.TABTRAIL_CHROMIUM && !searchForChromium()) {
     const installer = ["node_modules/playwright-core/cli.js", "install", "--no-shell", "chromium"];
     run("no Chromium found; installing it with Playwright's installer", process.execPath, ...installer);
   }
+}
+
+if (process.argv.length > 2) {
+  // npm signals the shell that it ran this in, and Debian's dies without passing the signal on.
+  const shell = process.ppid;
+  setInterval(() => process.ppid !== shell && process.kill(process.pid, "SIGTERM"), 500).unref();
+  process.argv.splice(1, 2, resolve(process.argv[2]));
+  await import(pathToFileURL(process.argv[1]).href);
 }

@@ -14,7 +14,7 @@ import type { Agent, RpcMessage } from "../backend/agent.ts";
 export interface Line {
   ask: Agent["ask"];
   /** Of the MCP request that is waiting for the work just now. */
-  context(): ServerContext;
+  context: () => ServerContext;
   signal: AbortSignal;
   /** The work must be refused, for this reason. */
   refuse?: string;

@@ -56,6 +56,8 @@ export class Guard {
           : undefined;
       case "DOM.setFileInputFiles":
         return this.#upload(params.files);
+      case "Page.handleFileChooser":
+        return this.#upload(params.paths);
       case "Input.dispatchDragEvent":
         return isObject(params.data) ? this.#drag(params.data) : undefined;
       case "Browser.setDownloadBehavior":

@@ -1,6 +1,7 @@
 import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.js";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { messageOf } from "../../common/errors.ts";
+import { type Deferred, deferred, ignore } from "../../common/wait.ts";
 import type { Reason } from "../../protocol/lines.ts";
 import { Message } from "./message.ts";
 import { Session, type SessionOwner } from "./session.ts";
@@ -25,6 +26,7 @@ interface Pending {
 const FIRST_ID = 1_000_000_000;
 const LAST_ID = 2 ** 31 - 1;
 const MAX_BATCH_CHARACTERS = 1024 * 1024;
+const RESUME = "Runtime.runIfWaitingForDebugger";
 
 /** The browser's own process answers these. Anything else waits for a renderer that will not come. */
 export function worksOnCrashedTab(method: string): boolean {
@@ -43,6 +45,8 @@ export class Link {
   readonly #sessionsById = new Map<string, Session>();
   /** A command enters when sent, and leaves when answered or when its session ends. */
   readonly #pendingById = new Map<number, Pending>();
+  /** A session enters when a new target waits for it, and leaves when it resumes that target or ends. */
+  readonly #holdsBySession = new Map<Session, Deferred<void>>();
   #lastId = FIRST_ID;
   #batch: string[] = [];
   #batchCharacters = 0;
@@ -73,6 +77,7 @@ export class Link {
     const id = this.#lastId;
     this.#pendingById.set(id, { session, method, onAnswer });
     session.pending.add(id);
+    if (method === RESUME) this.#release(session);
 
     const tail = session.id === undefined ? "" : `,"sessionId":"${session.id}"`;
     if (this.#batch.length === 0) process.nextTick(() => this.#flush());
@@ -95,6 +100,16 @@ export class Link {
   /** One of the relay's own commands whose answer changes nothing: its target may be gone by now. */
   tell<M extends Method>(session: Session, method: M, params?: Params<M>): void {
     this.send(session, method, JSON.stringify(params ?? {}), () => {});
+  }
+
+  /** A popup runs on at the first session's word, so ours comes last. Otherwise a client would miss how it begins. */
+  async resumeLast(session: Session): Promise<void> {
+    this.#release(session);
+    // By its answer, every session that holds the target has been announced.
+    await this.call(this.root, "Browser.getVersion").catch(ignore);
+    const others = [...this.#holdsBySession].filter(([{ target }]) => target?.targetId === session.target?.targetId);
+    await Promise.all(others.map(([, hold]) => hold.promise));
+    this.tell(session, RESUME);
   }
 
   /** A new session on the browser, or on one of its targets. */
@@ -122,8 +137,14 @@ export class Link {
     for (const child of session.children) this.end(child, loss);
     session.parent?.children.delete(session);
     if (session.id !== undefined) this.#sessionsById.delete(session.id);
+    this.#release(session);
     this.#abandon(session, loss);
     session.owner?.onEnded?.(session);
+  }
+
+  #release(session: Session): void {
+    this.#holdsBySession.get(session)?.resolve();
+    this.#holdsBySession.delete(session);
   }
 
   /** Gives up on a session's unanswered commands, apart from those that `spare` picks by method. */
@@ -159,8 +180,10 @@ export class Link {
 
     const event = message.method?.endsWith("Target") ? message.event : undefined;
     if (event?.method === "Target.attachedToTarget") {
-      const { sessionId, targetInfo } = event.params;
-      this.#sessionsById.set(sessionId, new Session(sessionId, session, targetInfo));
+      const { sessionId, targetInfo, waitingForDebugger } = event.params;
+      const attached = new Session(sessionId, session, targetInfo);
+      this.#sessionsById.set(sessionId, attached);
+      if (waitingForDebugger) this.#holdsBySession.set(attached, deferred());
     }
     session.owner?.onEvent(session, message);
     const detached = event?.method === "Target.detachedFromTarget" && this.#sessionsById.get(event.params.sessionId);

@@ -86,6 +86,7 @@ export class Episode {
       output.warn("the store of secrets is full; all free text is withheld from here on"),
     );
     for (const value of options.secrets ?? []) secrets.learn(value);
+    for (const { name, value } of options.credentials ?? []) secrets.learnCredential(value, name);
     const redactor = new Redactor(secrets);
     const diagnostics = scrubbing(output, (text) => redactor.text(text));
     const source = await openBrowserSource(options, hosts);

@@ -4,7 +4,7 @@ import { isScriptUrl } from "../../protocol/tools.ts";
 import { typingOf } from "./keys.ts";
 import { lengthOf, Withholder } from "./withhold.ts";
 
-type Treatment = "script" | "length" | "credential" | "headers" | "namedValues";
+type Treatment = "script" | "length" | "credential" | "headers" | "namedValues" | "proxy";
 
 const BY_KEY = new Map<string, Treatment>([
   ...treat("script", "expression functionDeclaration source scriptSource scriptToEvaluateOnLoad condition"),
@@ -15,7 +15,10 @@ const BY_KEY = new Map<string, Treatment>([
 
 const BY_METHOD_AND_KEY = new Map<string, Treatment>([
   ...treat("credential", "Network.setCookie.value DOMStorage.setDOMStorageItem.value Autofill.trigger.card"),
-  ...treat("credential", "Extensions.setStorageItems.values"),
+  ...treat("credential", "Extensions.setStorageItems.values DigitalCredentials.setVirtualWalletBehavior.response"),
+  ...treat("credential", "ServiceWorker.deliverPushMessage.data SmartCardEmulation.reportDataResult.data"),
+  ...treat("proxy", "Target.createBrowserContext.proxyServer"),
+  ...treat("length", "Page.addCompilationCache.data"),
   ...treat("length", "DOM.setAttributeValue.value DOM.setAttributesAsText.text DOM.setNodeValue.value"),
   ...treat("length", "Target.sendMessageToTarget.message WebMCP.invokeTool.input Input.dispatchDragEvent.data"),
 ]);

@@ -27,6 +27,15 @@ export class Withholder {
     return REDACTED;
   }
 
+  /** A proxy's address needs no scheme, and may be one of a list, so it is not known for a URL. */
+  proxy(address: unknown): unknown {
+    if (typeof address !== "string") return this.credential(address);
+    return address.replace(/^((?:\w+=)?(?:\w+:\/\/)?)(.*)@/s, (_, scheme: string, login: string) => {
+      this.credential(login.slice(login.indexOf(":") + 1), "password");
+      return `${scheme}${REDACTED}@`;
+    });
+  }
+
   /** Cookies or storage items: `{name, value}`, or a list of them. */
   namedValues(items: unknown): unknown {
     if (isList(items)) return items.map((item) => this.namedValues(item));

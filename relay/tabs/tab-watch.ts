@@ -49,7 +49,7 @@ export class TabWatch implements SessionOwner {
   #watch(session: Session): void {
     const { link, script } = this.#tab;
     this.#tab.emit("attached", session);
-    if (session.target?.type.startsWith("work")) return link.tell(session, "Runtime.runIfWaitingForDebugger");
+    if (session.target?.type.startsWith("work")) return void link.resumeLast(session);
     // At once, since `Page.enable` hangs when a dialog has opened first.
     link.tell(session, "Page.enable");
     link.tell(session, "Runtime.enable");
@@ -61,7 +61,7 @@ export class TabWatch implements SessionOwner {
     const filter = [{ type: "iframe" }, { type: "worker" }, { type: "worklet" }];
     const children = { autoAttach: true, waitForDebuggerOnStart: true, flatten: true, filter };
     link.tell(session, "Target.setAutoAttach", children);
-    link.tell(session, "Runtime.runIfWaitingForDebugger");
+    void link.resumeLast(session);
   }
 
   #onWorldEvent(session: Session, event: CdpEvent): void {

@@ -1,8 +1,5 @@
 import { install, VERSIONS } from "./install.ts";
 
-try {
+export default function installApps() {
   for (const name of Object.keys(VERSIONS)) install(name);
-} catch (error) {
-  console.error(`tabtrail: ${error.message}`);
-  process.exit(2);
 }
