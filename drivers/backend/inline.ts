@@ -20,14 +20,10 @@ const MEDIA_TYPES: Record<string, string> = {
 };
 
 /** Puts the files that a result links to into the result, since the agent may be in another container. */
-export async function inlineFiles(
-  result: CallToolResult,
-  workspace: Workspace,
-  named: unknown,
-): Promise<CallToolResult> {
+export async function inlineFiles(result: CallToolResult, workspace: Workspace): Promise<CallToolResult> {
   const attachments: Content[] = [];
   const read = async (link: string): Promise<Linked | undefined> => {
-    const found = workspace.follow(link, named);
+    const found = workspace.follow(link);
     const info = found && (await stat(found.path).catch(ignore));
     if (!found || !info?.isFile() || info.size > MAX_INLINE_BYTES) return undefined;
     return { ...found, bytes: await readFile(found.path) };

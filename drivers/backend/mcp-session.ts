@@ -85,7 +85,7 @@ export class McpSession {
     const params = { name, arguments: await this.#workspace.prepare(name, args) };
     const send = (): Promise<JsonObject> => this.pass({ method: "tools/call", params }, passing);
     const answer = { content: [], ...(await this.elements.during(args, notes, send)) } as CallToolResult;
-    const result = await inlineFiles(answer, this.#workspace, args.filename);
+    const result = await inlineFiles(answer, this.#workspace);
     this.elements.saw(textOf(result));
     return result;
   }

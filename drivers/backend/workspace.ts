@@ -91,13 +91,12 @@ export class Workspace {
   }
 
   /** The file that a result links to. A page can make a result hold any text, so it must be one that the server wrote. */
-  follow(link: string, named: unknown): { path: string; isPrivate: boolean } | undefined {
+  follow(link: string): { path: string; isPrivate: boolean } | undefined {
     if (link.includes("\0")) return undefined;
     const path = realPath(resolve(this.#root, link));
     if (isInside(path, this.path)) return { path, isPrivate: true };
     const isGenerated = isInside(path, realPath(this.#output)) && GENERATED_NAME.test(basename(path));
-    const isNamed = typeof named === "string" && path === realPath(resolve(this.#root, named));
-    return isGenerated || isNamed ? { path, isPrivate: false } : undefined;
+    return isGenerated ? { path, isPrivate: false } : undefined;
   }
 
   #check(path: string): void {

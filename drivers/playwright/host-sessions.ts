@@ -18,7 +18,7 @@ interface Session {
   context: Context;
   backend?: McpBackend;
   /** It asked for the browser to close, as against just leaving. */
-  closesBrowser?: true;
+  closesBrowser?: boolean;
   idle?: NodeJS.Timeout;
 }
 
@@ -86,13 +86,19 @@ export class HostSessions {
     context.on("page", (page) => reportSelectors(id, page));
 
     const { tools } = this.#internals;
-    const idleMs = config.timeouts?.idle;
-    const poke = (): void => {
-      clearTimeout(session.idle);
-      if (idleMs) session.idle = setTimeout(() => void this.#close(id, Object.assign(session, CLOSING)), idleMs);
-    };
-    const definitions = tools.filteredTools(config).map((tool) => adapted(tool, session, poke));
+    const definitions = tools.filteredTools(config).map(trustingUploads);
     const backend = new tools.BrowserBackend(config, context, definitions, { dispose: () => this.#close(id, session) });
+    const idleMs = config.timeouts?.idle;
+    const closeBrowser = (): void => void this.#close(id, Object.assign(session, { closesBrowser: true }));
+    const callTool = backend.callTool.bind(backend);
+    backend.callTool = async (name, ...rest) => {
+      clearTimeout(session.idle);
+      session.closesBrowser = name === "browser_close";
+      const result = await callTool(name, ...rest);
+      clearTimeout(session.idle);
+      if (idleMs && this.#sessionsById.get(id) === session) session.idle = setTimeout(closeBrowser, idleMs);
+      return result;
+    };
     const initialize = backend.initialize.bind(backend);
     backend.initialize = async (client) => {
       await initialize({ ...client, cwd: folders.root });
@@ -151,18 +157,13 @@ export class HostSessions {
   }
 }
 
-const CLOSING = { closesBrowser: true } as const;
-
-function adapted(tool: ToolDefinition, session: Session, onDone: () => void): ToolDefinition {
-  const { name } = tool.schema;
+/** The driver has checked these paths, and made them absolute. */
+function trustingUploads(tool: ToolDefinition): ToolDefinition {
+  if (!factsOf(tool.schema.name).uploads) return tool;
+  const resolveClientFilename = async (path: string): Promise<string> => path;
   return {
     ...tool,
-    async handle(context, params, response, signal) {
-      clearTimeout(session.idle);
-      // The driver has checked these paths, and made them absolute.
-      if (factsOf(name).uploads) response.resolveClientFilename = async (path: string) => path;
-      await tool.handle(context, params, response, signal).finally(onDone);
-      if (name === "browser_close") Object.assign(session, CLOSING);
-    },
+    handle: (context, params, response, signal) =>
+      tool.handle(context, params, Object.assign(response, { resolveClientFilename }), signal),
   };
 }

@@ -44,6 +44,7 @@ export interface McpContext {
 export interface McpBackend {
   _context?: McpContext;
   initialize(client: { cwd: string }): Promise<void>;
+  callTool(name: string, ...rest: unknown[]): Promise<unknown>;
 }
 
 /** The server's side of `playwright.chromium`. */

@@ -36,7 +36,7 @@ type Rule<Subject> = (subject: Subject, parts: AdmissionParts) => Ruling | undef
 
 const FOR_EVERYONE = "it would end the browser for every client";
 
-const ALWAYS_REFUSED = new Map([
+export const ALWAYS_REFUSED = new Map([
   ["Target.sendMessageToTarget", UNREADABLE],
   ["Target.exposeDevToolsProtocol", UNREADABLE],
   ["Target.openDevTools", UNREADABLE],

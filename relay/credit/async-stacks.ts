@@ -59,12 +59,14 @@ export class AsyncStacks {
   around(actor: Actor, send: () => void): void {
     // Closing a dialog resumes the handler that opened it, so follow it until the answering call ends.
     if (actor.method === "Page.handleJavaScriptDialog" && this.#following) this.#lingerAfter((this.#following = actor));
-    this.#stopForAnother(actor);
     const isScript =
       actor.kind === "script" &&
       actor.renderer === this.#tab.id &&
       !isReading(actor) &&
       sourcesOf(actor.params).some((source) => MAY_LEAD_ON.test(source));
+    // Playwright tidies up after an answered dialog by script, often once its call has ended.
+    const isLeftover = actor.kind === "script" && actor.calls.length === 0 && actor.who === this.#following?.who;
+    if (isScript || !isLeftover) this.#stopForAnother(actor);
     if (!isScript) return send();
     void this.#follow(actor);
     this.labelled(String(actor.seq), actor);

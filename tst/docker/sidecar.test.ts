@@ -6,6 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { verifyLog } from "../../dist/reader/index.js";
 import { openEngine, script } from "../support/docker.ts";
+import { EVERY_COMMAND } from "../support/every-command.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { expectMainJob, LOGIN_PAGE, mainJobCalls, PASSWORD } from "../support/main-job.ts";
 import { byKind, fileLines, tempFolder, until } from "../support/util.ts";
@@ -124,6 +125,12 @@ describe("a sidecar with a read-only root and no capabilities", () => {
       stdout: expect.not.stringContaining("note"),
     });
   });
+});
+
+test("every command runs in the image, and the two that need DuckDB say so", async () => {
+  const { code, stdout, stderr } = await engine.run({ Entrypoint: ["bash", "-c", EVERY_COMMAND] });
+  expect([code, stderr]).toEqual([0, expect.any(String)]);
+  expect(stdout.match(/need DuckDB, which is not installed.*\nexit 2/g)).toHaveLength(2);
 });
 
 test("docker kill in mid-call leaves a readable log, and a restart on the volume carries on", async () => {

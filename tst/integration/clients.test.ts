@@ -213,3 +213,29 @@ test("a page's workers and worklets run for a client that attaches to none of th
   })()`;
   expect(await tab.evaluate(started)).toEqual(["worker", "worklet"]);
 });
+
+test("Playwright gets a popup and the dialog that opens in it at once, every time", async () => {
+  const browser = await chromium.connectOverCDP((await service.relay.cdp({ user: "popups" })).http_url);
+  const url = site.page(`<button onclick="window.open('').alert('hi')">Open</button>`);
+  const messages = [];
+  for (let round = 0; round < 5; round++) {
+    const context = await browser.newContext();
+    context.on("dialog", (dialog) => messages.push(dialog.message()) && dialog.accept());
+    const page = await context.newPage();
+    await page.goto(url);
+    await Promise.all([page.waitForEvent("popup"), page.click("button", { timeout: 15_000 })]);
+    await context.close();
+  }
+  await browser.close();
+  expect(messages).toEqual(Array(5).fill("hi"));
+});
+
+test("a script that follows a call's end takes no credit away from the call's click", async () => {
+  const tab = await (await service.cdp("tidy")).newTab(
+    site.page(`<button style="width:99px;height:99px" onclick="fetch('/gate').then(() => location = '/after')">`),
+  );
+  const entry = await service.inCall({ user: "tidy" }, () => tab.click(30, 30));
+  await tab.evaluate("1");
+  await site.openGate();
+  expect(await service.find("tabs", ({ url }) => url.endsWith("/after"))).toMatchObject({ for: entry, link: "async" });
+});

@@ -30,7 +30,7 @@ describe("a fault in mid-call", () => {
   test.each([
     ["the renderer's crash", "crashed", "crashed", () => kill((command) => command.includes("--type=renderer"))],
     ["Chromium's death", "crashed", "crashed", () => kill(isBrowser)],
-    ["the MCP server's death", "crashed", "disconnected", () => kill((command) => command.includes("playwright-host"))],
+    ["the MCP server's death", "crashed", "disconnected", () => kill((command) => command.includes("playwright/host"))],
     [
       "a closed tab",
       "tab_closed",

@@ -1,10 +1,12 @@
 import { once } from "node:events";
 import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { BrowserClient } from "../../protocol/index.ts";
+import { usualPlaces } from "../../relay/browser/find.ts";
 import { runCli, serve, spawnCli } from "../support/service.ts";
+import { startSite } from "../support/site.ts";
 import { fileLines, processesWith, tempFolder, until } from "../support/util.ts";
 
 const taken = createServer();
@@ -60,34 +62,91 @@ const config = (browser) => `--mcp-arg=--config=${fileWith(JSON.stringify({ brow
 const ELSEWHERE = "http://127.0.0.1:2/a-token";
 
 test.each([
-  ["cdpEndpoint", () => [`--mcp-arg=--cdp-endpoint=${ELSEWHERE}`], {}],
-  ["cdpEndpoint", () => [], { PLAYWRIGHT_MCP_CDP_ENDPOINT: ELSEWHERE }],
-  ["cdpEndpoint", () => [config({ cdpEndpoint: ELSEWHERE })], {}],
   ["remoteEndpoint", () => [`--mcp-arg=--endpoint=${ELSEWHERE}`], {}],
   ["remoteEndpoint", () => [config({ remoteEndpoint: ELSEWHERE })], {}],
-  ["extension", () => ["--mcp-arg=--extension"], {}],
-  ["browserName", () => ["--mcp-arg=--browser=firefox"], {}],
-  ["proxy", () => [], { PLAYWRIGHT_MCP_PROXY_SERVER: ELSEWHERE }],
-  ["locale", () => [config({ contextOptions: { locale: "de" } })], {}],
-])(
-  "Playwright MCP's %s, which would bypass the relay or do nothing, is refused by name (%#)",
-  async (key, args, env) => {
-    const { code, stderr } = await runCli(["serve", "--port", "0", ...args()], { cwd: tempFolder(), env });
-    expect([code, stderr.includes("a-token")]).toEqual([2, false]);
-    expect(stderr).toMatch(new RegExp(`\\b${key}\\b.* is refused: `));
-  },
-);
+  ["extension", () => [], { PLAYWRIGHT_MCP_EXTENSION: "1" }],
+  ["browserName", () => ["--browser=firefox"], {}],
+])("Playwright MCP's %s is refused by name before anything starts (%#)", async (key, args, env) => {
+  const cwd = tempFolder();
+  const { code, stderr } = await runCli(["mcp", ...args()], { cwd, env });
+  expect([code, stderr.includes("a-token"), readdirSync(cwd)]).toEqual([2, false, []]);
+  expect(stderr).toMatch(new RegExp(`\\b${key}\\b.* is refused: `));
+});
 
-test("Playwright MCP's viewport is honoured from its config file", async () => {
-  const service = await serve([
-    config({ contextOptions: { viewport: { width: 901, height: 502 } } }),
-    "--mcp-arg=--headless",
-  ]);
-  const agent = await service.agent();
-  expect(await agent.call("browser_evaluate", { function: "() => innerWidth + 'x' + innerHeight" })).toContain(
-    "901x502",
-  );
+test.each([
+  ["a flag", (url) => [[`--mcp-arg=--cdp-endpoint=${url}`]]],
+  ["a variable", (url) => [[], { env: { PLAYWRIGHT_MCP_CDP_ENDPOINT: url } }]],
+  ["a config file", (url) => [[config({ cdpEndpoint: url })]]],
+])("a CDP endpoint from %s means --upstream, so its commands are logged", async (_name, words) => {
+  const other = await serve();
+  const service = await serve(...words((await other.relay.cdp({ user: "raw" })).http_url));
+  await (await service.agent()).call("browser_navigate", { url: "data:text/html,there" });
+  for (const each of [service, other]) {
+    expect(await each.find("commands", ({ method }) => method === "Page.navigate")).toMatchObject({ ok: true });
+    await each.stop();
+  }
+});
+
+test("no variable of Playwright's own leads the child to another browser", async () => {
+  const site = await startSite();
+  const names = ["SELENIUM_REMOTE_URL", "PW_TEST_CONNECT_WS_ENDPOINT", "PLAYWRIGHT_WS_ENDPOINT", "PWTEST_CDP_ENDPOINT"];
+  const service = await serve(["--isolated"], { env: Object.fromEntries(names.map((name) => [name, site.origin])) });
+  await (await service.agent()).call("browser_navigate", { url: "data:text/html,here" });
+  await service.find("commands", ({ method }) => method === "Page.navigate");
+  expect(site.requests).toEqual([]);
   await service.stop();
+  site.close();
+});
+
+const line = (message) => `${JSON.stringify(message)}\n`;
+const INITIALIZE = {
+  jsonrpc: "2.0",
+  id: 1,
+  method: "initialize",
+  params: { protocolVersion: "2025-03-26", capabilities: {}, clientInfo: { name: "test", version: "1" } },
+};
+
+test("in a folder that cannot be written to, the log goes to the state folder; a batch is refused; a closed stdout stops it", async () => {
+  const state = tempFolder();
+  const { child, output, ended } = spawnCli(["mcp"], { cwd: "/proc", env: { XDG_STATE_HOME: state } });
+  child.stdin.write(line(INITIALIZE) + line([{ jsonrpc: "2.0", id: 7, method: "ping" }]));
+  const answers = await until(() => /^\[.*\]$/m.exec(output.stdout));
+  expect(JSON.parse(answers[0])).toMatchObject([{ id: 7, error: { message: expect.stringContaining("no batches") } }]);
+  child.stdout.destroy();
+  child.stdin.write(line({ jsonrpc: "2.0", id: 8, method: "ping" }));
+  const { code, stderr } = await ended;
+  const logDir = /is running\. Log: (.+)/.exec(stderr)[1];
+  expect([code, dirname(logDir)]).toEqual([0, join(state, "tabtrail")]);
+  expect(fileLines(logDir).at(-1)).toHaveProperty("stop");
+});
+
+test("standard input that closes at once leaves no run", async () => {
+  const cwd = tempFolder();
+  expect(await runCli(["mcp"], { cwd })).toMatchObject({ code: 0, stderr: expect.stringContaining("nothing was") });
+  expect(readdirSync(cwd)).toEqual([]);
+});
+
+test("mcp --port serves HTTP as Playwright MCP does, and /sse says what to use", async () => {
+  const { child, output, ended } = spawnCli(["mcp", "--port", "0", "--headless"], { cwd: tempFolder() });
+  const [, url] = await until(() => /MCP: (\S+)\/mcp/.exec(output.stderr));
+  const response = await fetch(`${url}/sse`);
+  expect([response.status, await response.text()]).toEqual([410, expect.stringContaining("/mcp")]);
+  child.kill();
+  expect((await ended).code).toBe(0);
+});
+
+test.each([
+  [
+    "darwin",
+    {},
+    /^\/Applications\/Google Chrome.app\/Contents\/MacOS\/Google Chrome$/,
+    /^\/home\/App.*Microsoft Edge$/,
+  ],
+  ["win32", { PROGRAMFILES: "C:\\P" }, /^C:\\P\\Google\\Chrome\\Application\\chrome.exe$/, /\\msedge.exe$/],
+])("Chrome and Edge are looked for where %s keeps them", (platform, env, ...places) => {
+  expect(usualPlaces(platform, env, "/home")).toEqual(
+    expect.arrayContaining(places.map((place) => expect.stringMatching(place))),
+  );
 });
 
 test("settings come from variables, and a generated token is printed once", async () => {

@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
+import { EVERY_COMMAND } from "../support/every-command.ts";
 import { repositoryFiles, tempFolder } from "../support/util.ts";
 
 // Without what `npm run` adds, which would point a nested npm back at this project.
@@ -75,15 +76,14 @@ test("the tarball has the build, the schemas and the demo, and no tests or sourc
 test.each([
   ["the tarball", () => join(source, packed.filename)],
   ["a git URL", () => `git+${pathToFileURL(source).href}`],
-])("installed from %s, the demo runs and each export imports with its types", async (_name, spec) => {
+])("installed from %s, every command runs and each export imports with its types", async (_name, spec) => {
   const folder = tempFolder();
   await run(folder, "npm", "install", "--prefix", folder, "--prefer-offline", "--no-audit", spec());
-  expect(await run(folder, join(folder, "node_modules/.bin/tabtrail"), "demo")).toMatch(/navigated to \S+\/thanks/);
-
-  // A policy in YAML needs a package that the tests have anyway, so it is tried with the installed ones alone.
-  writeFileSync(join(folder, "policy.yaml"), "hosts: [shop.test]\n");
-  const command = "node_modules/.bin/tabtrail mcp --policy policy.yaml --log-dir run </dev/null 2>&1";
-  expect(await run(folder, "sh", "-c", command)).toContain("tabtrail is running");
+  const printed = await run(folder, "bash", "-c", `PATH="$PWD/node_modules/.bin:$PATH"; ${EVERY_COMMAND}`);
+  expect([printed, printed.includes("\nexit ")]).toEqual([
+    expect.stringMatching(/^calls\r?\n10\r?\n.*done\n$/ms),
+    false,
+  ]);
 
   writeFileSync(join(folder, "consumer.mts"), CONSUMER);
   const types = ["--types", "node", "--typeRoots", resolve("node_modules/@types")];

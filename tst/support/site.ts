@@ -1,13 +1,22 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { until } from "./util.ts";
 
+function selfSigned() {
+  const words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site -keyout -".split(" ");
+  const pem = execFileSync("openssl", words, { stdio: "pipe" });
+  return { key: pem, cert: pem };
+}
+
 /** A loopback site whose pages the tests make up as they go, and which remembers all that it was sent. */
-export async function startSite() {
+export async function startSite({ tls = false } = {}) {
   const pages = new Map();
   const requests = [];
   const gated = [];
-  const server = createServer(async (request, response) => {
+  const server = tls ? createTlsServer(selfSigned()) : createServer();
+  server.on("request", async (request, response) => {
     let body = "";
     for await (const chunk of request) body += chunk;
     const { pathname, searchParams } = new URL(request.url, "http://site");
@@ -18,13 +27,14 @@ export async function startSite() {
     if (pathname === "/file") {
       return response.writeHead(200, { "content-disposition": 'attachment; filename="report.txt"' }).end("the report");
     }
+    if (pathname === "/worker.js") return response.writeHead(200, { "content-type": "text/javascript" }).end();
     const page = pages.get(pathname) ?? { html: "<h1>Landed</h1>" };
     response.writeHead(200, { "content-type": "text/html; charset=utf-8", ...page.headers });
     response.end(`<!doctype html><link rel="icon" href="data:,">${page.html}`);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();
-  const origin = `http://127.0.0.1:${port}`;
+  const origin = `http${tls ? "s" : ""}://127.0.0.1:${port}`;
   return {
     origin,
     requests,

@@ -70,6 +70,10 @@ test.each([
   ["Page.navigate", { referrer: "KEPT", url: " Java\nScript:box.value='SECRET'" }],
   ["Input.dispatchDragEvent", { type: "KEPT", data: { items: [{ data: "SECRET" }] } }],
   ["Autofill.trigger", { frameId: "KEPT", card: { number: "SECRET" } }],
+  ["Target.createBrowserContext", { proxyServer: "ada:SECRET@KEPT:8080" }],
+  ["Target.createBrowserContext", { proxyServer: "https=socks5://ada:SECRET@KEPT" }],
+  ["DigitalCredentials.setVirtualWalletBehavior", { protocol: "KEPT", response: { vp_token: "SECRET", a: "SECRET" } }],
+  ["ServiceWorker.deliverPushMessage", { origin: "KEPT", data: "SECRET" }],
   ["Future.method", { name: "KEPT", nested: [{ clientSecret: "SECRET" }] }],
 ])("%s keeps its shape and loses its credential", (method, params) => {
   const recorded = JSON.stringify(withholdParams(method, params, { keepTyped: false, keepScripts: false }));

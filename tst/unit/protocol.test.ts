@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { SeqSet } from "../../common/seq-set.ts";
+import { FileRules } from "../../protocol/file-rules.ts";
 import { decodeRole, encodeRole } from "../../protocol/headers.ts";
 import {
   decodeToolCall,
@@ -15,6 +16,8 @@ import {
   OpError,
   schemaFiles,
 } from "../../protocol/index.ts";
+import { Guard } from "../../relay/admission/guard.ts";
+import { ALWAYS_REFUSED } from "../../relay/admission/rules.ts";
 
 test("schemas/ is what the definitions give (npm run schemas writes it)", () => {
   const folder = new URL("../../schemas/", import.meta.url);
@@ -104,12 +107,38 @@ test("input, scripts, changes and unknown methods act; reads do not", () => {
   );
 });
 
+const load = createRequire(import.meta.url);
+const DOMAINS = ["browser", "js"].flatMap((part) => load(`devtools-protocol/json/${part}_protocol.json`).domains);
+const METHODS = DOMAINS.flatMap(({ domain, commands = [] }) =>
+  commands.map(({ name, parameters = [] }) => ({ method: `${domain}.${name}`, domain, parameters })),
+);
+
 test("every method in the table is one of the protocol's", () => {
-  const load = createRequire(import.meta.url);
-  const known = ["browser", "js"]
-    .flatMap((part) => load(`devtools-protocol/json/${part}_protocol.json`).domains)
-    .flatMap(({ domain, commands = [] }) => commands.map(({ name }) => `${domain}.${name}`));
-  expect([...METHOD_KINDS.keys()].filter((method) => !known.includes(method))).toEqual([]);
+  expect([...METHOD_KINDS.keys()].filter((known) => !METHODS.some(({ method }) => method === known))).toEqual([]);
+});
+
+/** Parameters that give a path wherever a name says that one goes, or `undefined` when there is no such place. */
+function withPath(fields, domain, path, depth = 0) {
+  const entries = fields.flatMap(({ name, type, items, $ref = items?.$ref }) => {
+    const [id, home = domain] = $ref?.split(".").reverse() ?? [];
+    const { properties } = DOMAINS.find((each) => each.domain === home).types?.find((each) => each.id === id) ?? {};
+    const isPath = (items?.type ?? type) === "string" && /path|files?$|filenames?$|dir|folder|bundleUrl$/i.test(name);
+    const value = isPath ? path : properties && depth < 3 && withPath(properties, home, path, depth + 1);
+    return value ? [[name, items ? [value] : value]] : [];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+test("every method that takes a path is refused one in the log folder", () => {
+  const NOT_ON_DISK =
+    /^(CacheStorage\.requestEntries|DOM\.pushNodeByPathToFrontend|FileSystem\.getDirectory|(Network|Storage|Page)\.\w+Cookies?)$/;
+  const guard = new Guard(new FileRules({ protectedPaths: ["/logs"] }));
+  const isRefused = (method, params) => ALWAYS_REFUSED.has(method) || guard.rule(method, params)?.refuse;
+  const taking = METHODS.filter(({ method }) => !NOT_ON_DISK.test(method))
+    .map(({ method, domain, parameters }) => ({ method, params: withPath(parameters, domain, "/logs/log") }))
+    .filter(({ params }) => params);
+  expect(taking.map(({ method }) => method)).toContain("Page.handleFileChooser");
+  expect(taking.filter(({ method, params }) => !isRefused(method, params))).toEqual([]);
 });
 
 test("a SeqSet agrees with a Set", () => {
