@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { describe, expect, test } from "vitest";
 import { DRIVER_FLAGS, RELAY_FLAGS, SERVER_FLAGS, Settings, STDIO_FLAGS } from "../../cli/flags.ts";
 import { withPlaywright } from "../../cli/playwright.ts";
@@ -52,20 +53,17 @@ const SAMPLES = {
   "viewport-size": "800x600",
 };
 
-/** It is refused by name, or said to do nothing, or else it changes a key that someone acts on. */
-async function expectNotIgnored(name, args, env) {
+/** Not refused by name, not said to do nothing, and changing no key that someone acts on. */
+async function isIgnored(name, args, env) {
   const plain = await read(["--snapshot-mode=full"]);
   const outcome = await read(["--snapshot-mode=full", ...args], env).catch((error) => error);
-  if (outcome instanceof Error) {
-    expect(outcome.message).toMatch(/ is refused: ./);
-    return expect(outcome.message).toContain(name);
-  }
-  const changed = [...outcome.values]
-    .filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(plain.values.get(key)))
-    .map(([key]) => key);
-  expect([...changed, ...outcome.playwright.warnings.filter((warning) => warning.includes(name))]).not.toEqual([]);
-  if (changed.some((key) => LAUNCH_KEYS.includes(key) || key.includes(".cdp")))
-    expect(outcome.relay).not.toEqual(plain.relay);
+  if (outcome instanceof Error) return !new RegExp(`${name}\\b.* is refused: .`).test(outcome.message);
+  const changed = [...outcome.values.keys()].filter(
+    (key) => !isDeepStrictEqual(outcome.values.get(key), plain.values.get(key)),
+  );
+  const isRelays = changed.some((key) => LAUNCH_KEYS.includes(key) || key.includes(".cdp"));
+  if (isRelays) return isDeepStrictEqual(outcome.relay, plain.relay);
+  return changed.length === 0 && !outcome.playwright.warnings.some((warning) => warning.includes(name));
 }
 
 describe("the pinned server's own list", () => {
@@ -102,14 +100,14 @@ describe("the pinned server's own list", () => {
     expect(Math.min(command.options.length, variables.length, keys.length / 2)).toBeGreaterThan(40);
   });
 
-  test.each(command.options)("$long is honoured or refused", ({ long, required }) =>
-    expectNotIgnored(long, required ? [long, SAMPLES[long.slice(2)] ?? "1234"] : [long], {}),
-  );
+  test.each(command.options)("$long is honoured or refused", async ({ long, required }) => {
+    expect(await isIgnored(long, required ? [long, SAMPLES[long.slice(2)] ?? "1234"] : [long], {})).toBe(false);
+  });
 
-  test.each(variables)("%s is honoured or refused", (name) => {
+  test.each(variables)("%s is honoured or refused", async (name) => {
     const sample = SAMPLES[name.replace("PLAYWRIGHT_MCP_", "").toLowerCase().replaceAll("_", "-")];
     const isSwitch = source.includes(`envToBoolean(e.${name})`);
-    return expectNotIgnored(name, [], { [name]: sample ?? (isSwitch ? "true" : "1234") });
+    expect(await isIgnored(name, [], { [name]: sample ?? (isSwitch ? "true" : "1234") })).toBe(false);
   });
 
   test("each key of a config file is honoured, or refused for a reason of its own", () => {
