@@ -41,6 +41,11 @@ export const RELAY_FLAGS = {
   noSandbox: { usage: "--no-sandbox", help: "turn Chromium's sandbox off, as a container needs" },
   headed: { usage: "--headed", help: "show the browser's window" },
   upstream: { usage: "--upstream <url>", help: "relay to a Chromium that is already running" },
+  startUrl: {
+    usage: "--start-url <url>",
+    help: "open a tab there at the start and after each reset",
+    separator: /\s+/,
+  },
   secretField: { usage: "--secret-field <selector>", help: "treat matching fields as secret", separator: /\n/ },
   secretEnv: { usage: "--secret-env <name>", help: "scrub this variable's value", separator: /[,\s]+/ },
   secrets: {

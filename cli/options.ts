@@ -72,6 +72,7 @@ export function relayOptions(settings: Settings, secretsFile = settings.text("se
     chromium: settings.text("chromium"),
     chromiumArgs: [...(settings.on("noSandbox") ? ["--no-sandbox"] : []), ...settings.list("chromiumArg")],
     headed: settings.on("headed"),
+    startUrls: settings.list("startUrl"),
     upstream: settings.text("upstream"),
     webmcp: settings.on("webmcp"),
     secrets: knownSecrets(settings, secretsFile),

@@ -23,6 +23,11 @@ export async function warmUp(driver: PageDriver, role = DEFAULT_ROLE): Promise<v
   }
 }
 
+async function* har(logDir: string): AsyncGenerator<string> {
+  const { openRun, toHar } = await import("../reader/index.ts");
+  yield* toHar([await openRun(logDir)]);
+}
+
 /** With `http` the driver answers on the relay's `/mcp`. */
 export async function startStack(
   relayOptions: RelayOptions,
@@ -32,7 +37,7 @@ export async function startStack(
   // By default V8 lets the heap reach four times what is alive before it collects, which a sidecar cannot afford.
   setFlagsFromString("--heap-growing-percent=100");
   const mcp = deferred<McpEndpoint>();
-  const relay = await startRelay({ ...relayOptions, mcp: http ? mcp.promise : undefined });
+  const relay = await startRelay({ ...relayOptions, har, mcp: http ? mcp.promise : undefined });
   const { mcpToken, rolesByMcpToken, secrets = [], protectedPaths = [] } = relayOptions;
   const driver = createPageDriver({
     ...driverOptions,
@@ -40,9 +45,11 @@ export async function startStack(
     controlToken: relay.controlToken,
     secrets: [...secrets, ...(rolesByMcpToken?.keys() ?? []), ...(mcpToken === undefined ? [] : [mcpToken])],
     protectedPaths: [relay.logDir, ...protectedPaths],
+    uploadsDir: relay.uploadsDir,
     ownsBrowser: relayOptions.upstream === undefined,
     diagnostics: relay.diagnostics,
   });
+  relay.onReset(() => driver.reset());
   const endpoint = new McpHttpEndpoint(driver);
   mcp.resolve(endpoint);
   return {

@@ -23,7 +23,26 @@ export class RecentSet<T> implements Iterable<T> {
     }
   }
 
+  takeAll(): T[] {
+    const items = [...this.#items];
+    this.#items.clear();
+    return items;
+  }
+
   [Symbol.iterator](): Iterator<T> {
     return this.#items.values();
   }
+}
+
+/** Sets a key as the newest, and drops the oldest from a map that has grown past `limit`. */
+export function setRecent<K, V>(map: Map<K, V>, key: K, value: V, limit: number): void {
+  map.delete(key);
+  map.set(key, value);
+  for (const oldest of map.keys()) if (map.size <= limit || !map.delete(oldest)) break;
+}
+
+/** Adds to a list, and drops the oldest from one that has grown past `limit`. Gives the item. */
+export function pushRecent<T>(list: T[], item: T, limit: number): T {
+  if (list.push(item) > limit) list.shift();
+  return item;
 }

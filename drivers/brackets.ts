@@ -73,7 +73,7 @@ export class Brackets {
       this.#leave("logged");
       const isCallsFault =
         error instanceof OpError && (error.status === 429 || error.status === 400 || error.applied === "yes");
-      const isRequired = requireLog || (error instanceof OpError && error.reason === "log_required");
+      const isRequired = requireLog || (error instanceof OpError && error.reason !== undefined);
       if (isCallsFault || isRequired) throw error;
       diagnostics.warn(`a call of ${request.tool} cannot be logged, and goes unlogged: ${messageOf(error)}`);
     }

@@ -4,6 +4,7 @@ import { messageOf } from "../common/errors.ts";
 import type { JsonObject, Loose } from "../common/json.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { DEFAULT_WITHIN_S } from "../protocol/ops.ts";
+import { socketUrlOf } from "./backend/backend.ts";
 import { Brackets } from "./brackets.ts";
 
 export type CallLogOptions = {
@@ -35,7 +36,7 @@ export class CallLog {
 
   constructor({ url, user, token, role, requireLog = false, diagnostics = STDERR_WARNINGS }: CallLogOptions) {
     this.httpUrl = `${url.replace(/\/+$/, "")}/cdp/${token}`;
-    this.wsUrl = `${this.httpUrl.replace(/^http/, "ws")}/devtools/browser`;
+    this.wsUrl = socketUrlOf(this.httpUrl);
     this.#role = role;
     this.#brackets = new Brackets({ relay: new BrowserClient({ url, token }), user, requireLog, diagnostics });
   }

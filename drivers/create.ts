@@ -1,10 +1,12 @@
 import { type Diagnostics, STDERR_WARNINGS } from "../common/diagnostics.ts";
 import type { JsonObject, Loose } from "../common/json.ts";
+import { ignore } from "../common/wait.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
 import type { Backend, Greeting } from "./backend/backend.ts";
 import { CommandBackend, greetingOf } from "./backend/command.ts";
 import { PlaywrightBackend } from "./playwright/backend.ts";
+import { HostChild } from "./playwright/host-child.ts";
 import { Brackets } from "./brackets.ts";
 import { type Lane, Lanes } from "./lanes.ts";
 import { PageDriver } from "./page-driver.ts";
@@ -45,6 +47,8 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   policy?: ToolPolicy;
   approvalS?: number;
   filesDir?: string;
+  /** The relay's `uploadsDir`. An upload's relative path is looked for there first. */
+  uploadsDir?: string;
   /** What uploads must not reach, such as the log folder. */
   protectedPaths?: readonly string[];
   /** Values to keep out of the server's environment. */
@@ -70,7 +74,8 @@ export async function greetingFor(options: Omit<PageDriverOptions, "relayUrl">):
 
 /** Makes a page driver. Its MCP server starts with the first listing or call. */
 export function createPageDriver(options: PageDriverOptions): PageDriver {
-  const { relayUrl: url, controlToken, userToken, ownsBrowser = false } = options;
+  const { relayUrl: url, controlToken, ownsBrowser = false } = options;
+  let { userToken } = options;
   const { policy, diagnostics = STDERR_WARNINGS } = options;
   const requireLog = policy !== undefined || (options.requireLog ?? false);
   const control = new BrowserClient({ url, token: controlToken });
@@ -78,28 +83,40 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   const wraps = child.command.length > 0;
 
   const secretsByName = new Map<string, string>();
-  let reading: Promise<PlaywrightSettings> | undefined;
-  const readSettings = async (): Promise<PlaywrightSettings> => {
+  let host: Promise<HostChild> | undefined;
+  const createHost = async (): Promise<HostChild> => {
     const settings = options.playwright ?? (await PlaywrightSettings.read(options.mcpArgs ?? []));
     if (!options.playwright) {
       settings.refuseRelaySettings();
       for (const warning of settings.warnings) diagnostics.warn(warning);
     }
     for (const [name, value] of Object.entries(settings.config.secrets ?? {})) secretsByName.set(name, value);
-    return settings;
+    return new HostChild({
+      ...child,
+      settings,
+      ownsBrowser,
+      webmcp: options.webmcp || settings.config.webmcp === true,
+    });
   };
-  const createBackend = async (cdpUrl: string): Promise<Backend> => {
-    if (wraps) return new CommandBackend({ ...child, cdpUrl });
-    const settings = await (reading ??= readSettings());
-    const webmcp = options.webmcp || settings.config.webmcp === true;
-    return new PlaywrightBackend({ ...child, cdpUrl, settings, ownsBrowser, webmcp });
+  const createBackend = async (cdpUrl: string): Promise<Backend> =>
+    wraps ? new CommandBackend({ ...child, cdpUrl }) : new PlaywrightBackend(await (host ??= createHost()), cdpUrl);
+  let isClosed = false;
+  const shared = {
+    reset: async () => host?.then((made) => made.deleteDownloads(), ignore),
+    async close() {
+      isClosed = true;
+      await host?.then((made) => made.close(), ignore);
+    },
   };
 
   const createLane = async (role: string | undefined): Promise<Lane> => {
     const base = options.user ?? DEFAULT_USER;
     const user = role === undefined ? base : `${base}:${role}`;
     const own = role === undefined ? userToken : undefined;
+    // A reset revokes it, and the control token can get another.
+    if (own && controlToken) userToken = undefined;
     const token = own ?? (await control.cdp({ user, ...(role !== undefined && { isolated: true }) })).token;
+    if (isClosed) throw new Error("the driver is stopping");
     const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`);
     const relay = new BrowserClient({ url, token });
     return {
@@ -111,7 +128,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   };
 
   return new PageDriver(
-    new Lanes(createLane, options.isolateRoles ? (options.maxRoles ?? DEFAULT_MAX_ROLES) : undefined),
+    new Lanes(createLane, options.isolateRoles ? (options.maxRoles ?? DEFAULT_MAX_ROLES) : undefined, shared),
     {
       deadlineMs: (options.deadlineS ?? DEFAULT_DEADLINE_S) * 1000,
       allowUnsafeCode: options.allowUnsafeCode ?? false,

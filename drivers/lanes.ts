@@ -1,8 +1,10 @@
-import { ignore } from "../common/wait.ts";
+import { ignore, within } from "../common/wait.ts";
 import type { BrowserClient } from "../protocol/client.ts";
 import { Refusal } from "./backend/backend.ts";
 import type { Brackets } from "./brackets.ts";
 import type { Sessions } from "./sessions.ts";
+
+const CLOSE_MS = 5000;
 
 /** One CDP user: its wrapped server's sessions, and its calls. */
 export interface Lane {
@@ -12,14 +14,22 @@ export interface Lane {
   relay: Pick<BrowserClient, "activate" | "tabs" | "preview">;
 }
 
+/** What all lanes share, and what outlasts them. */
+export interface Shared {
+  reset(): Promise<void>;
+  close(): Promise<void>;
+}
+
 /** Gives all roles one lane, or with `maxRoles` each role its own. */
 export class Lanes {
   readonly #create: (role: string | undefined) => Promise<Lane>;
+  readonly #shared: Shared | undefined;
   readonly #maxRoles: number | undefined;
-  /** A role keeps its lane, and so its tabs and cookies, for the whole run. */
+  /** A role keeps its lane, and so its tabs and cookies, until a reset. */
   readonly #lanesByRole = new Map<string | undefined, Promise<Lane>>();
 
-  constructor(create: (role: string | undefined) => Promise<Lane>, maxRoles?: number) {
+  constructor(create: (role: string | undefined) => Promise<Lane>, maxRoles?: number, shared?: Shared) {
+    this.#shared = shared;
     this.#create = create;
     this.#maxRoles = maxRoles;
   }
@@ -33,7 +43,7 @@ export class Lanes {
     }
     lane = this.#create(key);
     this.#lanesByRole.set(key, lane);
-    lane.catch(() => this.#lanesByRole.delete(key));
+    lane.catch(() => this.#lanesByRole.get(key) === lane && this.#lanesByRole.delete(key));
     return lane;
   }
 
@@ -41,9 +51,26 @@ export class Lanes {
     for (const lane of this.#lanesByRole.values()) lane.then(act, ignore);
   }
 
+  /** The relay has been reset, so every lane's address is of no more use. With `stale`, unless that is known already. */
+  async reset(stale?: Lane): Promise<void> {
+    const current = (): Promise<unknown[]> =>
+      Promise.all([...this.#lanesByRole.values()].map((lane) => lane.catch(ignore)));
+    if (stale && !(await current()).includes(stale)) return;
+    await this.#closeLanes();
+    await this.#shared?.reset();
+  }
+
   async close(): Promise<void> {
-    await Promise.all(
-      [...this.#lanesByRole.values()].map((lane) => lane.then(({ sessions }) => sessions.close(), ignore)),
-    );
+    // Stopping the shared server first lets it finish its files, and ends its sessions.
+    await this.#shared?.close();
+    await this.#closeLanes();
+  }
+
+  async #closeLanes(): Promise<void> {
+    const lanes = [...this.#lanesByRole.values()];
+    this.#lanesByRole.clear();
+    // One that is still being made waits for the relay, which may be waiting for this.
+    const closing = lanes.map((lane) => lane.then(({ sessions }) => sessions.close(), ignore));
+    await within(CLOSE_MS, Promise.all(closing), undefined);
   }
 }

@@ -3,13 +3,14 @@ import { type CallToolResult, ProtocolError, type Tool } from "@modelcontextprot
 import { messageOf } from "../common/errors.ts";
 import { type JsonObject, mapStrings } from "../common/json.ts";
 import { ignore, unlessAborted, within } from "../common/wait.ts";
-import { DEFAULT_ROLE } from "../protocol/headers.ts";
+import { OpError } from "../protocol/errors.ts";
+import { DEFAULT_ROLE, HIDDEN_META_KEY } from "../protocol/headers.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
 import { factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
 import { type Agent, type Passing, type RpcMessage, silentAgent } from "./backend/agent.ts";
 import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
 import type { Bracket, CallEnd } from "./brackets.ts";
-import type { Lanes } from "./lanes.ts";
+import type { Lane, Lanes } from "./lanes.ts";
 import type { Ask } from "./policy/approval.ts";
 import { Clearance, onRecord } from "./policy/clearance.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
@@ -58,7 +59,10 @@ type EndAndResult = [CallEnd, CallToolResult];
 
 /** These may make a server use the browser, so each goes on record as a call that reads. */
 const BRACKETED_METHODS = new Set(["resources/read", "prompts/get"]);
-const STOPPED = "tabtrail stopped before the call ended";
+const ERRORS_BY_INTERRUPTION = new Map([
+  ["stop", "tabtrail stopped before the call ended"],
+  ["reset", "the browser was reset before the call ended"],
+]);
 const EXPIRY_MARGIN_S = 30;
 /** A dead server's connection breaks a moment before its exit is seen. */
 const EXIT_NOTICE_MS = 100;
@@ -68,6 +72,15 @@ const failure = (reason: CallEnd["reason"], error: string): EndAndResult => [
   errorResult(error),
 ];
 
+const interruptionOf = ({ reason }: AbortSignal): string | undefined => ERRORS_BY_INTERRUPTION.get(String(reason));
+const isRevoked = (error: unknown): boolean => error instanceof OpError && error.reason === "revoked";
+
+/** A page can give its own tools any annotation. A gateway hides the tools that run code until a rule names them. */
+function asOffered(tool: Tool): Tool {
+  if (isPageTool(tool.name)) return { ...tool, annotations: { ...tool.annotations, readOnlyHint: false } };
+  return factsOf(tool.name).script ? { ...tool, _meta: { ...tool._meta, [HIDDEN_META_KEY]: true } } : tool;
+}
+
 function agentOf({ id, agent, onToolsChanged }: Caller): Agent {
   const notify = ({ method }: RpcMessage): unknown =>
     method === "notifications/tools/list_changed" && onToolsChanged?.();
@@ -75,8 +88,8 @@ function agentOf({ id, agent, onToolsChanged }: Caller): Agent {
 }
 
 function turnedDown(tool: string, ending: CallEnd, giveUp: AbortSignal): EndAndResult {
-  if (giveUp.reason === "interrupted")
-    return [{ ...ending, reason: "interrupted", error: STOPPED }, errorResult(STOPPED)];
+  const error = interruptionOf(giveUp);
+  if (error) return [{ ...ending, reason: "interrupted", error }, errorResult(error)];
   const why = ending.error ?? "";
   return [ending, ending.reason === "refused" ? refusalResult(tool, why) : errorResult(`${tool} was not run: ${why}`)];
 }
@@ -122,7 +135,7 @@ export class PageDriver {
     const { policy, deadlineMs } = this.#settings;
     const { role } = caller;
     const call = { tool, call: randomUUID(), args, acts: false, role, within_s: deadlineMs / 1000 + EXPIRY_MARGIN_S };
-    const bracket = await (await this.#lanes.of(role)).brackets.open(call, AbortSignal.timeout(deadlineMs));
+    const bracket = await this.#inLane(caller, ({ brackets }) => brackets.open(call, AbortSignal.timeout(deadlineMs)));
     try {
       if (policy?.holds(role, tool) === false) throw new Refusal(`the policy does not give this role ${tool}`);
       const result = await send();
@@ -147,7 +160,7 @@ export class PageDriver {
   call(caller: Caller, request: ToolRequest): Promise<CallToolResult> {
     const giveUp = new AbortController();
     const deadline = setTimeout(() => giveUp.abort("timeout"), this.#settings.deadlineMs);
-    const work = this.#bracketed(caller, request, giveUp.signal)
+    const work = this.#inLane(caller, (lane) => this.#bracketed(lane, caller, request, giveUp.signal))
       .catch((error: unknown) => refusalResult(request.tool, messageOf(error)))
       .finally(() => {
         clearTimeout(deadline);
@@ -164,9 +177,25 @@ export class PageDriver {
     this.#lanes.forEach(({ sessions }) => sessions.leave(caller));
   }
 
+  /** For `Relay.onReset`. Without it, the driver learns of a reset at its next call. */
+  reset(): Promise<void> {
+    for (const giveUp of this.#workByCall.keys()) giveUp.abort("reset");
+    return this.#lanes.reset();
+  }
+
   async close(): Promise<void> {
-    for (const giveUp of this.#workByCall.keys()) giveUp.abort("interrupted");
+    for (const giveUp of this.#workByCall.keys()) giveUp.abort("stop");
     await Promise.all([this.#lanes.close(), ...this.#workByCall.values()]);
+  }
+
+  /** `work` must not have acted before the relay turns its token down. */
+  async #inLane<T>({ role }: Caller, work: (lane: Lane) => Promise<T>): Promise<T> {
+    const lane = await this.#lanes.of(role);
+    return work(lane).catch(async (error: unknown) => {
+      if (!isRevoked(error)) throw error;
+      await this.#lanes.reset(lane);
+      return work(await this.#lanes.of(role));
+    });
   }
 
   async #inSession<T extends object>(
@@ -195,19 +224,15 @@ export class PageDriver {
   async #list(session: BackendSession): Promise<Tool[]> {
     const tools = (await session.tools())
       .filter(({ name }) => !factsOf(name).unsafe || this.#settings.allowUnsafeCode)
-      // A page can give its own tools any annotation.
-      .map((tool) =>
-        isPageTool(tool.name) ? { ...tool, annotations: { ...tool.annotations, readOnlyHint: false } } : tool,
-      );
+      .map(asOffered);
     this.#readOnlyTools = new Set(
       tools.filter(({ name, annotations }) => !toolActs(name, annotations?.readOnlyHint)).map(({ name }) => name),
     );
     return tools;
   }
 
-  async #bracketed(caller: Caller, request: ToolRequest, giveUp: AbortSignal): Promise<CallToolResult> {
+  async #bracketed(lane: Lane, caller: Caller, request: ToolRequest, giveUp: AbortSignal): Promise<CallToolResult> {
     const { tool, args, id = randomUUID(), traceparent, signal } = request;
-    const lane = await this.#lanes.of(caller.role);
     const lease = lane.sessions.lease(agentOf(caller));
     // Until the server has the call, a cancel can simply stop it.
     const stopWaiting = signal ? AbortSignal.any([giveUp, signal]) : giveUp;
@@ -291,7 +316,8 @@ export class PageDriver {
     } catch (error) {
       if (error instanceof Refusal)
         return [{ ok: false, reason: "refused", error: error.message }, refusalResult(tool, error.message)];
-      if (giveUp.reason === "interrupted") return failure("interrupted", STOPPED);
+      const interruption = interruptionOf(giveUp);
+      if (interruption) return failure("interrupted", interruption);
       if (giveUp.aborted) {
         await lease.abort();
         return failure("timeout", `the call did not end within ${this.#settings.deadlineMs / 1000} s`);

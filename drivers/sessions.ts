@@ -17,6 +17,8 @@ interface Slot {
   idle?: NodeJS.Timeout;
 }
 
+/** In a caller's id, between its MCP connection and its name behind that gateway. */
+export const BEHIND = "\n";
 const MAX_SESSIONS = 256;
 
 /** One session with the wrapped server for each caller. */
@@ -49,10 +51,12 @@ export class Sessions {
   }
 
   /** Calls still running keep the session until they end, so that their entries end when their work does. */
-  leave(caller: string): void {
-    const slot = this.#slotsByCaller.get(caller);
-    this.#slotsByCaller.delete(caller);
-    if (slot?.leases === 0) void this.#drop(caller, slot, "release");
+  leave(connection: string): void {
+    for (const [caller, slot] of this.#slotsByCaller) {
+      if (caller.split(BEHIND)[0] !== connection) continue;
+      this.#slotsByCaller.delete(caller);
+      if (slot.leases === 0) void this.#drop(caller, slot, "release");
+    }
   }
 
   /** Passes a notification on, if the caller has a session. */

@@ -1,5 +1,6 @@
 import { codeOf, messageOf } from "../common/errors.ts";
-import { type Loose, parseJson } from "../common/json.ts";
+import { isList, isObject, type Loose, parseJson } from "../common/json.ts";
+import { DATA_PATH, type DataMethod, type Exported, type Part, pathOfPart, STATE_FILE } from "./data.ts";
 import { OpError } from "./errors.ts";
 import {
   DEFAULT_ROLE,
@@ -10,7 +11,8 @@ import {
   TOOL_CALL_HEADER,
 } from "./headers.ts";
 import type { Decision } from "./lines.ts";
-import { ErrorBodySchema, OPS, OPS_PATH, type Op, type OpRequest, type OpResponse } from "./ops.ts";
+import { ErrorBodySchema, OPS, OPS_PATH, type Op, type OpRequest, type OpResponse, type ToolCall } from "./ops.ts";
+import type { BrowserState, Seed } from "./state.ts";
 import { fits } from "./validate.ts";
 
 export interface BrowserClientOptions {
@@ -24,6 +26,19 @@ export interface BrowserClientOptions {
 export type BeginRequest = Loose<OpRequest<"calls/begin">> & { tool: string; call: string; role?: string | undefined };
 export type EndRequest = Loose<OpRequest<"calls/end">>;
 
+/** The agent's call that an op is part of. */
+export type OnBehalf = ToolCall & { role?: string | undefined };
+
+const OP_MS = 15_000;
+/** Longer than the relay takes to give up on a page. */
+const BROWSER_MS = 180_000;
+
+/** Arguments that do not fit are left out and never cut: the relay must see a secret whole in order to scrub it. */
+function fittedHeader({ args, ...named }: ToolCall): string {
+  const whole = encodeToolCall({ ...named, ...(args && { args }) });
+  return whole.length <= MAX_TOOL_CALL_HEADER ? whole : encodeToolCall(named);
+}
+
 /** A typed client for browser/v1. Every failure is an `OpError`. */
 export class BrowserClient {
   readonly #options: BrowserClientOptions;
@@ -32,19 +47,39 @@ export class BrowserClient {
     this.#options = options;
   }
 
+  /** Any op by its name. With `call` it goes on record as an agent's, as a pixel agent's input does. */
+  op<O extends Op>(op: O, input?: Loose<OpRequest<O>>, call?: OnBehalf): Promise<OpResponse<O>> {
+    const { role = DEFAULT_ROLE, tool = "", ...rest } = call ?? {};
+    const named = call && { [TOOL_CALL_HEADER]: fittedHeader({ tool, ...rest }), [ROLE_HEADER]: encodeRole(role) };
+    return this.#send(op, input ?? {}, named, BROWSER_MS);
+  }
+
+  /** Begins a new episode in a clean browser. */
+  async reset(): Promise<void> {
+    await this.#data("data/reset", {});
+  }
+
+  /** Loads cookies, storage and tabs, or parts such as those that `get` gave. */
+  async add(given: Seed | Part[]): Promise<void> {
+    await this.#data("data/add", { parts: isList(given) ? given : [{ kind: "data", data: given }] });
+  }
+
+  /** All that the browser holds, and the log. `state` is the part `browser-state.json`, parsed. */
+  async get(): Promise<Exported & { state: BrowserState }> {
+    const exported = (await this.#data("data/get", {})) as Exported;
+    const bytes = exported.parts.find((part) => pathOfPart(part) === STATE_FILE)?.file.bytes ?? "";
+    return { ...exported, state: parseJson(Buffer.from(bytes, "base64").toString()) as BrowserState };
+  }
+
   cdp(request: OpRequest<"cdp">): Promise<OpResponse<"cdp">> {
     return this.#send("cdp", request);
   }
 
   /** Opens a call and gives its entry. */
   async begin({ tool, call, role = DEFAULT_ROLE, args = {}, ...request }: BeginRequest): Promise<number> {
-    const whole = encodeToolCall({ tool, call, args });
-    // Never cut here: the relay must see a secret whole in order to scrub it.
-    const fitsHeader = whole.length <= MAX_TOOL_CALL_HEADER;
-    const headers = {
-      [TOOL_CALL_HEADER]: fitsHeader ? whole : encodeToolCall({ tool, call }),
-      [ROLE_HEADER]: encodeRole(role),
-    };
+    const named = fittedHeader({ tool, call, args });
+    const headers = { [TOOL_CALL_HEADER]: named, [ROLE_HEADER]: encodeRole(role) };
+    const fitsHeader = named !== encodeToolCall({ tool, call });
     return (await this.#send("calls/begin", fitsHeader ? request : { ...request, args }, headers)).entry;
   }
 
@@ -81,14 +116,28 @@ export class BrowserClient {
     return this.#send("record", {});
   }
 
-  async #send<O extends Op>(op: O, input: object, extraHeaders: Record<string, string> = {}): Promise<OpResponse<O>> {
-    const { url, token, timeoutMs = 15_000 } = this.#options;
-    const { method } = OPS[op];
-    const target = new URL(`${url.replace(/\/+$/, "")}${OPS_PATH}/${op}`);
+  async #data(method: DataMethod, params: object): Promise<unknown> {
+    const body = await this.#request("POST", DATA_PATH, { jsonrpc: "2.0", id: 1, method, params }, {}, BROWSER_MS);
+    if (!isObject(body) || !isObject(body.error)) return isObject(body) ? body.result : undefined;
+    const { message, data } = body.error;
+    const { detail = message, applied = "no" } = isObject(data) ? data : {};
+    const isRefusal = applied === "no";
+    const code = isRefusal ? "invalid_argument" : "extension_failed";
+    throw new OpError(code, `${method}: ${String(detail)}`, isRefusal ? "no" : "unknown");
+  }
+
+  #send<O extends Op>(op: O, input: object, headers: object = {}, ms = OP_MS): Promise<OpResponse<O>> {
+    return this.#request(OPS[op].method, `${OPS_PATH}/${op}`, input, headers, ms) as Promise<OpResponse<O>>;
+  }
+
+  async #request(method: string, path: string, input: object, extraHeaders: object, ms: number): Promise<unknown> {
+    const { url, token, timeoutMs = ms } = this.#options;
+    const target = new URL(url.replace(/\/+$/, "") + path);
     const headers = { ...extraHeaders, ...(token && { authorization: `Bearer ${token}` }) };
     const init: RequestInit = { method, headers, signal: AbortSignal.timeout(timeoutMs) };
     if (method === "GET") {
-      for (const [key, value] of Object.entries(input)) target.searchParams.set(key, String(value));
+      for (const [key, value] of Object.entries(input))
+        if (value !== undefined) target.searchParams.set(key, String(value));
     } else {
       init.headers = { ...headers, "content-type": "application/json" };
       init.body = JSON.stringify(input);
@@ -104,10 +153,10 @@ export class BrowserClient {
       const applied = why === "ECONNREFUSED" ? "no" : "unknown";
       throw new OpError("device_unavailable", `the relay at ${target.origin} did not answer: ${why}`, applied);
     }
-    if (response.ok && body !== undefined) return body as OpResponse<O>;
+    if (response.ok && body !== undefined) return body;
     if (fits(ErrorBodySchema, body))
       throw new OpError(body.error.code, body.error.message, body.error.applied, body.error.reason);
-    const message = `${target.origin} answered ${op} with HTTP ${response.status} and no browser/v1 body`;
+    const message = `${target.origin} answered ${path} with HTTP ${response.status} and no browser/v1 body`;
     throw new OpError(response.status === 429 ? "limit_exceeded" : "extension_failed", message, "unknown");
   }
 }

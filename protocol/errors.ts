@@ -4,14 +4,15 @@ export const ERROR_STATUS = {
   invalid_argument: 400,
   invalid_params: 400,
   permission_denied: 403,
+  target_unavailable: 404,
   limit_exceeded: 429,
   extension_failed: 500,
   device_unavailable: 503,
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_STATUS;
-/** Narrows a code where a client has to act on the difference. `log_required`: the call must not go unlogged. */
-export type ErrorReason = "log_required";
+/** Narrows a code where a client has to act on the difference. */
+export type ErrorReason = NonNullable<ErrorBody["error"]["reason"]>;
 export type Applied = "yes" | "no" | "unknown";
 
 /** A browser/v1 error, as the relay throws it and as the client throws it again. */

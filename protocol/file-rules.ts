@@ -40,14 +40,18 @@ export interface FileRulesOptions {
   /** The log folder, a secrets file: whatever else an agent must not reach. */
   protectedPaths?: readonly string[] | undefined;
   filesDir?: string | undefined;
+  /** Where `data/add` puts files for uploading. */
+  uploadsDir?: string | undefined;
 }
 
 /** Which local paths a page may be given as an upload, or may download into. */
 export class FileRules {
   readonly filesDir: string | undefined;
+  readonly uploadsDir: string | undefined;
   readonly #protected: string[];
 
-  constructor({ protectedPaths = [], filesDir }: FileRulesOptions) {
+  constructor({ protectedPaths = [], filesDir, uploadsDir }: FileRulesOptions) {
+    this.uploadsDir = uploadsDir;
     this.filesDir = filesDir === undefined ? undefined : realPath(filesDir);
     // In a clone, a folder of uploads may sit beside the code.
     const isInClone = this.filesDir !== undefined && this.filesDir !== PACKAGE && isInside(this.filesDir, PACKAGE);
@@ -61,7 +65,7 @@ export class FileRules {
     const waiting = [path];
     for (const next of waiting) {
       const real = realPath(next);
-      const refusal = this.#refuse(real);
+      const refusal = this.uploadsDir && isInside(real, this.uploadsDir) ? undefined : this.#refuse(real);
       if (refusal) return refusal;
       if (waiting.length > MAX_FOLDER_ENTRIES)
         return `a folder of more than ${MAX_FOLDER_ENTRIES} files cannot be checked`;

@@ -6,6 +6,8 @@ import { findProblem } from "./validate.ts";
 export const TOOL_CALL_HEADER = "AgentEnv-Tool-Call";
 export const ROLE_HEADER = "AgentEnv-Role";
 export const ROLE_META_KEY = "agentenv.io/role";
+export const SESSION_META_KEY = "agentenv.io/session";
+export const HIDDEN_META_KEY = "agentenv.io/hiddenByDefault";
 export const DEFAULT_ROLE = "default";
 export const MAX_TOOL_CALL_HEADER = 12_000;
 export const MAX_ROLE_LENGTH = 256;

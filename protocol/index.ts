@@ -3,6 +3,7 @@ export { UsageError } from "../common/errors.ts";
 export { buildCard, CARD_PATH, type Card, CardSchema } from "./card.ts";
 export { CHAIN_START, hashLine } from "./chain.ts";
 export { type BeginRequest, BrowserClient, type BrowserClientOptions, type EndRequest } from "./client.ts";
+export { DATA_PATH, type Exported, type FilePart, filePart, type Part, pathOfPart } from "./data.ts";
 export { type Applied, ERROR_STATUS, type ErrorCode, OpError } from "./errors.ts";
 export {
   PICTURES_FOLDER as FRAMES_FOLDER,
@@ -30,5 +31,6 @@ export { Scrubber } from "./redact/scrubber.ts";
 export { namesCredential, REDACTED, redactUrl, redactUrlsIn } from "./redact/url.ts";
 export { schemaFiles } from "./schemas.ts";
 export type { ElementNote } from "./snapshot.ts";
+export { asStorageState, type BrowserState, type Cookie, type NewCookie, type Seed } from "./state.ts";
 export { findProblem } from "./validate.ts";
 export { LOG_FORMAT, VERSION } from "./version.ts";

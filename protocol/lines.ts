@@ -66,6 +66,8 @@ const Call = Type.Object({
   user: Maybe(text("The CDP user whose commands the call takes credit for")),
   traceparent: Maybe(text("The agent's W3C trace context")),
   origin: Maybe(text("Origin of the page whose tool was called")),
+  op: Maybe(text("The line is one op of the call, which may have several")),
+  params: Maybe(bag("The input of an op that acts")),
   ...action,
   ...callEnding,
 });
@@ -82,8 +84,9 @@ const Command = Type.Object({
 
 const Operation = Type.Object({
   via: Type.Literal("agentenv"),
-  op: text("A control op, such as pause"),
-  args: Maybe(bag("Its input")),
+  op: text("An op that was no agent's, such as pause or navigate"),
+  args: Maybe(bag("The input of pause, resume or calls/preview")),
+  params: Maybe(bag("The input of any other op that acts")),
   ...action,
 });
 
@@ -98,8 +101,10 @@ const TabEvent = Type.Object({
   dialog: Maybe(Type.Object({ type: Type.String(), message: Text })),
   download: Maybe(Type.Object({ url: Text, filename: Text })),
   tool: Maybe(Type.Object({ name: Type.String(), origin: Type.String() })),
-  by: Type.Enum(["command", "page"]),
-  entry: Maybe(seq("The command that caused it")),
+  by: Type.Enum(["command", "page", "agentenv", "stop", "exit"], {
+    description: "An agent's command or op; the page; the harness or the launch; the browser's stop; its death",
+  }),
+  entry: Maybe(seq("The command or op that caused it")),
   via: Maybe(Type.String()),
   who: Maybe(Type.String()),
   for: Maybe(CreditSchema),
@@ -155,6 +160,7 @@ const kinds = {
   tab: TabEvent,
   outcome: Outcome,
   browser: BrowserEvent,
+  reset: Type.Object({}, { description: "The browser was replaced by a clean one, and a new episode begins" }),
   gap: Gap,
   stop: Stop,
 };

@@ -42,5 +42,43 @@ export const RequestSchema = Type.Object({
   scrubbed: Maybe(Type.Boolean({ description: "Text in this line was lost to a known secret" })),
 });
 
+const Pairs = Type.Array(Type.Array(Type.String(), { minItems: 2, maxItems: 2 }));
+const Body = Type.Object({ size: Type.Integer(), base64: Maybe(Type.String()), truncated: Maybe(Type.Boolean()) });
+
+/** What the `network` op gives: for each request, a line with `open` and then one with `end`. */
+export const NetworkLineSchema = Type.Object({
+  seq: Type.Integer({ minimum: 1 }),
+  at: Type.String(),
+  open: Maybe(
+    Type.Object({
+      id: Type.String(),
+      kind: Type.Literal("exchange"),
+      started: Type.String(),
+      request: Type.Object({
+        method: Type.String(),
+        url: Type.String(),
+        http_version: Type.String(),
+        headers: Pairs,
+        body: Maybe(Body),
+      }),
+    }),
+  ),
+  end: Maybe(
+    Type.Object({
+      id: Type.String(),
+      ended: Type.String(),
+      response: Maybe(
+        Type.Object({ status: Type.Integer(), reason: Type.String(), http_version: Type.String(), headers: Pairs }),
+      ),
+      bytes_received: Maybe(Type.Integer()),
+      failed: Maybe(Type.Object({ reason: Type.String(), error: Type.String() })),
+    }),
+  ),
+});
+
+export const httpVersionOf = ({ response }: RequestLine): string =>
+  ({ h2: "HTTP/2.0", h3: "HTTP/3.0" })[response?.protocol ?? ""] ?? (response?.protocol.toUpperCase() || "HTTP/1.1");
+
+export type NetworkLine = Type.Static<typeof NetworkLineSchema>;
 export type RequestLine = Type.Static<typeof RequestSchema>;
 export type Header = RequestLine["headers"][number];

@@ -1,6 +1,18 @@
 import Type from "typebox";
+import { BROWSER_OPS } from "./browser-ops.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { DecisionSchema, type Line, LineSchema, ReasonSchema } from "./lines.ts";
+import { NetworkLineSchema } from "./network.ts";
+import {
+  ClosedTabSchema,
+  ConnectionSchema,
+  DialogSchema,
+  DownloadSchema,
+  LaunchSchema,
+  StartTabSchema,
+  TabSchema,
+  UserSchema as User,
+} from "./state.ts";
 
 export const EXTENSION_URI = "urn:agentenv:browser/v1";
 export const OPS_PATH = "/agentenv/ext/browser";
@@ -11,7 +23,6 @@ export const MAX_ARGS_BYTES = 1024 * 1024;
 
 const Maybe = Type.Optional;
 const closed = { additionalProperties: false };
-const User = Type.String({ minLength: 1, maxLength: 256, description: "A CDP user's name" });
 const Entry = Type.Integer({ minimum: 1, description: "The call's seq" });
 const Bag = Type.Record(Type.String(), Type.Unknown());
 const Nothing = Type.Object({}, closed);
@@ -23,13 +34,27 @@ const Switch = {
   response: Type.Object({ entry: Type.Integer({ minimum: 1, description: "The op's own seq" }) }),
 } as const;
 
+const paged = <S extends Type.TSchema>(line: S) =>
+  ({
+    method: "GET",
+    request: Type.Object({ after: Maybe(Type.Integer({ minimum: 0, default: 0 })) }, closed),
+    response: Type.Object({
+      lines: Type.Array(line, { maxItems: MAX_PAGE_LINES }),
+      last: Type.Integer({ minimum: 0, description: "The next request's `after`" }),
+      more: Type.Boolean({ description: "More lines can be had at once" }),
+    }),
+  }) as const;
+
 export const OPS = {
   cdp: {
     method: "POST",
+    log: "reads",
     request: Type.Object(
       {
         user: User,
         isolated: Maybe(Type.Boolean({ description: "Confine the user to a browser context of its own" })),
+        context: Maybe(Type.String({ description: "A lease that the user was granted, to be its default context" })),
+        origin: Maybe(Type.String({ description: "The scheme and host by which the user reaches the relay" })),
       },
       closed,
     ),
@@ -100,20 +125,20 @@ export const OPS = {
   },
   pause: Switch,
   resume: Switch,
-  log: {
-    method: "GET",
-    request: Type.Object({ after: Maybe(Type.Integer({ minimum: 0, default: 0 })) }, closed),
-    response: Type.Object({
-      lines: Type.Array(Type.Unsafe<Line>(LineSchema), { maxItems: MAX_PAGE_LINES }),
-      last: Type.Integer({ minimum: 0, description: "The next request's `after`" }),
-      more: Type.Boolean({ description: "More lines can be had at once" }),
-    }),
-  },
+  log: paged(Type.Unsafe<Line>(LineSchema)),
+  network: paged(NetworkLineSchema),
   record: {
     method: "GET",
     request: Nothing,
     response: Type.Object({
-      tabs: Type.Array(Type.Object({ id: Type.String(), url: Type.String(), opener: Maybe(Type.String()) })),
+      since: Type.String({ description: "When the episode began" }),
+      tabs: Type.Array(Type.Object({ ...TabSchema.properties, opener: Maybe(Type.String()) })),
+      closed_tabs: Type.Array(ClosedTabSchema),
+      downloads: Type.Array(DownloadSchema),
+      dialogs: Type.Array(DialogSchema),
+      start_tabs: Type.Array(Type.Object({ at: Type.String(), tabs: Type.Array(StartTabSchema) })),
+      launches: Type.Array(LaunchSchema),
+      cdp_connections: Type.Array(ConnectionSchema),
       connections: Type.Array(Type.Object({ connection: Type.Integer(), who: Type.String() })),
       calls: Type.Array(
         Type.Object({
@@ -129,6 +154,7 @@ export const OPS = {
       paused: Type.Boolean(),
     }),
   },
+  ...BROWSER_OPS,
 } as const;
 
 export type Op = keyof typeof OPS;
@@ -143,6 +169,7 @@ export const UNLOGGED_OPS: readonly Op[] = [
   "calls/tabs",
   "calls/preview",
   "log",
+  "network",
   "record",
 ];
 
@@ -153,14 +180,18 @@ export const ErrorBodySchema = Type.Object({
     message: Type.String(),
     retryable: Type.Boolean(),
     applied: Type.Enum(["yes", "no", "unknown"]),
-    reason: Maybe(Type.Literal("log_required", { description: "The call must not go unlogged" })),
+    reason: Maybe(
+      Type.Enum(["log_required", "revoked"], {
+        description: "The call must not go unlogged; the token ended with a reset or with its lease",
+      }),
+    ),
   }),
 });
 export type ErrorBody = Type.Static<typeof ErrorBodySchema>;
 
 export const ToolCallSchema = Type.Object({
   tool: Type.String({ minLength: 1, maxLength: 256 }),
-  call: Maybe(Type.String({ minLength: 1, maxLength: 256 })),
+  call: Maybe(Type.String({ maxLength: 256 })),
   args: Maybe(Bag),
 });
 export type ToolCall = Type.Static<typeof ToolCallSchema>;

@@ -4,6 +4,7 @@ import { LineSchema } from "./lines.ts";
 import { RequestSchema } from "./network.ts";
 import { ErrorBodySchema, OPS, ToolCallSchema } from "./ops.ts";
 import { PolicySchema } from "./policy.ts";
+import { BrowserStateSchema, SeedSchema } from "./state.ts";
 
 /** The text of each file in schemas/, by file name. */
 export function schemaFiles(): Map<string, string> {
@@ -13,6 +14,8 @@ export function schemaFiles(): Map<string, string> {
     policy: PolicySchema,
     request: RequestSchema,
     card: CardSchema,
+    "browser-state": BrowserStateSchema,
+    seed: SeedSchema,
     error: ErrorBodySchema,
     "tool-call": ToolCallSchema,
   };

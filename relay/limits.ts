@@ -16,6 +16,8 @@ export const DEFAULT_LIMITS = {
   callsPerUser: 256,
   calls: 4096,
   requestBytes: 2 * MiB,
+  /** The files in one `data/add` or `data/get`. */
+  dataBytes: 256 * MiB,
   /** How long an open action may hold up `GET log`. */
   unfinishedMs: 60_000,
   /** How long a page has to answer one of the relay's own questions. */

@@ -38,6 +38,8 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** How long to wait for it to accept the connection. */
   upstreamTimeoutMs?: number;
   webmcp?: boolean;
+  /** The tabs that each episode begins with. Default: one blank tab. */
+  startUrls?: readonly string[];
 
   /** Values to scrub from the start. */
   secrets?: readonly string[];
@@ -51,6 +53,8 @@ export type RelayOptions = { logDir: string } & Loose<{
   frames?: boolean;
   /** Record requests in a file beside the log. */
   network?: boolean;
+  /** Turns those into a HAR for `data/get`. The reader's `toHar` does. */
+  har?: (logDir: string) => AsyncIterable<string>;
 
   requireLog?: boolean;
   /** The hosts that the browser may reach, as a policy lists them. */

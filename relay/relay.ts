@@ -4,6 +4,7 @@ import { Episode } from "./episode/episode.ts";
 import { newToken } from "./episode/users.ts";
 import { isLoopback } from "./http/access.ts";
 import { listen, type Server } from "./http/server.ts";
+import { checkStartUrls, loadStartTabs } from "./ops/start-tabs.ts";
 import type { RelayOptions } from "./options.ts";
 
 export interface Relay {
@@ -13,6 +14,10 @@ export interface Relay {
   readonly controlToken: string | undefined;
   /** Writes to the relay's diagnostics, scrubbed of every secret that it knows. */
   readonly diagnostics: Diagnostics;
+  /** Where `data/add` puts files for uploading. */
+  readonly uploadsDir: string;
+  /** `listener` is called as each reset begins, and the reset waits for it. It must not wait for the relay. */
+  onReset(listener: () => Promise<void>): void;
   /** Ends what is open, stops the browser and seals the log. Gives the head of the chain. */
   close(signal?: string): Promise<string>;
 }
@@ -26,6 +31,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     ...(mcpToken === undefined ? [] : [{ token: mcpToken }]),
   ];
   const secrets = [controlToken ?? [], mcpTokens.map(({ token }) => token), options.secrets ?? []].flat();
+  checkStartUrls(options);
   const episode = await Episode.open({ ...options, secrets });
 
   let server: Server | undefined;
@@ -36,7 +42,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   };
   try {
     server = await listen(episode, { host, port, name, controlToken, mcp, mcpTokens, allowedHosts });
-    await episode.start();
+    await episode.start(() => loadStartTabs(episode));
   } catch (error) {
     await close();
     throw error;
@@ -44,5 +50,13 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const { diagnostics } = episode;
   if (mcp && mcpTokens.length === 0 && !isLoopback(host))
     diagnostics.warn(`/mcp is open to whoever can reach ${host}; protect it with --mcp-token`);
-  return { url: server.url, logDir: resolve(options.logDir), controlToken, diagnostics, close };
+  return {
+    url: server.url,
+    logDir: resolve(options.logDir),
+    controlToken,
+    diagnostics,
+    uploadsDir: episode.home.uploads,
+    onReset: (listener) => void episode.resetListeners.add(listener),
+    close,
+  };
 }

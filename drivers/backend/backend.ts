@@ -35,5 +35,7 @@ export interface Backend {
   close(): Promise<void>;
 }
 
+export const socketUrlOf = (cdpUrl: string): string => `${cdpUrl.replace(/^http/, "ws")}/devtools/browser`;
+
 /** A call that the driver turns down before the server sees it. */
 export class Refusal extends Error {}

@@ -2,7 +2,7 @@ import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import type { JsonObject } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { type Agent, silentAgent } from "./agent.ts";
-import type { Backend, BackendSession, Greeting } from "./backend.ts";
+import { type Backend, type BackendSession, type Greeting, socketUrlOf } from "./backend.ts";
 import { anchorPaths, Child, type ChildOptions } from "./child.ts";
 import { McpSession } from "./mcp-session.ts";
 
@@ -63,9 +63,8 @@ export class CommandBackend implements Backend {
 
   #start(): { child: Child; session: McpSession; connected: Promise<void> } {
     const { command, cdpUrl } = this.#options;
-    const wsUrl = `${cdpUrl.replace(/^http/, "ws")}/devtools/browser`;
     const argv = anchorPaths(command).map((arg) =>
-      arg.replaceAll("{cdp_url}", cdpUrl).replaceAll("{cdp_ws_url}", wsUrl),
+      arg.replaceAll("{cdp_url}", cdpUrl).replaceAll("{cdp_ws_url}", socketUrlOf(cdpUrl)),
     );
     const child = new Child(argv, this.#options);
     const { elicitation, sampling }: JsonObject = this.#options.clientCapabilities ?? ANY_CLIENT;

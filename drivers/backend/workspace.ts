@@ -107,9 +107,13 @@ export class Workspace {
   async #upload(given: string): Promise<string> {
     const own = realPath(resolve(this.path, given));
     if (isInside(own, this.path) && existsSync(own)) return own;
-    const source = resolve(this.#home, given);
+    const { uploadsDir } = this.#files;
+    const seeded =
+      uploadsDir && isInside(resolve(uploadsDir, given), uploadsDir) && existsSync(resolve(uploadsDir, given));
+    const home = seeded ? uploadsDir : this.#home;
+    const source = resolve(home, given);
     this.#check(source);
-    const isNear = [this.#home, this.#output].some((folder) => isInside(realPath(source), realPath(folder)));
+    const isNear = [home, this.#output].some((folder) => isInside(realPath(source), realPath(folder)));
     if (this.options.confinesUploads && !isNear)
       throw new Refusal("the path is outside the workspace, and allowUnrestrictedFileAccess is false");
     if (!this.options.copiesUploads) return source;

@@ -7,11 +7,19 @@ import {
 } from "@modelcontextprotocol/server";
 import { asString, isObject, type JsonObject } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
-import { decodeRole, ROLE_HEADER, ROLE_META_KEY, readRole, readTraceparent } from "../../protocol/headers.ts";
+import {
+  decodeRole,
+  ROLE_HEADER,
+  ROLE_META_KEY,
+  readRole,
+  readTraceparent,
+  SESSION_META_KEY,
+} from "../../protocol/headers.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { type Agent, type Passing, type RpcMessage, silentAgent } from "../backend/agent.ts";
 import { AS_IT_IS, NO_TIMEOUT } from "../backend/mcp-session.ts";
 import type { Caller, ToolSource } from "../page-driver.ts";
+import { BEHIND } from "../sessions.ts";
 import { rpcErrorOf } from "../results.ts";
 import { approvalsBy } from "./elicit.ts";
 import type { Line, Rounds } from "./rounds.ts";
@@ -56,7 +64,7 @@ function callIdOf(meta: JsonObject): string | undefined {
 function roleOf(context: ServerContext, fallback: string | undefined): string {
   const header = context.http?.req?.headers.get(ROLE_HEADER);
   const bound = context.http?.req?.headers.get(BOUND_ROLE_HEADER);
-  const claimed = asString(metaOf(context)[ROLE_META_KEY])?.trim() || (header ? decodeRole(header) : fallback);
+  const claimed = asString(metaOf(context)[ROLE_META_KEY]) ?? (header ? decodeRole(header) : fallback);
   return bound ? decodeRole(bound) : readRole(claimed);
 }
 
@@ -91,7 +99,12 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
   });
   const callerOf = (context: ServerContext): Caller => {
     const role = roleOf(context, options.role);
-    const id = session ?? `role:${role}`;
+    // A gateway has many callers on one connection, and names each.
+    const meta = metaOf(context);
+    const behind =
+      asString(meta[SESSION_META_KEY])?.slice(0, MAX_CALL_ID) || (ROLE_META_KEY in meta && session && role);
+    const connection = session ?? `role:${role}`;
+    const id = behind ? `${connection}${BEHIND}${behind}` : connection;
     return { id, role, agent: standing(id) };
   };
 

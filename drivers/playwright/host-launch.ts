@@ -1,23 +1,28 @@
-import type { JsonObject } from "../../common/json.ts";
+import { type JsonObject, stringsIn } from "../../common/json.ts";
 import type { Context, Launcher, loadInternals, ServerContext } from "./internals.ts";
 
 export type Internals = Pick<ReturnType<typeof loadInternals>, "tools" | "server" | "inprocess">;
 
 export interface RelayedBrowser {
-  socketUrl: string;
   /** The relay launched it, on this machine. Otherwise its downloads, tabs and cookies are its owner's business. */
   isOurs: boolean;
   /** Where Chromium puts a download before Playwright gives it its name. */
   stagingFolder: string;
 }
 
+/** A launch names its session by this switch, since an address among its options might be written down. */
+export const SESSION_SWITCH = "--tabtrail-session=";
 const PAGE_ATTACH_MS = 10_000;
 
 /**
  * Makes every launch of Chromium a connection to the relay. Playwright then applies each context option as it does in a
  * browser of its own, which it does not over `connectOverCDP`.
  */
-export function launchThroughRelay({ server, inprocess }: Internals, relayed: RelayedBrowser): void {
+export function launchThroughRelay(
+  { server, inprocess }: Internals,
+  relayed: RelayedBrowser,
+  socketUrlOf: (session: string) => string,
+): void {
   const { _connection: connection, chromium } = inprocess.playwright;
   const launcher = connection.toImpl(chromium) as Launcher;
   // With this, a launch would go to a Selenium hub.
@@ -27,7 +32,11 @@ export function launchThroughRelay({ server, inprocess }: Internals, relayed: Re
     // Keeps it from waiting for a first tab, which an isolated user lacks and another user may hold up.
     options.ignoreAllDefaultArgs = true;
     options.downloadsPath ??= relayed.stagingFolder;
-    const transport = await server.WebSocketTransport.connect(progress, relayed.socketUrl);
+    const session = stringsIn(options.args).find((arg) => arg.startsWith(SESSION_SWITCH)) ?? "";
+    const transport = await server.WebSocketTransport.connect(
+      progress,
+      socketUrlOf(session.slice(SESSION_SWITCH.length)),
+    );
     const close = (): Promise<void> => transport.closeAndWait();
     const artifactsDir = options.artifactsDir ?? relayed.stagingFolder;
     return { transport, artifactsDir, browserProcess: { close, kill: close } };

@@ -1,12 +1,26 @@
+import { rmSync } from "node:fs";
+import { RecentSet } from "../../common/recent-set.ts";
 import { ignore } from "../../common/wait.ts";
 import { factsOf } from "../../protocol/tools.ts";
 import type { Folders } from "../backend/workspace.ts";
 import type { McpConfig } from "./config.ts";
-import { type Internals, launchThroughRelay, type RelayedBrowser, restoreSharedSettings } from "./host-launch.ts";
+import {
+  type Internals,
+  launchThroughRelay,
+  type RelayedBrowser,
+  restoreSharedSettings,
+  SESSION_SWITCH,
+} from "./host-launch.ts";
 import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } from "./internals.ts";
 
-/** Carries a session's `Folders` from the driver. */
-export const FOLDERS_HEADER = "tabtrail-folders";
+/** What the driver says of a session with its first call, in this header. */
+export interface Opening {
+  folders: Folders;
+  socketUrl: string;
+}
+export const OPENING_HEADER = "tabtrail-opening";
+
+const MAX_DOWNLOADS = 10_000;
 
 export interface HostStart extends RelayedBrowser {
   token: string;
@@ -14,6 +28,7 @@ export interface HostStart extends RelayedBrowser {
 }
 
 interface Session {
+  socketUrl: string;
   browser: Browser;
   context: Context;
   backend?: McpBackend;
@@ -34,18 +49,21 @@ function reportSelectors(sessionId: string, page: Page): void {
 }
 
 /** Playwright MCP has one folder for all that it writes. A snapshot shows passwords, and a download is for keeping. */
-function sortFiles(context: McpContext, { scratch, console, downloads }: Folders): void {
+function sortFiles(context: McpContext, { scratch, console, downloads }: Folders, saved: RecentSet<string>): void {
   const outputFile = Reflect.get(context, "outputFile");
   const foldersByKind: Record<string, string> = {
     "page.yml": scratch,
     "console.log": console,
     "download.bin": downloads,
   };
-  context.outputFile = (template, options) => {
+  context.outputFile = async (template, options) => {
     const { config } = context.options;
     const outputDir = foldersByKind[`${template.prefix}.${template.ext}`];
     const elsewhere = { options: { value: { ...context.options, config: { ...config, outputDir } } } };
-    return outputFile.call(outputDir ? (Object.create(context, elsewhere) as McpContext) : context, template, options);
+    const folder = outputDir ? (Object.create(context, elsewhere) as McpContext) : context;
+    const path = await outputFile.call(folder, template, options);
+    if (template.prefix === "download") saved.add(path);
+    return path;
   };
 }
 
@@ -64,22 +82,31 @@ export class HostSessions {
   readonly #internals: Internals;
   /** A session enters with its first call, and leaves when its connection closes. */
   readonly #sessionsById = new Map<string, Session>();
+  /** A session is here while it connects. */
+  readonly #socketUrlsById = new Map<string, string>();
+  readonly #downloads = new RecentSet<string>(MAX_DOWNLOADS);
 
   constructor(start: HostStart, internals: Internals) {
     this.#start = start;
     this.#internals = internals;
-    launchThroughRelay(internals, start);
+    launchThroughRelay(internals, start, (id) => this.#socketUrlsById.get(id) ?? "");
   }
 
   currentUrl(id: string): string | undefined {
     return this.#sessionsById.get(id)?.backend?._context?.currentTab()?.page.url();
   }
 
-  async open(id: string, folders: Folders): Promise<McpBackend> {
+  deleteDownloads(): void {
+    for (const path of this.#downloads.takeAll()) rmSync(path, { force: true });
+  }
+
+  async open(id: string, { folders, socketUrl }: Opening): Promise<McpBackend> {
     // A path that is relative to a private folder would mean nothing to the agent.
     const filePaths = folders.root === folders.scratch ? "absolute" : "relative";
     const config = { filePaths, ...this.#start.config, outputDir: folders.output };
-    const session = await this.#connect(config, folders);
+    this.#socketUrlsById.set(id, socketUrl);
+    const connected = await this.#connect(id, config, folders).finally(() => this.#socketUrlsById.delete(id));
+    const session: Session = { ...connected, socketUrl };
     const { context } = session;
     this.#sessionsById.set(id, session);
     for (const page of context.pages()) reportSelectors(id, page);
@@ -102,7 +129,7 @@ export class HostSessions {
     const initialize = backend.initialize.bind(backend);
     backend.initialize = async (client) => {
       await initialize({ ...client, cwd: folders.root });
-      if (backend._context) sortFiles(backend._context, folders);
+      if (backend._context) sortFiles(backend._context, folders, this.#downloads);
     };
     return (session.backend = backend);
   }
@@ -113,13 +140,18 @@ export class HostSessions {
     await Promise.all(sessions.map(([id, session]) => this.#close(id, session)));
   }
 
-  async #connect(config: McpConfig, { root, scratch }: Folders): Promise<Session> {
+  async #connect(
+    id: string,
+    config: McpConfig,
+    { root, scratch }: Folders,
+  ): Promise<Pick<Session, "browser" | "context">> {
     const { isolated, launchOptions, contextOptions: given } = config.browser;
     const { proxy, slowMo, timeout, tracesDir, downloadsPath, artifactsDir, headless } = launchOptions;
     const untouched = { colorScheme: null, contrast: null, forcedColors: null, reducedMotion: null };
     const contextOptions = { ...(!this.#start.isOurs && !isolated && untouched), ...(proxy && { proxy }), ...given };
     // Built from a list, so that no setting can name another way to a browser.
     const launch = {
+      args: [SESSION_SWITCH + id],
       slowMo,
       timeout,
       downloadsPath,
@@ -147,11 +179,13 @@ export class HostSessions {
     const { isolated, contextOptions } = this.#start.config.browser;
     clearTimeout(idle);
     if (this.#sessionsById.get(id) === session) this.#sessionsById.delete(id);
-    const isAlone = this.#sessionsById.size === 0;
-    if (closesBrowser && isAlone && this.#start.isOurs && !isolated) await startAfresh(context).catch(ignore);
+    const anotherOfItsUser = (): Session | undefined =>
+      [...this.#sessionsById.values()].find(({ socketUrl }) => socketUrl === session.socketUrl);
+    if (closesBrowser && !anotherOfItsUser() && this.#start.isOurs && !isolated)
+      await startAfresh(context).catch(ignore);
     await context.close().catch(ignore);
     await browser.close().catch(ignore);
-    const [other] = this.#sessionsById.values();
+    const other = anotherOfItsUser();
     if (other && !isolated)
       await restoreSharedSettings(this.#internals, other.context, contextOptions.permissions).catch(ignore);
   }

@@ -5,8 +5,7 @@ import { timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, Server, type ServerResponse } from "node:http";
 import { createInterface } from "node:readline";
-import type { Folders } from "../backend/workspace.ts";
-import { FOLDERS_HEADER, HostSessions, type HostStart } from "./host-sessions.ts";
+import { HostSessions, type HostStart, OPENING_HEADER, type Opening } from "./host-sessions.ts";
 import { loadInternals } from "./internals.ts";
 
 const { tools, server, inprocess } = loadInternals();
@@ -34,6 +33,7 @@ Server.prototype.emit = function (this: Server, event: string, ...args: unknown[
   return requests.run(request.headers, () => {
     if (!isDriver(request)) response.writeHead(403).end();
     else if (request.url === "/current-url") response.end(sessions.currentUrl(sessionId()));
+    else if (request.url === "/delete-downloads") response.end(sessions.deleteDownloads());
     else emit.call(this, event, ...args);
     return true;
   });
@@ -47,8 +47,8 @@ await tools.start(
     toolSchemas: tools.filteredTools(config).map(({ schema }) => schema),
     ignoreRoots: true,
     create() {
-      const folders = decodeURIComponent(String(requests.getStore()?.[FOLDERS_HEADER]));
-      return sessions.open(sessionId(), JSON.parse(folders) as Folders);
+      const opening = decodeURIComponent(String(requests.getStore()?.[OPENING_HEADER]));
+      return sessions.open(sessionId(), JSON.parse(opening) as Opening);
     },
   },
   { host: "127.0.0.1", port: 0 },

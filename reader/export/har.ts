@@ -2,7 +2,7 @@ import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { UsageError } from "../../common/errors.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
-import { type Header, type RequestLine, RequestSchema } from "../../protocol/network.ts";
+import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
@@ -58,9 +58,9 @@ const cookiesIn = (values: string[]): Header[] =>
     .flatMap((value) => value.split(";"))
     .map((pair) => ({ name: pair.split("=")[0]?.trim() ?? "", value: REDACTED }));
 
-function entryOf({ at, ms, method, url, headers, body, response, ...request }: RequestLine, run: string): object {
-  const httpVersion =
-    { h2: "HTTP/2.0", h3: "HTTP/3.0" }[response?.protocol ?? ""] ?? (response?.protocol.toUpperCase() || "HTTP/1.1");
+function entryOf(line: RequestLine, run: string): object {
+  const { at, ms, method, url, headers, body, response, ...request } = line;
+  const httpVersion = httpVersionOf(line);
   const query = new URLSearchParams(/\?([^#]*)/.exec(url)?.[1]);
   const answerHeaders = response?.headers ?? [];
   const comment = body?.text === undefined ? "not kept" : body.cut ? "cut short" : undefined;

@@ -1,7 +1,8 @@
 import type { Protocol } from "devtools-protocol";
-import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
+import { asString, type JsonObject, stringsIn } from "../../common/json.ts";
 import { RecentSet } from "../../common/recent-set.ts";
 import type { Link } from "../cdp/link.ts";
+import type { Contexts, Lease } from "../state/contexts.ts";
 import type { Tabs } from "../tabs/tabs.ts";
 import type { Message } from "../cdp/message.ts";
 import type { CommandMessage } from "../cdp/parse-command.ts";
@@ -25,44 +26,48 @@ const BROWSER_WIDE =
 
 const MAX_REMEMBERED = 100_000;
 const NOT_YOURS: Ruling = { refuse: "this user is isolated, and that is outside its own browser context" };
+const LEASED: Ruling = { refuse: "that is in a leased context, which needs an address of its own" };
 
-/** Shows one user a browser that holds nothing but that user's own contexts. */
+/**
+ * What one CDP address sees of the browser. With a `home` it sees that as the default context, and besides it the
+ * contexts that its user made. Without one it sees all but the contexts that the harness leased.
+ */
 export class Isolation {
+  readonly home: Lease | undefined;
+  readonly #user: string;
   readonly #link: Link;
   readonly #tabs: Tabs;
-  readonly #home: string;
-  /** The home context, and those that the user has created. */
-  readonly #contexts: Set<string>;
-  /** Targets and windows enter when the user is shown them, and the oldest leave when there are too many. */
-  readonly #shown = new RecentSet<unknown>(MAX_REMEMBERED);
+  readonly #contexts: Contexts;
+  /** With a home, the targets and windows that it was shown. Without, the targets that were kept from it. */
+  readonly #exceptions = new RecentSet<unknown>(MAX_REMEMBERED);
 
-  static async create(link: Link, tabs: Tabs): Promise<Isolation> {
-    const { browserContextId } = await link.call(link.root, "Target.createBrowserContext", { disposeOnDetach: true });
-    return new Isolation(link, tabs, browserContextId);
-  }
-
-  private constructor(link: Link, tabs: Tabs, home: string) {
-    this.#link = link;
-    this.#tabs = tabs;
-    this.#home = home;
-    this.#contexts = new Set([home]);
+  constructor(browser: { link: Link; tabs: Tabs; contexts: Contexts }, user: string, home?: Lease) {
+    this.#link = browser.link;
+    this.#tabs = browser.tabs;
+    this.#contexts = browser.contexts;
+    this.#user = user;
+    this.home = home;
   }
 
   rule(method: string, params: JsonObject, session: Session): Ruling | undefined {
     const { targetId, browserContextId, windowId } = params;
+    const namesHidden =
+      (targetId !== undefined && !this.sees(targetId)) ||
+      (browserContextId !== undefined && !this.#owns(asString(browserContextId)));
+    if (!this.home) return namesHidden ? LEASED : undefined;
+
     const isAllowed =
       TAKE_A_CONTEXT.has(method) || (session.isBrowser ? ON_THE_BROWSER.test(method) : !BROWSER_WIDE.test(method));
     const reachesOut =
-      (targetId !== undefined && !this.sees(targetId)) ||
-      (browserContextId !== undefined && !this.#contexts.has(asString(browserContextId) ?? "")) ||
-      (windowId !== undefined && !this.#shown.has(windowId)) ||
-      (method === "Target.disposeBrowserContext" && browserContextId === this.#home);
+      namesHidden ||
+      (windowId !== undefined && !this.#knows(windowId)) ||
+      (method === "Target.disposeBrowserContext" && browserContextId === this.home.id);
     if (!isAllowed || reachesOut) return NOT_YOURS;
 
     // On a page, Storage means the page's own context and takes no id.
     const needsHome = TAKE_A_CONTEXT.has(method) && (session.isBrowser || !method.startsWith("Storage."));
     return needsHome && browserContextId === undefined
-      ? { params: { ...params, browserContextId: this.#home } }
+      ? { params: { ...params, browserContextId: this.home.id } }
       : undefined;
   }
 
@@ -85,9 +90,9 @@ export class Isolation {
       case "Target.detachedFromTarget":
       case "Target.targetDestroyed":
       case "Target.targetCrashed":
-        return this.#shown.has(event.params.targetId);
+        return this.#knows(event.params.targetId);
       default:
-        return false;
+        return !this.home;
     }
   }
 
@@ -96,37 +101,48 @@ export class Isolation {
       case "Target.getTargets":
         return { targetInfos: (reply.result.targetInfos as TargetInfo[]).filter((target) => this.#admits(target)) };
       case "Target.getBrowserContexts": {
-        const all = isList(reply.result.browserContextIds) ? reply.result.browserContextIds : [];
-        const browserContextIds = all.filter((id) => id !== this.#home && this.#contexts.has(String(id)));
-        return { browserContextIds, defaultBrowserContextId: this.#home };
+        const { browserContextIds: all, defaultBrowserContextId } = reply.result;
+        const browserContextIds = stringsIn(all).filter((id) => id !== this.home?.id && this.#owns(id));
+        return { browserContextIds, defaultBrowserContextId: this.home?.id ?? defaultBrowserContextId };
       }
       case "Target.createBrowserContext":
-        this.#contexts.add(String(reply.result.browserContextId));
-        return undefined;
+        return void this.#contexts.adopt(String(reply.result.browserContextId), this.#user);
       case "Target.disposeBrowserContext":
-        this.#contexts.delete(String(params.browserContextId));
-        return undefined;
+        return void this.#contexts.forget(String(params.browserContextId));
       case "Target.createTarget":
-        this.#shown.add(reply.result.targetId);
-        return undefined;
+        return this.#noteShown(reply.result.targetId);
       case "Target.getTargetInfo":
-        if (isObject(reply.result.targetInfo)) this.#shown.add(reply.result.targetInfo.targetId);
-        return undefined;
+        return this.#noteShown((reply.result.targetInfo as TargetInfo | undefined)?.targetId);
       case "Browser.getWindowForTarget":
-        this.#shown.add(reply.result.windowId);
-        return undefined;
+        return this.#noteShown(reply.result.windowId);
       default:
         return undefined;
     }
   }
 
   sees(targetId: unknown): boolean {
-    return this.#shown.has(targetId) || this.#contexts.has(this.#tabs.ofTarget(asString(targetId))?.contextId ?? "");
+    const tab = this.#tabs.ofTarget(asString(targetId));
+    return tab ? this.#owns(tab.contextId) : this.#knows(targetId);
+  }
+
+  #owns(contextId: string | undefined): boolean {
+    const lease = this.#contexts.byId(contextId);
+    return this.home ? lease === this.home || lease?.maker === this.#user : !lease || lease.maker !== undefined;
+  }
+
+  #knows(id: unknown): boolean {
+    return this.#exceptions.has(id) === (this.home !== undefined);
+  }
+
+  #noteShown(id: unknown): undefined {
+    if (this.home) this.#exceptions.add(id);
   }
 
   #admits({ targetId, type, browserContextId }: TargetInfo): boolean {
-    const isOwn = type === "browser" || this.#contexts.has(browserContextId ?? "");
-    if (isOwn) this.#shown.add(targetId);
+    // A closing target may be reported after its context has gone.
+    if (this.#exceptions.has(targetId)) return this.home !== undefined;
+    const isOwn = type === "browser" || this.#owns(browserContextId);
+    if (isOwn === (this.home !== undefined)) this.#exceptions.add(targetId);
     return isOwn;
   }
 }

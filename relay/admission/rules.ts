@@ -20,6 +20,7 @@ export interface AdmissionParts {
 /** What the rules need to know of the client that sent a command. */
 export interface Sender {
   readonly isolation: Isolation | undefined;
+  owns(session: Session): boolean;
   readonly inFlight: { readonly commands: number; readonly bytes: number };
 }
 
@@ -55,7 +56,7 @@ export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[]
   onArrival: [
     // Another client's session gets the same answer as one that is gone.
     ({ session, sender }) =>
-      session.owner === (sender as object) ? undefined : { refuse: UNKNOWN_SESSION.message, error: UNKNOWN_SESSION },
+      sender.owns(session) ? undefined : { refuse: UNKNOWN_SESSION.message, error: UNKNOWN_SESSION },
     ({ sender }, { limits: { commandsInFlight: most } }) =>
       refuse(sender.inFlight.commands >= most && `this client has ${most} commands in flight, which is the limit`),
     ({ sender, bytes }, { limits: { bytesInFlight: most } }) =>

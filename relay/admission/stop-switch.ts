@@ -1,9 +1,11 @@
+import { isReading } from "../credit/cause.ts";
 import type { Command } from "../credit/command.ts";
+import type { CallStart } from "../credit/open-call.ts";
 import type { Recorder } from "../log/journal.ts";
 
 export const PAUSED = "the operator has paused the run";
 
-/** Lets an operator halt all that acts, while the browser and the log stay as they are. */
+/** Lets an operator halt every agent, while the browser and the log stay as they are. */
 export class StopSwitch {
   readonly #recorder: Recorder;
   #isPaused = false;
@@ -27,17 +29,14 @@ export class StopSwitch {
     return entry;
   }
 
-  refusalOf(call: { acts: boolean }): { rule: string; error: string } | undefined {
-    return this.#isPaused && call.acts ? { rule: "paused", error: PAUSED } : undefined;
+  refusalOf({ acts, op }: CallStart): { rule: string; error: string } | undefined {
+    return this.#isPaused && acts && op?.via !== "agentenv" ? { rule: "paused", error: PAUSED } : undefined;
   }
 
   /** An MCP server reads a page by script, so a reading call's scripts and settings still go. Its input does not. */
-  stops({ kind, calls }: Command): boolean {
-    if (!this.#isPaused || kind === "read") return false;
-    return !(
-      (kind === "script" || kind === "change") &&
-      calls.length > 0 &&
-      calls.every(({ request }) => !request.acts)
-    );
+  stops(command: Command): boolean {
+    const { kind, via } = command;
+    if (!this.#isPaused || kind === "read" || via === "agentenv") return false;
+    return !((kind === "script" || kind === "change") && isReading(command));
   }
 }

@@ -1,10 +1,10 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { ChildGroup } from "../../common/child.ts";
 import { makeScratch } from "../../common/scratch.ts";
 import { Splitter } from "../../common/split.ts";
 import type { Transport } from "../cdp/transport.ts";
+import { makeProfile, type ProfileFiles } from "./profile.ts";
 
 export interface LaunchOptions {
   executable: string;
@@ -96,32 +96,19 @@ export function chromiumArguments({
   ];
 }
 
-function makeProfile(scratch: string, downloads: string | undefined): string {
-  const profile = join(scratch, "profile");
-  mkdirSync(join(profile, "Default"), { recursive: true });
-  const preferences = {
-    credentials_enable_service: false,
-    profile: { password_manager_leak_detection: false },
-    download: { default_directory: downloads ?? join(scratch, "downloads") },
-  };
-  writeFileSync(join(profile, "Default", "Preferences"), JSON.stringify(preferences));
-  return profile;
-}
-
 /** Starts Chromium on a pipe: no other process can reach it, and it exits when we do, however we do. */
-export function launchChromium(options: LaunchOptions): Transport {
+export function launchChromium(options: LaunchOptions, files?: ProfileFiles): Transport {
   const scratch = makeScratch();
+  const downloads = options.downloads ?? join(scratch, "downloads");
+  const profile = options.profile ? undefined : join(scratch, "profile");
+  if (profile) makeProfile(profile, downloads, files);
   const env = {
     XDG_CONFIG_HOME: join(scratch, "config"),
     XDG_CACHE_HOME: join(scratch, "cache"),
     ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
     ...options.env,
   };
-  const args = [
-    `--user-data-dir=${options.profile ?? makeProfile(scratch, options.downloads)}`,
-    ...chromiumArguments(options),
-    "about:blank",
-  ];
+  const args = [`--user-data-dir=${options.profile ?? profile}`, ...chromiumArguments(options), "about:blank"];
   const child = new ChildGroup(options.executable, args, {
     scratch,
     hidden: options.hidden,
@@ -147,10 +134,12 @@ export function launchChromium(options: LaunchOptions): Transport {
   const splitter = new Splitter(0);
   return {
     ended,
+    launched: { pid: child.process.pid, profile, downloads },
     send: (messages) => void input.write(`${messages.join("\0")}\0`),
     listen: (onMessage) => void output.on("data", (chunk: Buffer) => splitter.push(chunk, onMessage)),
-    close() {
+    close(atOnce) {
       input.end();
+      if (atOnce) child.kill();
       killSoon();
     },
   };

@@ -5,11 +5,12 @@ import type { RelayOptions } from "../options.ts";
 import { raiseFence } from "./fence.ts";
 import { findChromium } from "./find.ts";
 import { launchChromium } from "./launch.ts";
+import type { ProfileFiles } from "./profile.ts";
 import { connectUpstream } from "./upstream.ts";
 
-/** Where an episode gets its browser from, at the start and after each crash. */
+/** Where an episode gets its browser from, at the start and after each crash or reset. */
 export interface BrowserSource {
-  connect(): Transport | Promise<Transport>;
+  connect(profile?: ProfileFiles): Transport | Promise<Transport>;
   close(): void;
 }
 
@@ -32,7 +33,7 @@ export async function openBrowserSource(options: RelayOptions, hosts: HostList |
     downloads: filesDir && resolve(filesDir),
   };
   return {
-    connect: () => (upstream === undefined ? launchChromium(launch) : connectUpstream(upstream, options)),
+    connect: (files) => (upstream === undefined ? launchChromium(launch, files) : connectUpstream(upstream, options)),
     close: () => fence?.close(),
   };
 }

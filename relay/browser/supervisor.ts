@@ -2,12 +2,15 @@ import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
 import type { Exit } from "../../common/child.ts";
 import { messageOf, UsageError } from "../../common/errors.ts";
+import { pushRecent } from "../../common/recent-set.ts";
 import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
+import type { Launch } from "../../protocol/state.ts";
 import type { Transport } from "../cdp/transport.ts";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import type { Link, Loss } from "../cdp/link.ts";
 import type { Recorder } from "../log/journal.ts";
+import type { ProfileFiles } from "./profile.ts";
 import type { BrowserSource } from "./source.ts";
 
 type Version = Protocol.Browser.GetVersionResponse;
@@ -27,6 +30,15 @@ interface SupervisorParts {
 const askVersion = ({ link }: Supervised, ms: number): Promise<Version | undefined> =>
   within(ms, link.call(link.root, "Browser.getVersion").catch(ignore), undefined);
 
+interface Starting<B> {
+  /** For the record. */
+  cause: string;
+  profile?: ProfileFiles | undefined;
+  /** Runs before anything of this browser goes on record. */
+  onAnswering?: (browser: B, version: Version) => Promise<void>;
+}
+
+const MAX_LAUNCHES = 1000;
 const START_MS = 60_000;
 const HEALTH_MS = 2000;
 /** How long a client waits for a browser that is being relaunched. */
@@ -44,6 +56,7 @@ function describe({ code, signal, error: detail }: Exit): string {
 
 /** Keeps a browser running: starts it, notices its death, and starts it again with back-off. */
 export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }> {
+  readonly launches: Launch[] = [];
   readonly #source: BrowserSource;
   readonly #build: (transport: Transport) => B;
   readonly #parts: SupervisorParts;
@@ -54,6 +67,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
   #next: Deferred<B | undefined> = deferred();
   #backoffMs = FIRST_BACKOFF_MS;
   #relaunch: NodeJS.Timeout | undefined;
+  #relaunching: Promise<unknown> | undefined;
   #stopped = false;
 
   constructor(source: BrowserSource, build: (transport: Transport) => B, parts: SupervisorParts) {
@@ -82,13 +96,13 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
     return this.#running !== undefined && (await askVersion(this.#running, HEALTH_MS)) !== undefined;
   }
 
-  /** `onAnswering` runs before anything of this browser goes on record. */
-  async start(onAnswering?: (browser: B, version: Version) => Promise<void>): Promise<void> {
-    const transport = await this.#source.connect();
+  async start({ cause, profile, onAnswering }: Starting<B>): Promise<void> {
+    const transport = await this.#source.connect(profile);
+    this.#note("launch", transport, cause);
     const browser = this.#build(transport);
     const startedAt = performance.now();
     this.#latest = { browser, transport };
-    void transport.ended.then((exit) => this.#ended(browser, exit, performance.now() - startedAt));
+    void transport.ended.then((exit) => this.#ended(browser, transport, exit, performance.now() - startedAt));
     try {
       const version = await askVersion(browser, START_MS);
       if (!version || this.#stopped) throw new Error(`it did not answer within ${START_MS / 1000} s`);
@@ -108,25 +122,50 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
     this.#next.resolve(browser);
   }
 
-  async stop(): Promise<void> {
+  /** Kills the browser, runs `between` once its last line is written, and starts another. */
+  async restart(starting: Starting<B>, between: () => void): Promise<void> {
+    await this.#relaunching;
+    if (this.#running) this.#next = deferred();
+    await this.#halt(starting.cause, true);
+    if (this.#stopped) throw new Error("the relay is stopping");
+    between();
+    await this.start(starting).catch((error: unknown) => {
+      this.#scheduleRelaunch();
+      throw error;
+    });
+  }
+
+  stop(): Promise<void> {
     this.#stopped = true;
-    clearTimeout(this.#relaunch);
     this.#next.resolve(undefined);
+    return this.#halt("stop", false);
+  }
+
+  async #halt(cause: string, atOnce: boolean): Promise<void> {
+    clearTimeout(this.#relaunch);
     const wasRunning = this.#running !== undefined;
     this.#running = undefined;
     if (!this.#latest) return;
     const { browser, transport } = this.#latest;
-    transport.close();
+    transport.close(atOnce);
     await browser.end("interrupted");
-    await transport.ended;
-    if (wasRunning) this.#parts.recorder.write({ browser: { event: "exited" } });
+    const exit = await transport.ended;
+    if (!wasRunning) return;
+    this.#note("stop", transport, cause, exit);
+    this.#parts.recorder.write({ browser: { event: "exited" } });
   }
 
-  async #ended(browser: B, exit: Exit, livedMs: number): Promise<void> {
+  #note(event: Launch["event"], { launched }: Transport, cause: string | null, exit: Exit = {}): void {
+    const how = { pid: launched?.pid ?? null, cause, code: exit.code ?? null, signal: exit.signal ?? null };
+    pushRecent(this.launches, { at: new Date().toISOString(), event, ...how }, MAX_LAUNCHES);
+  }
+
+  async #ended(browser: B, transport: Transport, exit: Exit, livedMs: number): Promise<void> {
     const wasRunning = this.#running === browser;
     if (wasRunning) {
       this.#running = undefined;
       this.#next = deferred();
+      this.#note("exit", transport, null, exit);
       const { code, signal } = exit;
       const event = code === 0 ? "exited" : "crashed";
       this.#parts.recorder.write({
@@ -143,7 +182,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
   #scheduleRelaunch(): void {
     if (this.#stopped) return;
     this.#relaunch = setTimeout(() => {
-      this.start().catch((error: unknown) => {
+      this.#relaunching = this.start({ cause: "exit" }).catch((error: unknown) => {
         if (!this.#stopped) this.#parts.diagnostics.warn(messageOf(error));
         this.#scheduleRelaunch();
       });

@@ -2,9 +2,8 @@ import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.j
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Deferred, deferred, ignore } from "../../common/wait.ts";
-import type { Reason } from "../../protocol/lines.ts";
 import { Message } from "./message.ts";
-import { Session, type SessionOwner } from "./session.ts";
+import { type Loss, Session, type SessionOwner } from "./session.ts";
 import type { Transport } from "./transport.ts";
 
 type Commands = ProtocolMapping.Commands;
@@ -12,8 +11,7 @@ export type Method = keyof Commands;
 export type Params<M extends Method> = Commands[M]["paramsType"][0];
 export type Result<M extends Method> = Commands[M]["returnType"];
 
-/** Why a command will never be answered. */
-export type Loss = Extract<Reason, "tab_closed" | "disconnected" | "crashed" | "interrupted">;
+export type { Loss };
 export type Answer = Message | Loss;
 
 interface Pending {
@@ -133,7 +131,7 @@ export class Link {
   /** Chromium never answers the commands of a session that has gone, nor says that its children went with it. */
   end(session: Session, loss: Loss): void {
     if (session.ended) return;
-    session.ended = true;
+    session.ended = loss;
     for (const child of session.children) this.end(child, loss);
     session.parent?.children.delete(session);
     if (session.id !== undefined) this.#sessionsById.delete(session.id);

@@ -1,5 +1,9 @@
 import type { Protocol } from "devtools-protocol";
+import type { Reason } from "../../protocol/lines.ts";
 import type { Message } from "./message.ts";
+
+/** Why a command will never be answered. */
+export type Loss = Extract<Reason, "tab_closed" | "disconnected" | "crashed" | "interrupted">;
 
 /** Whoever a session's events go to. Sessions attached through a session belong to the same owner. */
 export interface SessionOwner {
@@ -16,7 +20,8 @@ export class Session {
   /** The relay's ids of the commands that await an answer here. */
   readonly pending = new Set<number>();
   owner: SessionOwner | undefined;
-  ended = false;
+  /** Why it has ended, once it has. */
+  ended: Loss | undefined;
 
   constructor(id?: string, parent?: Session, target?: Protocol.Target.TargetInfo) {
     this.id = id;

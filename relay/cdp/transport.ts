@@ -8,5 +8,8 @@ export interface Transport {
   listen(onMessage: (message: Buffer) => void): void;
   /** Settles once the channel, and any process behind it, is gone. `error` has the browser's last words. */
   readonly ended: Promise<Exit>;
-  close(): void;
+  /** With `atOnce`, a browser of ours gets no time to save anything. */
+  close(atOnce?: boolean): void;
+  /** For a browser that the relay launched. `profile` is absent for one that the user keeps. */
+  readonly launched?: { pid: number | undefined; profile: string | undefined; downloads: string };
 }

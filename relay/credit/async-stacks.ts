@@ -1,6 +1,7 @@
 import type { Protocol } from "devtools-protocol";
+import { setRecent } from "../../common/recent-set.ts";
 import { ignore, Pending, within } from "../../common/wait.ts";
-import { type Actor, type Cause, type MaybeCause, haveOneCredit } from "./cause.ts";
+import { type Actor, type Cause, type MaybeCause, haveOneCredit, isReading } from "./cause.ts";
 import { isClientFrame, sourcesOf } from "./script-frames.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Tab } from "../tabs/tab.ts";
@@ -26,8 +27,6 @@ const MAX_LABELS = 4096;
 /** Which scripts are worth following. Their text decides nothing about credit. */
 const MAY_LEAD_ON =
   /\blocation(\.\w+)?\s*=[^=]|\b(assign|reload|navigate|pushState|replaceState|click|submit|requestSubmit|dispatchEvent|fetch|fill|selectOptions|setInputFiles)\s*\(|\blocation\.replace\b/;
-
-const isReading = ({ calls }: Actor): boolean => calls.length > 0 && calls.every(({ request }) => !request.acts);
 
 /**
  * Ties work that runs after an await or a timer to the input or script that started it. The watcher labels the bottom
@@ -78,9 +77,7 @@ export class AsyncStacks {
   labelled(label: string, actor: Actor): void {
     if (!this.#following) return;
     const expiresAt = actor.calls.length > 0 ? Number.POSITIVE_INFINITY : performance.now() + LINGER_MS;
-    this.#actorsByLabel.set(label, { actor, expiresAt });
-    const [oldest = ""] = this.#actorsByLabel.keys();
-    if (this.#actorsByLabel.size > MAX_LABELS) this.#actorsByLabel.delete(oldest);
+    setRecent(this.#actorsByLabel, label, { actor, expiresAt }, MAX_LABELS);
   }
 
   /** The cause of whatever was asked for from this stack. */
@@ -128,7 +125,7 @@ export class AsyncStacks {
     void Promise.all(actor.calls.map(({ over }) => over)).then(() => {
       if (!this.#following || !haveOneCredit(actor, this.#following)) return;
       clearTimeout(this.#linger);
-      const end = (): unknown => (this.#tab.dialogIsOpen ? this.#linger?.refresh() : this.stop());
+      const end = (): unknown => (this.#tab.dialog ? this.#linger?.refresh() : this.stop());
       this.#linger = setTimeout(end, LINGER_MS).unref();
     });
   }

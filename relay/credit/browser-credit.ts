@@ -21,7 +21,8 @@ export class BrowserCredit {
     this.#tabs = tabs;
     tabs.on("opened", (tab, request) => {
       const cause = request ? this.#causesByPopup.get(request) : this.#creatorOf(tab);
-      const credit = new TabCredit(tab, { url: tab.url, cause, by: this.of(tabs.ofTarget(tab.opener)) }, parts);
+      const by = this.of(tabs.ofTarget(tab.opener));
+      const credit = new TabCredit(tab, { url: tab.url, cause, by, cameWithLaunch: !tabs.hasStarted }, parts);
       this.#creditsByTab.set(tab, credit);
       tab.on("popupRequested", (popup, renderer) =>
         this.#causesByPopup.set(popup, credit.causes.running(renderer, popup.opener ? "open" : undefined)),

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Loose } from "../../common/json.ts";
+import { setRecent } from "../../common/recent-set.ts";
 import { Pending, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Call, Decision } from "../../protocol/lines.ts";
@@ -30,10 +31,13 @@ export interface CallsParts {
 export type CallEnding = Loose<Omit<OpRequest<"calls/end">, "entry">>;
 
 const MAX_TABS_READ = 64;
+const MAX_ROLES = 1024;
 const READ_WAIT_MS = 250;
 
-function identity({ role, tool, id, acts, user, traceparent, rule, decision }: CallStart): Loose<Call> {
-  return { via: "mcp", who: role, tool, call: id, user, acts, traceparent, rule, decision };
+function identity({ role, tool, id, acts, user, traceparent, rule, decision, op }: CallStart): Loose<Call> {
+  if (op?.via === "agentenv") return { via: op.via, op: op.name, who: role, acts } as unknown as Loose<Call>;
+  const own = op ? { op: op.name } : { user };
+  return { via: "mcp", who: role, tool, call: id, ...own, acts, traceparent, rule, decision };
 }
 
 /** A call's life on record: begin, activate, and its end, whether told, expired or interrupted. */
@@ -41,6 +45,8 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
   readonly #parts: CallsParts;
   readonly #stateByCall = new WeakMap<OpenCall, { expiry: NodeJS.Timeout; undecided: boolean }>();
   readonly #previewed = new WeakSet<OpenCall>();
+  /** Each role's latest call that came as ops, and the first of those. */
+  readonly #headsByRole = new Map<string, { id: string; seq: number }>();
   readonly #ending = new Pending();
 
   constructor(parts: CallsParts) {
@@ -48,7 +54,7 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     this.#parts = parts;
   }
 
-  begin(request: CallStart): number {
+  begin(request: CallStart): OpenCall {
     const { openCalls: open, recorder, stopSwitch } = this.#parts;
     const requireLog = this.#parts.requireLog || request.requireLog;
     const why = this.#parts.requireLog ? "the relay runs with --require-log" : "this call must be logged";
@@ -58,8 +64,9 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 
     const { args, undecided } = draftArgs(request, this.#parts.secrets);
-    const draft = { ...identity(request), held: request.held || undefined, args };
-    const call = new OpenCall(request, recorder.begin({ action: draft }));
+    const draft = { ...identity(request), held: request.held || undefined, args, params: request.op?.params };
+    const entry = recorder.begin({ action: draft });
+    const call = new OpenCall(request, entry, this.#headOf(request, entry.seq));
     const refused = { ...draft, ok: false, ms: 0, reason: "refused" } as const;
     if (!recorder.commitDrafts() && requireLog) {
       recorder.end(call.entry, { action: refused });
@@ -78,7 +85,7 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
       request.withinS * 1000,
     );
     this.#stateByCall.set(call, { expiry: expiry.unref(), undecided });
-    return call.entry.seq;
+    return call;
   }
 
   /** `user` is given when the request came with a user's token, which reaches that user's calls alone. */
@@ -135,7 +142,16 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
 
   async interruptAll(): Promise<void> {
     for (const call of this.#parts.openCalls.all()) void this.#finish(call, INTERRUPTED);
+    this.#headsByRole.clear();
     await this.#ending.all();
+  }
+
+  #headOf({ op, role, id }: CallStart, seq: number): number {
+    if (op?.via !== "mcp") return seq;
+    const latest = this.#headsByRole.get(role);
+    if (latest?.id === id) return latest.seq;
+    setRecent(this.#headsByRole, role, { id, seq }, MAX_ROLES);
+    return seq;
   }
 
   #find(entry: number, user: string | undefined): OpenCall {
@@ -171,6 +187,8 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     await typed.checked;
     for (const each of touched) typing.flush(each, typed.isOneKey);
     await typed.decided;
+    const { op } = call.request;
+    const params = await op?.checkedParams();
     // Wait for the fields in full if this line could hold a secret. Otherwise wait briefly, so that the watcher finds
     // password fields in closed shadow roots before the next call can unmask them.
     const fieldsRead = (await (needsFields ? reading : within(READ_WAIT_MS, reading, [false]))).every(Boolean);
@@ -191,8 +209,9 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
       reason,
       secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
     };
-    recorder.end(call.entry, { action: callLine(line, call.request, outcome, secrets) });
+    recorder.end(call.entry, { action: { ...callLine(line, call.request, outcome, secrets), params } });
     recorder.sync();
-    if (call.request.acts && !call.held && reason !== "refused" && reason !== "interrupted") this.emit("acted", call);
+    const hasRun = !call.held && reason !== "refused" && reason !== "interrupted";
+    if (call.request.acts && hasRun && op?.via !== "agentenv") this.emit("acted", call);
   }
 }

@@ -1,11 +1,14 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { Credit, TabEvent } from "../../protocol/lines.ts";
+import type { Action, Credit, TabEvent } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 
 /** A command that may cause something. */
 export interface Actor {
+  /** Of its own line, or of its op's. It is 0 for an op that has none. */
   readonly seq: number;
+  /** A client's command, an op of an agent's call, or the harness's op. */
+  readonly via: Action["via"];
   readonly who: string;
   readonly credit: Credit | undefined;
   readonly calls: readonly { request: { acts: boolean }; over: Promise<void> }[];
@@ -29,8 +32,13 @@ export type MaybeCause = Cause | undefined | Promise<Cause | undefined>;
 
 export const haveOneCredit = (a: Actor, b: Actor): boolean => a.who === b.who && String(a.credit) === String(b.credit);
 
+/** It belongs to calls, and they all just read. */
+export const isReading = ({ calls }: Pick<Actor, "calls">): boolean =>
+  calls.length > 0 && calls.every(({ request }) => !request.acts);
+
 /** A cause as a request's line has it. */
 export function creditFields(cause: MaybeCause): Promise<Pick<RequestLine, "entry" | "for" | "link">> | undefined {
-  const fields = ({ actor: { seq, credit }, link }: Cause) => ({ entry: seq, ...(credit && { for: credit }), link });
+  const fields = ({ actor: { seq, credit }, link }: Cause) =>
+    seq === 0 ? {} : { entry: seq, ...(credit && { for: credit }), link };
   return cause && Promise.resolve(cause).then((known) => (known ? fields(known) : {}));
 }

@@ -1,3 +1,4 @@
+import { pushRecent, setRecent } from "../../common/recent-set.ts";
 import type { InputKind, Mark, SilentCall } from "../page/reports.ts";
 import { type Actor, type Cause, type MaybeCause, haveOneCredit } from "./cause.ts";
 import { type StackFrame, sourcesOf, startsIn } from "./script-frames.ts";
@@ -72,8 +73,7 @@ export class Causes {
     }
     if (!ok) return;
     if (isClose(actor)) this.#closing = exact(actor);
-    if (this.#recent.length >= MAX_RECENT) this.#recent.shift();
-    this.#recent.push({ actor, at: performance.now() });
+    pushRecent(this.#recent, { actor, at: performance.now() }, MAX_RECENT);
   }
 
   inputBegan(renderer: string, world: number, input: InputKind): Actor | undefined {
@@ -260,9 +260,7 @@ export class Causes {
   }
 
   #addNavigation(loaderId: string, request: Navigation): void {
-    this.#navigationsByLoader.set(loaderId, request);
-    const [oldest] = this.#navigationsByLoader.keys();
-    if (this.#navigationsByLoader.size > MAX_NAVIGATIONS && oldest) this.#navigationsByLoader.delete(oldest);
+    setRecent(this.#navigationsByLoader, loaderId, request, MAX_NAVIGATIONS);
   }
 }
 

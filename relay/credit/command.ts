@@ -1,5 +1,5 @@
 import { asString, type JsonObject, type Loose } from "../../common/json.ts";
-import type { Command as CommandLine, Credit, Reason } from "../../protocol/lines.ts";
+import type { Action, Command as CommandLine, Credit, Reason } from "../../protocol/lines.ts";
 import { type MethodKind, methodKind } from "../../protocol/methods.ts";
 import type { Pending } from "../../common/wait.ts";
 import type { SecretStore } from "../privacy/store.ts";
@@ -15,6 +15,7 @@ import type { OpenCall } from "./open-call.ts";
 import { creditOf } from "./open-calls.ts";
 
 export interface CommandOrigin {
+  via: Action["via"];
   who: string;
   connection: number;
   method: string;
@@ -26,7 +27,7 @@ export interface CommandOrigin {
 }
 
 export interface CommandParts {
-  recorder: Recorder;
+  recorder: Pick<Recorder, "begin" | "end" | "succeed">;
   secrets: SecretStore;
   /** Lines that wait to hear what they may keep. */
   pending: Pending;
@@ -42,8 +43,9 @@ export interface CommandEnding {
 
 const MAX_DOWNLOADS = 32;
 
-/** One client command on record, from its arrival to its line. */
+/** One command on record, from its arrival to its line. */
 export class Command implements Actor {
+  readonly via: Action["via"];
   readonly who: string;
   readonly method: string;
   readonly kind: MethodKind;
@@ -60,16 +62,17 @@ export class Command implements Actor {
   /** Whether its text may be kept, while that is still to be found out. */
   #clearance: Promise<{ keepTyped: boolean; keepScripts: boolean; scrubbed?: true }> | undefined;
 
-  constructor({ who, connection, method, params, renderer, tab, calls }: CommandOrigin, parts: CommandParts) {
+  constructor({ via, who, connection, method, params, renderer, tab, calls }: CommandOrigin, parts: CommandParts) {
     const { recorder, secrets } = parts;
     this.#parts = parts;
+    this.via = via;
     this.who = who;
     this.method = method;
     this.kind = methodKind(method);
     this.params = params;
     this.renderer = renderer;
     this.calls = calls;
-    this.credit = creditOf(calls);
+    this.credit = via === "agentenv" ? undefined : creditOf(calls);
     this.typing = this.kind === "input" ? typingOf(method, params) : undefined;
     this.tab = tab;
 

@@ -6,7 +6,18 @@ import type { Entry } from "../log/journal.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { TypedText } from "../privacy/typed-text.ts";
 
+/** An op is on record as a call is. Its commands have no lines of their own. */
+export interface OpStart {
+  name: string;
+  /** `mcp` when it is part of an agent's call. */
+  via: "mcp" | "agentenv";
+  /** Its input with all that is in doubt withheld, and the same once its typing has been checked. */
+  params: JsonObject | undefined;
+  checkedParams(): Promise<JsonObject | undefined>;
+}
+
 export interface CallStart {
+  op?: OpStart | undefined;
   user: string;
   role: string;
   tool: string;
@@ -28,6 +39,8 @@ const MAX_TABS = 64;
 export class OpenCall {
   readonly request: CallStart;
   readonly entry: Entry;
+  /** What is credited to it names this. For a call that comes as several ops, it is the first one's. */
+  readonly seq: number;
   readonly typed = new TypedText();
   /** Tabs that any of its acting commands went to, shared ones too, with their count of crashes at the time. */
   readonly crashesByTab = new Map<Tab, number>();
@@ -54,9 +67,10 @@ export class OpenCall {
   /** The document that took its first input. */
   #cleared: { tab: Tab; document: number } | undefined;
 
-  constructor(request: CallStart, entry: Entry) {
+  constructor(request: CallStart, entry: Entry, seq = entry.seq) {
     this.request = request;
     this.entry = entry;
+    this.seq = seq;
     this.held = request.held;
     this.decision = request.decision;
   }
@@ -100,6 +114,11 @@ export class OpenCall {
     if (this.request.urls?.includes(tab.url) === false) return false;
     if (alone) this.#cleared = { tab, document: tab.documents };
     return true;
+  }
+
+  /** An op names its tab, whether or not it sends it a command. */
+  placeOn(tab: Tab): void {
+    this.#steeredTab = tab;
   }
 
   /** `alone` when the command is credited to this call and no other. */

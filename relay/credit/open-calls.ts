@@ -6,7 +6,7 @@ import type { OpenCall } from "./open-call.ts";
 const NONE: readonly OpenCall[] = [];
 
 export function creditOf(calls: readonly OpenCall[]): Credit | undefined {
-  return calls.length > 1 ? calls.map(({ entry }) => entry.seq) : calls[0]?.entry.seq;
+  return calls.length > 1 ? calls.map(({ seq }) => seq) : calls[0]?.seq;
 }
 
 /** Which calls are open, and so which of them a user's command is credited to. */

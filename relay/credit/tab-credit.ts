@@ -18,6 +18,8 @@ export interface CreditParts {
   recorder: Recorder;
   openCalls: OpenCalls;
   hosts: HostList | undefined;
+  /** The relay launched the browser, so its tabs begin and end with it. */
+  ownsBrowser: boolean;
   /** Lines that wait for their cause. */
   pending: Pending;
 }
@@ -27,17 +29,20 @@ export interface Opening {
   url: string;
   cause: MaybeCause;
   by: TabCredit | undefined;
+  cameWithLaunch?: boolean;
 }
 
-type Happening = Loose<Omit<TabEvent, "id" | "url" | "by"> & { url?: string }>;
+type Happening = Loose<Omit<TabEvent, "id" | "url" | "by"> & { url?: string; by?: TabEvent["by"] }>;
 
 const MAX_TOOL_NAME = 256;
 
 function lineOf({ event, ...details }: Happening, id: string, url: string, cause: Cause | undefined): Body {
-  if (!cause) return { tab: { event, id, ...details, url, by: "page" } };
-  const { seq: entry, who, credit } = cause.actor;
-  const credited = { by: "command", entry, via: "cdp", who, for: credit, link: cause.link } as const;
-  return { tab: { event, id, ...details, url, ...credited, after: undefined, during: undefined } };
+  const known = { event, id, ...details, url };
+  const credited = { after: undefined, during: undefined };
+  if (!cause) return { tab: details.by ? { ...known, by: details.by, ...credited } : { ...known, by: "page" } };
+  const { seq, via, who, credit } = cause.actor;
+  const by = via === "agentenv" ? ({ by: via } as const) : ({ by: "command", via, who, for: credit } as const);
+  return { tab: { ...known, ...by, entry: seq || undefined, link: cause.link, ...credited } };
 }
 
 /** Listens to one tab and to the commands sent to it, and writes each of its events with the command that caused it. */
@@ -59,7 +64,8 @@ export class TabCredit {
     this.#opening = opening;
     this.#asyncStacks = new AsyncStacks(tab);
     this.#breakpoints = new Breakpoints(tab, () => causes.breakpointsCleared());
-    this.#write({ event: "opened", opener: tab.opener }, opening.cause, opening.by);
+    const by = opening.cameWithLaunch && parts.ownsBrowser ? "agentenv" : undefined;
+    this.#write({ event: "opened", opener: tab.opener, by }, opening.cause, opening.by);
 
     tab.on("report", (report, renderer, world) => this.#onReport(report, renderer, world));
     tab.on("mark", (mark, renderer, world, stack) => {
@@ -95,8 +101,10 @@ export class TabCredit {
       this.#write({ event: "tool_invoked", tool: { name: name.slice(0, MAX_TOOL_NAME), origin } }, cause);
     });
     tab.on("crashed", () => this.#write({ event: "crashed" }, causes.crashed()));
-    // When the whole browser goes, the browser's own line says so.
-    tab.on("closed", () => tab.link.root.ended || this.#write({ event: "closed" }, causes.closed(tab.id)));
+    tab.on("closed", () => {
+      if (!tab.goneWith) this.#write({ event: "closed" }, causes.closed(tab.id));
+      else if (parts.ownsBrowser) this.#write({ event: "closed", by: tab.goneWith });
+    });
   }
 
   /** Gives what an input has to wait for, if anything. */
@@ -187,12 +195,12 @@ export class TabCredit {
     const { recorder, pending } = this.#parts;
     const { id, vetting } = this.#tab;
     const url = happening.url ?? this.#tab.url;
-    const during = near.#openCalls().map(({ entry }) => entry.seq);
-    const context = { after: near.#lastActing?.seq, during: during.length > 0 ? during : undefined };
+    const during = near.#openCalls().flatMap(({ seq, request }) => (request.op?.via === "agentenv" ? [] : seq));
+    const context = { after: near.#lastActing?.seq || undefined, during: during.length > 0 ? during : undefined };
     const line = (known: Cause | undefined): Body => lineOf({ ...happening, ...context }, id, url, known);
     if (!vetting && !(cause instanceof Promise)) return void recorder.write(line(cause));
     // The wait is also for the secrets that the text may hold, so the draft has none of it.
-    const entry = recorder.begin(lineOf({ event: happening.event, ...context }, id, "", undefined));
+    const entry = recorder.begin(lineOf({ event: happening.event, by: happening.by, ...context }, id, "", undefined));
     void pending.add(Promise.all([cause, vetting]).then(([known]) => recorder.end(entry, line(known))));
   }
 }

@@ -1,4 +1,6 @@
 import { asString } from "../../common/json.ts";
+import type { Action } from "../../protocol/lines.ts";
+import type { Connection } from "../../protocol/state.ts";
 import type { Refusal } from "../admission/admission.ts";
 import type { Sender } from "../admission/rules.ts";
 import type { Isolation } from "../admission/isolation.ts";
@@ -16,6 +18,7 @@ import { Command, type CommandEnding, type CommandParts } from "../credit/comman
 import type { OpenCalls } from "../credit/open-calls.ts";
 import { OutlivedInput } from "../credit/outlived-input.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
+import { now } from "../state/history.ts";
 import { CommandQueue } from "./command-queue.ts";
 import type { LiveBrowser } from "./live-browser.ts";
 
@@ -23,15 +26,19 @@ import type { LiveBrowser } from "./live-browser.ts";
 export interface ClientSocket {
   /** `moreIsComing` lets it wait a moment to share a write. */
   send(message: Buffer, moreIsComing?: boolean): void;
-  close(): void;
+  /** `code` is a WebSocket's. */
+  close(code: number): void;
   /** The next error that it is sent is the relay's refusal, and not the browser's. */
   onRefused?(): void;
 }
 
 export interface ClientParts extends CommandParts {
-  openCalls: OpenCalls;
+  openCalls: Pick<OpenCalls, "credited">;
   typing: TypingCheck;
 }
+
+export const CLOSE_CODES = { normal: 1000, leaseEnded: 1001, relaunch: 1012 };
+const MAX_GUARDED = 100;
 
 /** Chromium's own words. It has no code for this error. */
 const TARGET_CRASHED = "Target crashed";
@@ -55,6 +62,9 @@ export class Client implements SessionOwner, Sender {
   readonly user: string;
   readonly browser: LiveBrowser;
   readonly isolation: Isolation | undefined;
+  readonly via: Action["via"] = "cdp";
+  /** For the record. */
+  readonly guarded: Connection["guarded"] = [];
   readonly inFlight = { commands: 0, bytes: 0 };
   readonly #socket: ClientSocket;
   readonly #parts: ClientParts;
@@ -94,11 +104,11 @@ export class Client implements SessionOwner, Sender {
   }
 
   /** Detaching cleans up in the browser as closing a socket to it would. */
-  close(loss: Loss): void {
+  close(loss: Loss, code = loss === "crashed" ? CLOSE_CODES.relaunch : CLOSE_CODES.normal): void {
     if (this.#loss) return;
     this.#loss = loss;
     if (this.#root) this.browser.link.detach(this.#root, loss);
-    this.#socket.close();
+    this.#socket.close(code);
   }
 
   onEvent(session: Session, message: Message): void {
@@ -111,18 +121,23 @@ export class Client implements SessionOwner, Sender {
     if (session === this.#root) this.close(this.browser.link.root.ended ? "crashed" : "tab_closed");
   }
 
+  owns(session: Session): boolean {
+    return session.owner === this;
+  }
+
   sessionOf({ sessionId }: CommandMessage): Session | undefined {
     return sessionId === undefined ? this.#root : this.browser.link.session(sessionId);
   }
 
   credit({ method, params }: CommandMessage, named: Session | undefined): Command {
     const { tabs } = this.browser;
-    const session = named?.owner === this ? named : undefined;
+    const session = named && this.owns(named) ? named : undefined;
     const about = method.startsWith("Target.") ? tabs.ofTarget(asString(params.targetId)) : undefined;
     const tab = about ?? (session && method !== "Target.createTarget" ? tabs.ofSession(session) : undefined);
     const calls = this.#outlived.candidates(method, this.#parts.openCalls.credited(this.user));
     const renderer = session?.target?.targetId;
-    return new Command({ who: this.user, connection: this.id, method, params, renderer, tab, calls }, this.#parts);
+    const { via, user: who, id: connection } = this;
+    return new Command({ via, who, connection, method, params, renderer, tab, calls }, this.#parts);
   }
 
   /** `send` runs in the command's turn, and calls `done` once the command has ended. */
@@ -154,6 +169,7 @@ export class Client implements SessionOwner, Sender {
 
   refuse(message: CommandMessage, command: Command, { error, why, isPause }: Refusal): void {
     this.#socket.onRefused?.();
+    this.#noteGuarded(command, "refused");
     if (why) command.noteRefused(why, isPause);
     this.fail(message, command, error, { reason: "refused", guard: "refused" });
   }
@@ -167,10 +183,15 @@ export class Client implements SessionOwner, Sender {
   leave({ id, sessionId }: CommandMessage, command: Command): void {
     this.reply({ id, result: {}, sessionId });
     command.finish({ ok: true });
+    this.#noteGuarded(command, "closed");
     this.close("disconnected");
   }
 
   reply(message: object): void {
     if (!this.#loss) this.#socket.send(Buffer.from(JSON.stringify(message)));
+  }
+
+  #noteGuarded({ method }: Command, did: "refused" | "closed"): void {
+    if (this.guarded.length < MAX_GUARDED) this.guarded.push({ method, did, at: now() });
   }
 }

@@ -1,11 +1,16 @@
-import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
-import { deferred, within } from "../../common/wait.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { pushRecent } from "../../common/recent-set.ts";
 import { OpError } from "../../protocol/errors.ts";
+import type { Connection } from "../../protocol/state.ts";
 import type { Admission } from "../admission/admission.ts";
+import type { OpenCall } from "../credit/open-call.ts";
 import type { Limits } from "../limits.ts";
+import { MAX_REMEMBERED, now } from "../state/history.ts";
 import { Client, type ClientParts, type ClientSocket } from "./client.ts";
 import { carry } from "./command-way.ts";
+import { InnerSocket } from "./inner-socket.ts";
 import type { LiveBrowser } from "./live-browser.ts";
+import { OpClient } from "./op-client.ts";
 import type { User } from "./users.ts";
 
 export interface ClientsParts extends ClientParts {
@@ -18,6 +23,8 @@ const ONE_COMMAND_MS = 30_000;
 
 /** The CDP clients that are connected. */
 export class Clients {
+  /** For the record: the latest, open or closed. */
+  readonly connections: Connection[] = [];
   readonly #parts: ClientsParts;
   /** A client enters when accepted, and leaves when its socket is closed from either end. */
   readonly #open = new Set<Client>();
@@ -38,16 +45,29 @@ export class Clients {
     const { connections } = this.#parts.limits;
     if (this.#open.size >= connections)
       throw new OpError("limit_exceeded", `${connections} CDP clients are connected already`);
+    browser.history.agentHasActed = true;
     return (socket) => {
-      const close = (): void => {
+      const close = (code: number): void => {
         this.#open.delete(client);
-        socket.close();
+        record.closed_at = now();
+        socket.close(code);
+        const { home } = isolation;
+        browser.clientLeft(this.all().some((other) => other.isolation?.home === home) ? undefined : home);
       };
       const identity = { id: ++this.#lastId, user: user.name, browser, isolation };
-      const client = new Client(identity, { ...socket, close }, this.#parts);
+      const onRefused = (): void => socket.onRefused?.();
+      const client = new Client(identity, { send: socket.send.bind(socket), onRefused, close }, this.#parts);
+      const context = isolation.home && { context: isolation.home.label };
+      const { id: connection, guarded } = client;
+      const record: Connection = { connection, user: user.name, opened_at: now(), ...context, guarded };
+      pushRecent(this.connections, record, MAX_REMEMBERED);
       this.#open.add(client);
       return client;
     };
+  }
+
+  forOp(browser: LiveBrowser, call?: OpenCall): OpClient {
+    return new OpClient(browser, call, this.#parts);
   }
 
   receive(client: Client, bytes: Buffer): void {
@@ -56,28 +76,13 @@ export class Clients {
 
   /** Runs one command as a client of its own, so that it takes the same way as any other. Gives its result. */
   async runOne(user: User, method: string, params: JsonObject = {}): Promise<JsonObject> {
-    const reply = deferred<JsonObject | undefined>();
-    let wasRefused = false;
-    const client = (await this.expect(user))({
-      send(bytes) {
-        const message = parseJson(bytes.toString());
-        if (isObject(message) && "id" in message) reply.resolve(message);
-      },
-      close: () => reply.resolve(undefined),
-      onRefused: () => (wasRefused = true),
-    });
+    const socket = new InnerSocket();
+    const client = (await this.expect(user))(socket);
     try {
       await client.open();
-      this.receive(client, Buffer.from(JSON.stringify({ id: 1, method, params })));
-      const { result, error } = (await within(ONE_COMMAND_MS, reply.promise, undefined)) ?? {};
-      if (isObject(result)) return result;
-      if (!isObject(error)) throw new OpError("device_unavailable", "the browser did not answer", "unknown");
-      throw new CommandError(wasRefused ? "permission_denied" : "extension_failed", String(error.message));
+      return await socket.ask({ method, params }, ONE_COMMAND_MS, (bytes) => this.receive(client, bytes));
     } finally {
       client.close("disconnected");
     }
   }
 }
-
-/** The command was answered with an error, the browser's or a refusal. */
-export class CommandError extends OpError {}

@@ -1,14 +1,17 @@
+import { rmSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
-import { deferred, Pending, within } from "../../common/wait.ts";
+import { deferred, ignore, Pending, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
 import type { Start } from "../../protocol/lines.ts";
 import { HostList } from "../../protocol/policy.ts";
+import type { Site } from "../../protocol/state.ts";
 import { LOG_FORMAT, VERSION } from "../../protocol/version.ts";
 import { Admission } from "../admission/admission.ts";
 import { Guard } from "../admission/guard.ts";
 import { StopSwitch } from "../admission/stop-switch.ts";
+import type { ProfileFiles } from "../browser/profile.ts";
 import { type BrowserSource, openBrowserSource } from "../browser/source.ts";
 import { Supervisor } from "../browser/supervisor.ts";
 import { Calls } from "../credit/calls.ts";
@@ -27,14 +30,16 @@ import { WatcherScript } from "../page/watcher.ts";
 import { Redactor } from "../privacy/redactor.ts";
 import { SecretStore } from "../privacy/store.ts";
 import { TypingCheck } from "../privacy/typing-check.ts";
+import { History } from "../state/history.ts";
+import { Home } from "../state/home.ts";
+import { CLOSE_CODES } from "./client.ts";
 import { Clients } from "./clients.ts";
 import { LiveBrowser } from "./live-browser.ts";
 import { Users } from "./users.ts";
 
 const FINISH_MS = 2500;
 
-type Opened = Pick<Episode, "limits" | "hosts" | "redactor" | "diagnostics" | "journal"> & {
-  secrets: SecretStore;
+type Opened = Pick<Episode, "limits" | "hosts" | "redactor" | "diagnostics" | "journal" | "secrets" | "home"> & {
   source: BrowserSource;
 };
 
@@ -54,7 +59,7 @@ function startLine({ name, labels = {}, upstream }: RelayOptions, product: strin
 
 /**
  * The one owner of a running browser and of all that belongs to it: users, clients, calls, secrets, evidence and the
- * log. It holds nothing once stopped, and a new one in the same folder carries the log on.
+ * log. A reset replaces the browser, and keeps the log, the secrets and the sites. It holds nothing once stopped.
  */
 export class Episode {
   readonly limits: Limits;
@@ -69,11 +74,21 @@ export class Episode {
   readonly calls: Calls;
   readonly clients: Clients;
   readonly browser: Supervisor<LiveBrowser>;
-  readonly #options: RelayOptions;
+  readonly options: RelayOptions;
+  readonly secrets: SecretStore;
+  readonly home: Home;
+  readonly network: NetworkFile | undefined;
+  /** Each is called as a reset begins, and the reset waits for it. */
+  readonly resetListeners = new Set<() => Promise<void>>();
+  sites: Site[] = [];
+  history = new History();
   readonly #source: BrowserSource;
   readonly #filmstrip: Filmstrip | undefined;
-  readonly #network: NetworkFile | undefined;
   readonly #started = deferred();
+  /** Settles when the latest of `inTurn`'s work has. */
+  #turn: Promise<unknown> = this.#started.promise;
+  /** The same, for work that requests must not overlap. */
+  #settled: Promise<unknown> = this.#turn;
   #hasStarted = false;
   #stopping: Promise<string> | undefined;
 
@@ -90,15 +105,18 @@ export class Episode {
     const redactor = new Redactor(secrets);
     const diagnostics = scrubbing(output, (text) => redactor.text(text));
     const source = await openBrowserSource(options, hosts);
+    let home: Home | undefined;
     try {
+      home = new Home();
       const journal = await openJournal(resolve(options.logDir), {
         redact: (body) => redactor.line(body),
         secretsVersion: () => secrets.version,
         unfinishedMs: limits.unfinishedMs,
         diagnostics,
       });
-      return new Episode(options, { limits, hosts, secrets, redactor, diagnostics, source, journal });
+      return new Episode(options, { limits, hosts, secrets, redactor, diagnostics, source, journal, home });
     } catch (error) {
+      home?.remove();
       source.close();
       throw error;
     }
@@ -106,7 +124,7 @@ export class Episode {
 
   private constructor(options: RelayOptions, { source, journal, ...opened }: Opened) {
     const { keepScripts = false, keepResults = false, requireLog = false, webmcp = false, filesDir } = options;
-    const { limits, hosts, secrets, redactor, diagnostics } = opened;
+    const { limits, hosts, secrets, redactor, diagnostics, home } = opened;
     const logDir = resolve(options.logDir);
     const pictures = new PictureStore(logDir, limits.frameBytes, diagnostics);
     const filmstrip =
@@ -114,13 +132,17 @@ export class Episode {
     const network = options.network ? new NetworkFile(logDir, redactor, diagnostics) : undefined;
     const openCalls = new OpenCalls(limits);
     const stopSwitch = new StopSwitch(journal);
-    const files = new FileRules({ protectedPaths: [logDir, ...(options.protectedPaths ?? [])], filesDir });
+    const protectedPaths = [logDir, ...(options.protectedPaths ?? [])];
+    const files = new FileRules({ protectedPaths, filesDir, uploadsDir: home.uploads });
+    const ownsBrowser = options.upstream === undefined;
     const parts = {
       ...opened,
       keepScripts,
       keepResults,
       requireLog,
       webmcp,
+      ownsBrowser,
+      holdsChoosers: ownsBrowser && !options.headed,
       filmstrip,
       network,
       openCalls,
@@ -139,33 +161,77 @@ export class Episode {
     this.journal = journal;
     this.openCalls = openCalls;
     this.stopSwitch = stopSwitch;
-    this.#options = options;
+    this.options = options;
+    this.secrets = secrets;
+    this.home = home;
     this.#source = source;
     this.#filmstrip = filmstrip;
-    this.#network = network;
-    this.users = new Users(limits.users, (token) => secrets.learn(token));
-    this.browser = new Supervisor(source, (transport) => new LiveBrowser(transport, parts), parts);
+    this.network = network;
+    this.users = new Users(limits.users, secrets);
+    this.browser = new Supervisor(
+      source,
+      (transport) => this.#watch(new LiveBrowser(transport, { ...parts, history: this.history })),
+      parts,
+    );
     this.calls = new Calls({ ...parts, tabs: () => this.browser.current?.tabs.all() ?? [] });
     this.clients = new Clients({ ...parts, admission: new Admission(parts), browser: () => this.browser.running() });
     this.browser.on("lost", () => this.calls.browserCrashed());
     this.calls.on("acted", (call) => filmstrip?.add(call));
   }
 
-  /** Launches the browser and writes the `start` line. After a failure, `stop` cleans up. */
-  async start(): Promise<void> {
-    await this.browser.start(async ({ link }, { product }) => {
-      await checkSelectors(link, this.#options.secretFields ?? []);
-      this.journal.write({ start: startLine(this.#options, product) });
+  /** Why this browser is never reset or given another profile, if it is not. */
+  get whyKept(): string | undefined {
+    if (this.options.upstream !== undefined) return "the browser is someone else's (--upstream)";
+    return this.options.profileDir === undefined ? undefined : "its profile is one that you keep (--user-data-dir)";
+  }
+
+  /** Launches the browser and writes the `start` line. Requests wait for `prepare`. After a failure, `stop` cleans up. */
+  async start(prepare?: () => Promise<unknown>): Promise<void> {
+    await this.browser.start({
+      cause: "start",
+      onAnswering: async ({ link }, { product }) => {
+        await checkSelectors(link, this.options.secretFields ?? []);
+        this.journal.write({ start: startLine(this.options, product) });
+      },
     });
-    this.#network?.write([]);
+    this.network?.write([]);
     this.#hasStarted = true;
+    await prepare?.();
     this.#started.resolve();
   }
 
-  /** Waits for the start, and throws once the episode is stopping. */
+  /** Waits for the start and for a reset or a load, and throws once the episode is stopping. */
   async ready(): Promise<void> {
-    await this.#started.promise;
+    for (let awaited: unknown; awaited !== this.#settled; ) await (awaited = this.#settled);
     if (this.#stopping) throw new OpError("device_unavailable", "the relay is stopping");
+  }
+
+  /** The data plane does one thing at a time. With `isAlone`, other requests wait meanwhile. */
+  inTurn<T>(work: () => Promise<T>, isAlone: boolean): Promise<T> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(ignore);
+    if (isAlone) this.#settled = this.#turn;
+    return done;
+  }
+
+  /** Ends all that is open, and replaces the browser by a clean one. */
+  async reset(): Promise<void> {
+    this.users.revoke(() => true);
+    const told = Promise.all(Array.from(this.resetListeners, (listener) => listener().catch(ignore)));
+    await this.#endWork(CLOSE_CODES.relaunch);
+    await this.browser.restart({ cause: "data/reset" }, () => {
+      for (const file of this.history.downloadedFiles) rmSync(file, { force: true });
+      this.home.empty();
+      this.history = new History();
+      this.journal.write({ reset: {} });
+      this.journal.sync();
+    });
+    await told;
+  }
+
+  async relaunch(profile: ProfileFiles): Promise<void> {
+    await this.#endWork(CLOSE_CODES.relaunch);
+    await this.browser.restart({ cause: "data/add", profile }, ignore);
   }
 
   async checkHealth(): Promise<void> {
@@ -178,15 +244,31 @@ export class Episode {
     return (this.#stopping ??= this.#stop(signal));
   }
 
-  async #stop(signal: string | undefined): Promise<string> {
-    for (const client of this.clients.all()) client.close("interrupted");
-    const interrupted = this.calls.interruptAll();
+  #watch(browser: LiveBrowser): LiveBrowser {
+    browser.contexts.on("ended", (lease) => {
+      this.users.revoke(({ context }) => context === lease.label);
+      for (const client of this.clients.all())
+        if (client.isolation?.home === lease) client.close("tab_closed", CLOSE_CODES.leaseEnded);
+    });
+    return browser;
+  }
+
+  /** Settles once all that was open is written, while the pages can still be read for secrets. */
+  async #endWork(closeCode?: number): Promise<void> {
+    for (const client of this.clients.all()) client.close("interrupted", closeCode);
     const requests = Promise.resolve(this.browser.current?.finishRequests());
-    await Promise.all([this.#filmstrip?.finish(), within(FINISH_MS, requests, undefined)]);
-    await Promise.all([this.browser.stop(), interrupted]);
+    const interrupted = within(FINISH_MS, this.calls.interruptAll(), undefined);
+    await Promise.all([interrupted, this.#filmstrip?.finish(), within(FINISH_MS, requests, undefined)]);
+  }
+
+  async #stop(signal: string | undefined): Promise<string> {
+    await this.#endWork();
+    await Promise.all([this.browser.stop(), this.calls.interruptAll()]);
+    if (this.#hasStarted) await within(FINISH_MS, this.#turn, undefined);
     await this.#filmstrip?.finish();
     this.#source.close();
-    this.#network?.close();
+    this.home.remove();
+    this.network?.close();
     return this.journal.close(this.#hasStarted ? { ...(signal !== undefined && { signal }) } : undefined);
   }
 }

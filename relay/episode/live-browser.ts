@@ -1,4 +1,5 @@
 import type { Diagnostics } from "../../common/diagnostics.ts";
+import { OpError } from "../../protocol/errors.ts";
 import { Isolation } from "../admission/isolation.ts";
 import type { Supervised } from "../browser/supervisor.ts";
 import { type Answer, Link, type Loss } from "../cdp/link.ts";
@@ -17,6 +18,10 @@ import { learnFrom } from "../privacy/learn.ts";
 import type { Redactor } from "../privacy/redactor.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
+import { Contexts, type Lease } from "../state/contexts.ts";
+import { Downloads } from "../state/downloads.ts";
+import type { History } from "../state/history.ts";
+import type { Home } from "../state/home.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
 import type { User } from "./users.ts";
@@ -31,33 +36,65 @@ export interface BrowserParts extends CreditParts {
   limits: Limits;
   diagnostics: Diagnostics;
   webmcp: boolean;
+  holdsChoosers: boolean;
+  home: Home;
+  history: History;
 }
+
+const bringsForward = ({ method, params }: Command): boolean =>
+  method === "Target.createTarget" ? params.background !== true : /activateTarget|bringToFront/.test(method);
 
 /** One browser from its launch to its exit, with its tabs and all that listens to them. */
 export class LiveBrowser implements Supervised {
   readonly link: Link;
   readonly tabs: Tabs;
+  readonly contexts: Contexts;
+  readonly history: History;
+  /** Not followed in a browser that is someone else's. */
+  readonly downloads: Downloads | undefined;
+  /** The folder of its temporary profile, if it has one. */
+  readonly profile: string | undefined;
   readonly credit: BrowserCredit;
   readonly script: WatcherScript;
   readonly #parts: BrowserParts;
   readonly #requestsByTab = new WeakMap<Tab, RequestWatch>();
-  /** An isolated user's context outlasts its connections. `limits.users` bounds them. */
-  readonly #isolationsByUser = new Map<string, Promise<Isolation>>();
+  /** An isolated user's context outlasts its connections. */
+  readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
 
   constructor(transport: Transport, parts: BrowserParts) {
-    const { recorder, script, limits, diagnostics } = parts;
+    const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
     this.#parts = parts;
     this.script = script;
     this.link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
-    this.tabs = new Tabs({ link: this.link, script, probeMs: limits.probeMs }, parts.webmcp);
+    const { link } = this;
+    this.tabs = new Tabs({ link, script, probeMs: limits.probeMs, webmcp, holdsChoosers });
+    this.contexts = new Contexts(link);
+    this.history = history;
+    this.profile = transport.launched?.profile;
+    const folder = transport.launched?.downloads;
+    const contextOf = (frameId: string): string | null => this.labelOf(this.tabs.ofTarget(frameId));
+    this.downloads = folder
+      ? new Downloads({ link, history, home, folder, maxBytes: limits.dataBytes, contextOf })
+      : undefined;
+    this.contexts.on("leased", ({ id, isOurs }) => isOurs && this.downloads?.allowIn(id));
+    this.contexts.on("ended", ({ label }) => {
+      history.forgetContext(label);
+      home.dropContext(label);
+    });
     // Secrets listen first, so that they are known before a line is written that may hold one.
     this.tabs.on("opened", (tab) => learnFrom(tab, parts.secrets));
     this.credit = new BrowserCredit(this.tabs, parts);
+    this.tabs.on("opened", (tab) => history.watch(tab, this.labelOf(tab)));
     this.tabs.on("opened", (tab) => this.#gatherEvidence(tab));
   }
 
-  start(): Promise<void> {
-    return this.tabs.start();
+  async start(): Promise<void> {
+    await Promise.all([this.tabs.start(this.#parts.ownsBrowser), this.downloads?.start()]);
+  }
+
+  /** `null` is the default context. */
+  labelOf(tab: Tab | undefined): string | null {
+    return this.contexts.byId(tab?.contextId)?.label ?? null;
   }
 
   send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
@@ -66,18 +103,28 @@ export class LiveBrowser implements Supervised {
     this.credit.sending(command, () =>
       this.link.send(session, method, params, (answer) => {
         this.credit.answered(command, answer);
+        if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
         onAnswer(answer);
       }),
     );
   }
 
-  async isolationOf({ name, isolated }: User): Promise<Isolation | undefined> {
-    if (!isolated) return undefined;
-    const isolation = this.#isolationsByUser.get(name) ?? Isolation.create(this.link, this.tabs);
-    this.#isolationsByUser.set(name, isolation);
+  async isolationOf(user: User): Promise<Isolation> {
+    const known = this.#isolationsByUser.get(user);
+    const { home } = (await known) ?? {};
+    if (known && (!home || this.contexts.byId(home.id))) return known;
+    if (this.#isolationsByUser.get(user) !== known) return this.isolationOf(user);
+    const isolation = this.#homeOf(user).then((own) => new Isolation(this, user.name, own));
+    this.#isolationsByUser.set(user, isolation);
     // A failure is not kept, so that the user's next connection tries again.
-    isolation.catch(() => this.#isolationsByUser.delete(name));
+    isolation.catch(() => this.#isolationsByUser.delete(user));
     return isolation;
+  }
+
+  /** A client's contexts and download settings go with it. `vacated` is a lease that now has no client. */
+  clientLeft(vacated: Lease | undefined): void {
+    if (vacated?.isOurs) this.downloads?.allowIn(vacated.id);
+    void this.contexts.prune();
   }
 
   /** Writes the requests that are open, while their pages can still be read for secrets. */
@@ -92,7 +139,15 @@ export class LiveBrowser implements Supervised {
     // With the sessions gone nothing waits on the browser, so one turn is enough for every check to come back.
     await new Promise(setImmediate);
     for (const tab of tabs) this.#parts.typing.flush(tab);
-    await this.#parts.pending.all();
+    await Promise.all([this.#parts.pending.all(), this.downloads?.copying.all()]);
+    for (const { id } of this.contexts.all()) this.contexts.forget(id);
+  }
+
+  async #homeOf({ name, isolated, context }: User): Promise<Lease | undefined> {
+    if (context === undefined) return isolated ? this.contexts.leaseFor(name) : undefined;
+    const lease = this.contexts.byLabel(context);
+    if (!lease) throw new OpError("permission_denied", "this address's lease has ended", "no", "revoked");
+    return lease;
   }
 
   #gatherEvidence(tab: Tab): void {

@@ -29,7 +29,7 @@ function textOf(html: string): string {
  */
 export async function takePicture(tab: Tab, redactor: Redactor): Promise<Shot> {
   const shot = tab.isBlocked ? undefined : await within(DEADLINE_MS, shoot(tab, redactor).catch(ignore), undefined);
-  return shot ?? { missing: tab.session.ended ? "no_tab" : tab.dialogIsOpen ? "dialog" : "unreadable" };
+  return shot ?? { missing: tab.session.ended ? "no_tab" : tab.dialog ? "dialog" : "unreadable" };
 }
 
 /** The page runs on meanwhile, so it is looked at on both sides of the picture. */

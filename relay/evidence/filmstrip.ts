@@ -14,7 +14,7 @@ interface Press {
 }
 
 interface EndedCall {
-  entry: { seq: number };
+  seq: number;
   tab: Tab | undefined;
   press: Press | undefined;
 }
@@ -71,7 +71,7 @@ export class Filmstrip {
     this.#inputsByTab.set(tab, this.#inputs(tab) + 1);
   }
 
-  add({ entry: { seq: entry }, tab, press }: EndedCall): void {
+  add({ seq: entry, tab, press }: EndedCall): void {
     const waiting = tab && this.#waitingByTab.get(tab);
     if (!tab || this.#store.isFull || (waiting?.length ?? 0) >= MAX_WAITING) {
       const missing = !tab ? "no_tab" : this.#store.isFull ? "disk_cap" : "unreadable";

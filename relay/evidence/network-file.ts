@@ -1,13 +1,16 @@
 import { join } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
-import { NEWLINE } from "../../common/split.ts";
+import { parseJson } from "../../common/json.ts";
+import { NEWLINE, Splitter } from "../../common/split.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
-import type { RequestLine } from "../../protocol/network.ts";
+import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
+import { fits } from "../../protocol/validate.ts";
 import { AppendFile } from "../log/append-file.ts";
 import type { Redactor } from "../privacy/redactor.ts";
 
 const MAX_BODY = 64 * 1024;
+const CHUNK = 256 * 1024;
 const MAX_TEXT = 8 * 1024;
 
 const cut = (text: string, limit: number): string => text.slice(0, limit).toWellFormed();
@@ -20,11 +23,17 @@ export class NetworkFile {
   #file: AppendFile | undefined;
   #isFailing = false;
   #closed = false;
+  /** Where the last reading began. The next one usually begins a little later. */
+  #cursor = { lines: 0, offset: 0 };
 
   constructor(logDir: string, redactor: Redactor, diagnostics: Diagnostics) {
     this.#path = join(logDir, NETWORK_FILE);
     this.#redactor = redactor;
     this.#diagnostics = diagnostics;
+  }
+
+  get size(): number {
+    return this.#file?.size ?? 0;
   }
 
   write(requests: RequestLine[]): void {
@@ -45,6 +54,23 @@ export class NetworkFile {
     } catch (error) {
       if (!this.#isFailing) this.#diagnostics.warn(`requests cannot be written (${codeOf(error)}), and are being lost`);
       this.#isFailing = true;
+    }
+  }
+
+  /** The requests after so many of the file's lines, each with its line's number. */
+  *requestsAfter(skipped: number): Generator<[number, RequestLine]> {
+    if (skipped < this.#cursor.lines) this.#cursor = { lines: 0, offset: 0 };
+    const splitter = new Splitter(NEWLINE);
+    let { lines, offset } = this.#cursor;
+    for (let start = offset; this.#file && start < this.#file.size; start += CHUNK) {
+      const batch: Buffer[] = [];
+      splitter.push(this.#file.read(start, start + CHUNK), (line) => batch.push(line));
+      for (const line of batch) {
+        if (lines <= skipped) this.#cursor = { lines, offset };
+        offset += line.length + 1;
+        const request = ++lines > skipped && parseJson(line.toString());
+        if (fits(RequestSchema, request)) yield [lines, request];
+      }
     }
   }
 

@@ -40,11 +40,21 @@ export function refuseUnlistedHost({ host = "" }: IncomingHttpHeaders, allowed: 
     throw new OpError("permission_denied", "/mcp answers to the hosts in --allowed-hosts alone");
 }
 
-/** The host that the client used, for the URLs that it is given. */
-export function hostOf({ headers: { host = "" }, socket }: IncomingMessage): string {
-  return /^([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?$/i.test(host)
-    ? host
-    : hostAndPort(socket.localAddress ?? "", socket.localPort);
+/** Where the client reaches the relay, for the URLs that it is given. A proxy says so in `X-Forwarded-*`. */
+export function baseOf({ headers, socket }: IncomingMessage, origin?: string): string {
+  // Each proxy on the way may add to the list, and the first is the one that the client spoke to.
+  const forwarded = (name: string): string =>
+    String(headers[`x-forwarded-${name}`] ?? "")
+      .split(",")[0]
+      ?.trim() ?? "";
+  const host =
+    [forwarded("host"), headers.host ?? ""].find((given) => /^([\w.-]+|\[[0-9a-f:.]+\])(:\d+)?$/i.test(given)) ??
+    hostAndPort(socket.localAddress ?? "", socket.localPort);
+  const scheme = /^(https|wss)$/i.test(forwarded("proto")) ? "https" : "http";
+  const prefix = forwarded("prefix")
+    .split("/")
+    .filter((segment) => /^[\w.~%:@+-]+$/.test(segment));
+  return [origin === undefined ? `${scheme}://${host}` : new URL(origin).href.replace(/\/+$/, ""), ...prefix].join("/");
 }
 
 export function hostAndPort(address: string, port: number | undefined): string {

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { createRequire } from "node:module";
 import { unescape as decodeLeniently } from "node:querystring";
 import type { Protocol } from "devtools-protocol";
@@ -6,24 +5,16 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { messageOf } from "../../common/errors.ts";
 import { type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { hostOf } from "./access.ts";
+import { baseOf } from "./access.ts";
 import { clientSocket } from "./client-socket.ts";
 import type { Client, ClientSocket } from "../episode/client.ts";
-import { CommandError } from "../episode/clients.ts";
+import { CommandError } from "../episode/inner-socket.ts";
 import type { Episode } from "../episode/episode.ts";
 import type { User } from "../episode/users.ts";
+import { cdpUrls } from "../ops/ops.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
 type CdpRequest = FastifyRequest<{ Params: { token: string; id?: string } }>;
-
-const BROWSER_ID = randomUUID();
-
-export function cdpUrls(host: string, token: string): { http_url: string; ws_url: string } {
-  return {
-    http_url: `http://${host}/cdp/${token}`,
-    ws_url: `ws://${host}/cdp/${token}/devtools/browser/${BROWSER_ID}`,
-  };
-}
 
 /** The pipe cannot be asked for Chromium's own description of the protocol, so this is the published one. */
 function publishedProtocol(): object {
@@ -50,12 +41,15 @@ export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
       () => true,
       (error: unknown) => (error instanceof CommandError ? false : Promise.reject(error)),
     );
-  const hostFor = (request: CdpRequest): string => hostOf(request.raw);
+  const socketOf = (request: CdpRequest): string => {
+    const { base = baseOf(request.raw), token } = userOf(request);
+    return cdpUrls(base, token).ws_url;
+  };
   const describe = (request: CdpRequest, target: Pick<TargetInfo, "targetId" | "title" | "type" | "url">): object => {
-    const socket = `${hostFor(request)}/cdp/${request.params.token}/devtools/page/${target.targetId}`;
+    const socket = socketOf(request).replace(/browser\/[^/]*$/, `page/${target.targetId}`);
     const { targetId: id, title, type, url } = target;
-    const devtoolsFrontendUrl = `devtools://devtools/bundled/inspector.html?ws=${socket}`;
-    return { description: "", devtoolsFrontendUrl, id, title, type, url, webSocketDebuggerUrl: `ws://${socket}` };
+    const devtoolsFrontendUrl = `devtools://devtools/bundled/inspector.html?${socket.replace("://", "=")}`;
+    return { description: "", devtoolsFrontendUrl, id, title, type, url, webSocketDebuggerUrl: socket };
   };
   const json = (path: string, handler: (request: CdpRequest, reply: FastifyReply) => unknown): void => {
     app.route<{ Params: { token: string } }>({
@@ -66,7 +60,7 @@ export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
   };
 
   json("/version", async (request) => {
-    const { token } = userOf(request);
+    const webSocketDebuggerUrl = socketOf(request);
     await browser.running();
     const { product, protocolVersion, userAgent = "", jsVersion, revision } = browser.version ?? {};
     return {
@@ -75,7 +69,7 @@ export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
       "User-Agent": userAgent,
       "V8-Version": jsVersion,
       "WebKit-Version": `${/AppleWebKit\/(\S+)/.exec(userAgent)?.[1]} (${revision})`,
-      webSocketDebuggerUrl: cdpUrls(hostFor(request), token).ws_url,
+      webSocketDebuggerUrl,
     };
   });
 

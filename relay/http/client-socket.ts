@@ -36,8 +36,8 @@ export function clientSocket(webSocket: WebSocket, tcp: Socket, limits: Limits, 
       }
       webSocket.send(message, AS_TEXT);
     },
-    close() {
-      webSocket.close();
+    close(code) {
+      webSocket.close(code);
       setTimeout(() => webSocket.terminate(), CLOSE_GRACE_MS).unref();
     },
   };

@@ -1,58 +1,70 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { type JsonObject, mapValues, nestsDeeperThan, parseJson } from "../../common/json.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { BrowserOp } from "../../protocol/browser-ops.ts";
+import { DATA_PATH } from "../../protocol/data.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { type Op, type OpRequest, OPS, OPS_PATH } from "../../protocol/ops.ts";
-import { findProblem } from "../../protocol/validate.ts";
+import { TOOL_CALL_HEADER } from "../../protocol/headers.ts";
+import { type Op, OPS, OPS_PATH } from "../../protocol/ops.ts";
+import { answerRpc } from "../data/rpc.ts";
 import type { Episode } from "../episode/episode.ts";
-import { HANDLERS, MAX_JSON_DEPTH, type OpHandler } from "../ops/ops.ts";
-import { bearerOf, hostOf, tokensMatch } from "./access.ts";
-import { cdpUrls } from "./cdp-routes.ts";
+import type { User } from "../episode/users.ts";
+import { bracket } from "../ops/bracket.ts";
+import type { Operator } from "../ops/operator.ts";
+import { BROWSER_HANDLERS, HANDLERS, type OpCaller } from "../ops/ops.ts";
+import { baseOf, bearerOf, tokensMatch } from "./access.ts";
+import { bodyOf, readInput } from "./op-input.ts";
 
-function readInput(op: Op, request: FastifyRequest): unknown {
-  const { method, request: schema } = OPS[op];
-  const emptyBody = (): string => (findProblem(schema, {}) ? "" : "{}");
-  // A query has no types, so its digits are a number and anything else is left to fail as a string.
-  const input =
-    method === "GET"
-      ? mapValues(request.query as JsonObject, (value) =>
-          typeof value === "string" && /^\d{1,15}$/.test(value) ? Number(value) : value,
-        )
-      : parseJson((typeof request.body === "string" && request.body.replace(/^\uFEFF/, "")) || emptyBody());
-  if (input === undefined) throw new OpError("invalid_params", "the body is not valid JSON");
-  const problem = nestsDeeperThan(input, MAX_JSON_DEPTH)
-    ? `the body nests deeper than ${MAX_JSON_DEPTH}`
-    : findProblem(schema, input);
-  if (problem) throw new OpError("invalid_params", problem);
-  return input;
+function runOp(episode: Episode, op: Op, input: JsonObject | OpError, caller: OpCaller): unknown {
+  const { log } = OPS[op] as { log?: string };
+  const { headers } = caller;
+  const logged = { op, acts: log === "acts", input, headers };
+  if (op in BROWSER_HANDLERS)
+    return bracket(
+      episode,
+      logged,
+      BROWSER_HANDLERS[op as BrowserOp] as (operator: Operator, input: object) => unknown,
+    );
+  const run = (valid: JsonObject): unknown => HANDLERS[op as keyof typeof HANDLERS](episode, valid as never, caller);
+  if (log && headers(TOOL_CALL_HEADER)) return bracket(episode, logged, (_operator, valid) => run(valid));
+  if (input instanceof OpError) throw input;
+  return run(input);
 }
 
-/** A route for each of browser/v1's ops. With no `controlToken`, anyone may use them. */
+/** A route for each of browser/v1's ops, and the data plane's. With no `controlToken`, anyone may use them. */
 export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: string | undefined): void {
   /** Gives the user that the request is confined to, if any. */
-  const authorize = (op: string, { headers }: FastifyRequest): string | undefined => {
+  const authorize = (op: string, { headers }: FastifyRequest): User | undefined => {
     const bearer = bearerOf(headers);
-    if (controlToken === undefined || tokensMatch(bearer, controlToken)) return undefined;
+    if (controlToken !== undefined && tokensMatch(bearer, controlToken)) return undefined;
     const user = op.startsWith("calls/") ? episode.users.byToken(bearer) : undefined;
-    if (user) return user.name;
+    if (controlToken === undefined) return undefined;
+    if (user) return user;
     throw new OpError("permission_denied", "this needs the header Authorization: Bearer <control token>");
   };
 
-  for (const [name, handler] of Object.entries(HANDLERS)) {
-    const op = name as Op;
+  for (const op of Object.keys(OPS) as Op[]) {
     app.route({
       method: OPS[op].method,
       url: `${OPS_PATH}/${op}`,
       // Before the body is read.
       onRequest: async (request) => void authorize(op, request),
-      handler: (request) =>
-        (handler as OpHandler<Op>)(episode, readInput(op, request) as OpRequest<Op>, {
+      // A reset may have begun while the body was read.
+      preHandler: () => episode.ready(),
+      handler: async (request) =>
+        runOp(episode, op, readInput(op, request), {
           user: authorize(op, request),
-          header: (header) => request.headers[header.toLowerCase()],
-          cdpUrls: (token) => cdpUrls(hostOf(request.raw), token),
+          headers: (name) => request.headers[name.toLowerCase()],
+          base: (origin) => baseOf(request.raw, origin),
         }),
     });
   }
-  app.all("/agentenv/*", (request, reply) => {
+  app.post(DATA_PATH, {
+    // Base64 takes four bytes for three.
+    bodyLimit: Math.ceil(episode.limits.dataBytes * 1.4) + episode.limits.requestBytes,
+    onRequest: async (request) => void authorize("", request),
+    handler: (request) => answerRpc(episode, bodyOf(request)),
+  });
+  app.all(`${DATA_PATH}/*`, (request, reply) => {
     authorize("", request);
     reply.callNotFound();
   });

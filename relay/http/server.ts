@@ -1,6 +1,6 @@
 import type { AddressInfo } from "node:net";
 import websocket from "@fastify/websocket";
-import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
 import { within } from "../../common/wait.ts";
 import { buildCard, CARD_PATH } from "../../protocol/card.ts";
@@ -17,6 +17,7 @@ import {
 } from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
 import type { Episode } from "../episode/episode.ts";
+import { viewportOf } from "../ops/page.ts";
 import type { McpEndpoint } from "../options.ts";
 import { opRoutes } from "./op-routes.ts";
 
@@ -44,11 +45,11 @@ const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 const CARD_TOOLS_MS = 20_000;
 
 /** Fastify's own messages can quote the URL, which holds a token. */
-function asOpError(error: unknown, episode: Episode): OpError {
+function asOpError(error: unknown, episode: Episode, bodyLimit: number): OpError {
   if (error instanceof OpError) return error;
   const code = codeOf(error) ?? "";
   if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
-    return new OpError("invalid_params", `the body is larger than the limit of ${episode.limits.requestBytes} bytes`);
+    return new OpError("invalid_params", `the body is larger than the limit of ${bodyLimit} bytes`);
   }
   if (/^FST_ERR_(CTP|BAD_URL|MAX_PARAM)/.test(code)) return new OpError("invalid_params", "the request cannot be read");
   episode.diagnostics.warn(`a request failed: ${messageOf(error)}`);
@@ -81,8 +82,8 @@ function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host, allowedHosts }: 
 
 /** Serves an episode. Requests wait until it has started. */
 export async function listen(episode: Episode, options: ServerOptions): Promise<Server> {
-  const sendError = (error: unknown, _request: unknown, reply: FastifyReply): void => {
-    const known = asOpError(error, episode);
+  const sendError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
+    const known = asOpError(error, episode, request.routeOptions.bodyLimit);
     void reply.code(known.status).send(known.toBody());
   };
   const app = Fastify({
@@ -122,7 +123,14 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
   });
   app.get(CARD_PATH, async () => {
     const tools = options.mcp?.then((endpoint) => endpoint.tools()).catch(() => []);
-    return buildCard(options.name, tools ? await within(CARD_TOOLS_MS, tools, []) : []);
+    const { browser, whyKept, options: given } = episode;
+    return buildCard(options.name, tools ? await within(CARD_TOOLS_MS, tools, []) : [], {
+      chromium: browser.version?.product.replace(/^[^/]*\//, ""),
+      mode:
+        given.headed || (given.upstream && !browser.version?.userAgent.includes("Headless")) ? "headful" : "headless",
+      window: browser.current && (await viewportOf(browser.current)),
+      canReset: !whyKept,
+    });
   });
   opRoutes(app, episode, options.controlToken);
   cdpRoutes(app, episode);

@@ -1,27 +1,24 @@
 import { randomUUID } from "node:crypto";
-import { nestsDeeperThan } from "../../common/json.ts";
+import type { BrowserOp } from "../../protocol/browser-ops.ts";
 import { OpError } from "../../protocol/errors.ts";
-import {
-  decodeRole,
-  decodeToolCall,
-  MAX_ROLE_LENGTH,
-  ROLE_HEADER,
-  readTraceparent,
-  TOOL_CALL_HEADER,
-} from "../../protocol/headers.ts";
-import { DEFAULT_WITHIN_S, MAX_ARGS_BYTES, type Op, type OpRequest, type OpResponse } from "../../protocol/ops.ts";
-import type { CallStart } from "../credit/open-call.ts";
+import type { Op, OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { Episode } from "../episode/episode.ts";
-
-export const MAX_JSON_DEPTH = 100;
+import type { User } from "../episode/users.ts";
+import { callStart, type Headers } from "./bracket.ts";
+import { COOKIE_OPS } from "./cookies.ts";
+import { FILE_OPS } from "./files.ts";
+import { badValue, type Handlers, Operator } from "./operator.ts";
+import { PAGE_OPS } from "./page.ts";
+import { networkPage, recordOf } from "./record.ts";
+import { TAB_OPS } from "./tabs.ts";
 
 /** Who is asking for an op. */
 export interface OpCaller {
   /** Set when the bearer was a user's own token, which reaches that user's calls alone. */
-  user: string | undefined;
-  header(name: string): unknown;
-  /** A user's CDP addresses, under the host that the caller used. */
-  cdpUrls(token: string): { http_url: string; ws_url: string };
+  user: User | undefined;
+  headers: Headers;
+  /** Where the caller reaches the relay, or would at that origin. */
+  base(origin?: string): string;
 }
 
 export type OpHandler<O extends Op> = (
@@ -31,44 +28,55 @@ export type OpHandler<O extends Op> = (
 ) => OpResponse<O> | Promise<OpResponse<O>>;
 
 function checkUser(named: string, { user }: OpCaller): void {
-  if (user !== undefined && user !== named) throw new OpError("permission_denied", "this token is another user's");
+  if (user && user.name !== named) throw new OpError("permission_denied", "this token is another user's");
 }
 
-function callStart(input: OpRequest<"calls/begin">, caller: OpCaller): CallStart {
-  const { tool, call: id = randomUUID(), ...header } = decodeToolCall(caller.header(TOOL_CALL_HEADER));
-  const role = decodeRole(caller.header(ROLE_HEADER));
-  const args = input.args ?? header.args ?? {};
-  if (role.length > MAX_ROLE_LENGTH)
-    throw new OpError("invalid_argument", `${ROLE_HEADER} is longer than ${MAX_ROLE_LENGTH} characters`);
-  if (nestsDeeperThan(args, MAX_JSON_DEPTH))
-    throw new OpError("invalid_argument", `the arguments nest deeper than ${MAX_JSON_DEPTH}`);
-  if (Buffer.byteLength(JSON.stringify(args)) > MAX_ARGS_BYTES)
-    throw new OpError("invalid_params", `"args" is larger than ${MAX_ARGS_BYTES} bytes`);
-  const { user, acts = true, held = false, within_s: withinS = DEFAULT_WITHIN_S, rule, decision, urls } = input;
-  const traceparent = readTraceparent(input.traceparent ?? caller.header("traceparent"));
-  const requireLog = input.require_log;
-  return { user, role, tool, id, acts, args, held, withinS, traceparent, rule, decision, urls, requireLog };
+const BROWSER_ID = randomUUID();
+
+export function cdpUrls(base: string, token: string): { http_url: string; ws_url: string } {
+  const address = `${base}/cdp/${token}`;
+  return { http_url: address, ws_url: `${address.replace(/^http/, "ws")}/devtools/browser/${BROWSER_ID}` };
 }
+
+/** The compiler asks for a handler for each shape in `protocol/browser-ops.ts`, and routes follow. */
+export const BROWSER_HANDLERS: Handlers<BrowserOp> = {
+  ...PAGE_OPS,
+  ...TAB_OPS,
+  ...COOKIE_OPS,
+  ...FILE_OPS,
+  "sites/set"({ episode }, { sites }) {
+    episode.sites = sites;
+    return {};
+  },
+};
 
 /**
- * What each op does. The compiler asks for a handler here for each shape in `protocol/ops.ts`, and routes follow.
- * A user's token reaches the ops named `calls/…`, so each of those must keep to `caller.user`.
+ * The ops that send the browser nothing, and so work while it is down. A user's token reaches those named `calls/…`,
+ * so each of them must keep to `caller.user`.
  */
-export const HANDLERS: { [O in Op]: OpHandler<O> } = {
-  cdp({ users }, { user, isolated }, caller) {
-    const { token } = users.register(user, isolated);
-    return { ...caller.cdpUrls(token), token };
+export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
+  async cdp(episode, { user: name, isolated, context, origin }, caller) {
+    if (origin !== undefined && !(/^https?:\/\/[^?#@\s]+$/i.test(origin) && URL.canParse(origin)))
+      throw badValue('"origin" must be an http or https URL with no query, fragment or credentials');
+    if (context !== undefined && isolated) throw badValue('"isolated" cannot go with "context"');
+    if (context !== undefined && !(await Operator.unlogged(episode)).lease(context).grants.has(name))
+      throw new OpError("permission_denied", "the lease is not granted to this user; see contexts/grant");
+    const user = episode.users.register(name, isolated, context);
+    if (origin !== undefined) user.base = caller.base(origin);
+    return { ...cdpUrls(user.base ?? caller.base(), user.token), token: user.token };
   },
-  "calls/begin"({ calls }, input, caller) {
+  "calls/begin"({ calls, history }, input, caller) {
     checkUser(input.user, caller);
-    return { entry: calls.begin(callStart(input, caller)) };
+    const start = callStart(input, caller.headers);
+    history.agentHasActed = true;
+    return { entry: calls.begin(start).seq };
   },
   "calls/activate"({ calls }, { entry, decision }, { user }) {
-    calls.activate(entry, decision, user);
+    calls.activate(entry, decision, user?.name);
     return {};
   },
   async "calls/end"({ calls }, { entry, ...ending }, { user }) {
-    const { downloads, lostScriptToPause, refusal } = await calls.end(entry, ending, user);
+    const { downloads, lostScriptToPause, refusal } = await calls.end(entry, ending, user?.name);
     return {
       ...(downloads.length > 0 && { downloads }),
       ...(lostScriptToPause && { paused: true }),
@@ -77,31 +85,15 @@ export const HANDLERS: { [O in Op]: OpHandler<O> } = {
   },
   async "calls/tabs"({ users, browser, hosts }, input, caller) {
     checkUser(input.user, caller);
-    const [live, user] = [await browser.running(), users.byName(input.user)];
+    const [live, user] = [await browser.running(), caller.user ?? users.byName(input.user)];
     const isolation = user && (await live.isolationOf(user));
     const urls = live.tabs.all().flatMap(({ id, url }) => (isolation?.sees(id) === false ? [] : url));
     return { urls, ...(hosts && { hosts: hosts.patterns }) };
   },
-  "calls/preview": ({ calls }, input, { user }) => calls.preview(input, user),
+  "calls/preview": ({ calls }, input, { user }) => calls.preview(input, user?.name),
   pause: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("pause", note) }),
   resume: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("resume", note) }),
   log: ({ journal }, { after = 0 }) => journal.page(after),
-  record: ({ browser, redactor, clients, openCalls, journal, stopSwitch }) => ({
-    tabs: (browser.current?.tabs.all() ?? []).map(({ id, urlForRecord: url = "", opener }) => ({
-      id,
-      url: redactor.text(url),
-      ...(opener && { opener }),
-    })),
-    connections: clients.all().map(({ id, user }) => ({ connection: id, who: user })),
-    calls: openCalls.all().map(({ entry, held, request: { user, role, tool, id } }) => ({
-      entry: entry.seq,
-      user,
-      who: role,
-      tool,
-      call: id,
-      held,
-    })),
-    head: journal.head,
-    paused: stopSwitch.isPaused,
-  }),
+  network: (episode, { after = 0 }) => networkPage(episode, after),
+  record: recordOf,
 };

@@ -11,7 +11,7 @@ export interface ArgJudge {
   keepTyped(text: string, field: string): boolean;
   keepCode(): boolean;
   /** Any string of a tool we know nothing about, which it may have typed. */
-  keepUnknown(text: string): boolean;
+  keepUnknown(text: string, isNumber?: boolean): boolean;
 }
 
 /** Before a call ends nothing is decided. A web address is not something that a tool types. */
@@ -49,7 +49,9 @@ export function withholdArgs(
     if (isList(value)) return value.map((item) => visit(item, "", isTyped, field));
     if (isObject(value)) return mapValues(value, (child, name) => visit(child, name, isTyped, fieldOf(value)));
     const text = typeof value === "string" ? value : JSON.stringify(value);
-    const keep = isTyped ? judge.keepTyped(text, field) : TOOLS.has(tool) || judge.keepUnknown(text);
+    const keep = isTyped
+      ? judge.keepTyped(text, field)
+      : TOOLS.has(tool) || judge.keepUnknown(text, typeof value === "number");
     return keep ? value : withholder.length(value);
   };
   return mapValues(args, (value, key) => visit(value, key, false, fieldOf(args)));

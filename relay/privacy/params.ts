@@ -10,7 +10,7 @@ const BY_KEY = new Map<string, Treatment>([
   ...treat("script", "expression functionDeclaration source scriptSource scriptToEvaluateOnLoad condition"),
   ...treat("length", "arguments newValue promptText postData body binaryResponseHeaders rawResponse html outerHTML"),
   ...treat("headers", "headers responseHeaders"),
-  ...treat("namedValues", "cookies"),
+  ...treat("namedValues", "cookies localStorage"),
 ]);
 
 const BY_METHOD_AND_KEY = new Map<string, Treatment>([
@@ -18,7 +18,7 @@ const BY_METHOD_AND_KEY = new Map<string, Treatment>([
   ...treat("credential", "Extensions.setStorageItems.values DigitalCredentials.setVirtualWalletBehavior.response"),
   ...treat("credential", "ServiceWorker.deliverPushMessage.data SmartCardEmulation.reportDataResult.data"),
   ...treat("proxy", "Target.createBrowserContext.proxyServer"),
-  ...treat("length", "Page.addCompilationCache.data"),
+  ...treat("length", "Page.addCompilationCache.data dialog/answer.text"),
   ...treat("length", "DOM.setAttributeValue.value DOM.setAttributesAsText.text DOM.setNodeValue.value"),
   ...treat("length", "Target.sendMessageToTarget.message WebMCP.invokeTool.input Input.dispatchDragEvent.data"),
 ]);
@@ -38,7 +38,7 @@ export interface ParamRules {
   keepScripts: boolean;
 }
 
-/** A command's parameters as they may go on record, before scrubbing. `withholder` learns what was taken out. */
+/** A command's or an op's parameters as they may go on record, before scrubbing. `withholder` learns what was taken out. */
 export function withholdParams(
   method: string,
   params: JsonObject,

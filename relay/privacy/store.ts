@@ -9,6 +9,7 @@ import { searchableParts, tokensIn } from "./tokens.ts";
 const MAX_RECENT = 4096;
 const MAX_RECENT_LENGTH = 256;
 const MAX_TOKEN_LENGTH = 2048;
+const MIN_SEEDED_LENGTH = 8;
 /** A longer password is no user name too. */
 const MAX_USER_NAME_LENGTH = 12;
 
@@ -49,6 +50,21 @@ export class SecretStore {
   /** A value that is to be scrubbed wherever it stands, however common it is. */
   learn(value: string): void {
     this.#add(value, false);
+  }
+
+  /** A token of tabtrail's own that opens nothing any more. Kept, they would fill the store over many episodes. */
+  forget(token: string): void {
+    if (!this.#typingFieldBySecret.delete(token)) return;
+    this.#characters -= token.length;
+    this.#scrubber.remove(token);
+    this.#version++;
+  }
+
+  /** A cookie or a stored item that the harness put there. A short setting or a path would spoil the log. */
+  learnSeeded(value: string, name: string): void {
+    this.learnCredential(value, name);
+    const isSearchable = value.length >= MIN_SEEDED_LENGTH && value.length <= MAX_TOKEN_LENGTH;
+    if (isSearchable && !isGuessable(value) && !/^(\/|https?:)/.test(value)) this.#learnToken(value);
   }
 
   /** Text that went into a secret field or a prompt, or may have. */

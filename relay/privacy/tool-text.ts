@@ -15,6 +15,8 @@ export interface ToolUse {
   tool: string;
   args: JsonObject;
   acts: boolean;
+  /** It is one op of the call, or of no call. What this one did not type, a later one may. */
+  op?: { via: string } | undefined;
 }
 
 /** What is known of a use of a tool once it has ended. */
@@ -31,6 +33,8 @@ export interface ToolOutcome {
   /** It was stopped on a page with a secret field, so its code may hold a secret that no field has seen. */
   stoppedNearSecret: boolean;
 }
+
+const hasArgs = ({ acts, op }: ToolUse): boolean => acts && op?.via !== "agentenv";
 
 function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: SecretStore): JsonObject {
   return mapStrings(object, (value) =>
@@ -51,7 +55,7 @@ export function draftArgs(
   request: ToolUse,
   secrets: SecretStore,
 ): { args: JsonObject | undefined; undecided: boolean } {
-  if (!request.acts) return { args: undefined, undecided: false };
+  if (!hasArgs(request)) return { args: undefined, undecided: false };
   let undecided = false;
   const note = (keep: boolean): boolean => {
     undecided = true;
@@ -65,11 +69,32 @@ export function draftArgs(
   return { args: recordedArgs(request, judge, secrets)[0], undecided };
 }
 
+const MAX_COORDINATE = 10_000;
 /** Comments, strings and long numbers. At a slash or a template that only a parser could follow, all the rest. */
 const LITERALS =
   /\/\/.*|\/\*[^]*?\*\/|"(?:\\[^]|[^"\\])*"|'(?:\\[^]|[^'\\])*'|`(?:\\[^]|[^`\\$]|\$(?!\{))*`|(?:[/"'`]|%2[27]|%60)[^]*|\d{3,}/g;
 const NAMED_KEY =
   /^((Control|Shift|Alt|Meta)\+)*(Enter|Tab|Escape|Backspace|Delete|Home|End|Page(Up|Down)|Arrow(Up|Down|Left|Right))$/;
+
+/** The words and keys of computer-use tools, as in `left_click` and `ctrl+shift+Tab`. */
+const GESTURE =
+  /^((left|right|middle|double|triple|up|down|back|forward|click|type|key|keypress|press|hold|scroll|mouse|move|drag|wheel|wait)(_|$))+$/;
+const CHORD =
+  /^((ctrl|control|alt|meta|cmd|super)\+(shift\+)?\w|((ctrl|control|shift|alt|meta|cmd|super)\+)*(enter|return|tab|esc|escape|backspace|delete|home|end|page_?(up|down)|(arrow)?(up|down|left|right)))$/i;
+
+/** For one op of a call: nothing is kept on the ground that it was not typed. */
+function opJudge(whole: ArgJudge, typed: TypedText): ArgJudge {
+  const wasTypedInClear = (text: string): boolean => typed.wasTyped(text, "clean") && whole.keepTyped(text, "");
+  return {
+    keepTyped: (text) => CHORD.test(text) || wasTypedInClear(text),
+    keepCode: () => false,
+    keepUnknown: (text, isNumber) =>
+      !typed.withheld.includes(text) &&
+      (isNumber
+        ? Math.abs(Number(text)) < MAX_COORDINATE
+        : GESTURE.test(text) || CHORD.test(text) || UNDECIDED.keepUnknown(text) || wasTypedInClear(text)),
+  };
+}
 
 /** A script that has not run has taught the relay nothing, and any of its literals may be bound for a secret field. */
 function withoutLiterals(args: JsonObject): JsonObject {
@@ -120,7 +145,9 @@ export function callLine(
     },
   };
 
-  const [judged, taken = []] = request.acts ? recordedArgs(request, judge, secrets) : [];
+  const [judged, taken = []] = hasArgs(request)
+    ? recordedArgs(request, request.op ? opJudge(judge, typed) : judge, secrets)
+    : [];
   const literals = hasCode && !fieldsRead ? stringsIn(request.args).flatMap(stringLiterals) : [];
   // A script may quote what it put into a secret field, or return what it read there.
   const held = hasCode ? secrets.guessable.heldSince(began) : [];

@@ -4,21 +4,21 @@ import { ignore } from "../../common/wait.ts";
 import type { CdpEvent, Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
 import { isSilentCall, type Mark, type Report } from "../page/reports.ts";
-import { isBlank, type TabState } from "./tab.ts";
+import { isBlank, type TabSettings, type TabState } from "./tab.ts";
 
 const rendererOf = (session: Session): string => session.target?.targetId ?? "";
 
 /** The relay's own sessions on one tab. It keeps the tab's state, and turns their CDP events into the tab's events. */
 export class TabWatch implements SessionOwner {
   readonly #tab: TabState;
-  readonly #webmcp: boolean;
+  readonly #settings: TabSettings;
   /** Frames enter with their first document and leave when detached. */
   readonly #originsByFrame = new Map<string, string>();
   #loaderId: string | undefined;
 
-  constructor(tab: TabState, webmcp: boolean) {
+  constructor(tab: TabState, settings: TabSettings) {
     this.#tab = tab;
-    this.#webmcp = webmcp;
+    this.#settings = settings;
   }
 
   /** Settles once the page is watched. */
@@ -56,7 +56,8 @@ export class TabWatch implements SessionOwner {
     link.tell(session, "Runtime.addBinding", { name: script.binding, executionContextName: script.name });
     const watcher = { source: script.source, worldName: script.name, runImmediately: true };
     link.tell(session, "Page.addScriptToEvaluateOnNewDocument", watcher);
-    if (this.#webmcp) link.tell(session, "WebMCP.enable");
+    if (this.#settings.webmcp) link.tell(session, "WebMCP.enable");
+    if (this.#settings.holdsChoosers) link.tell(session, "Page.setInterceptFileChooserDialog", { enabled: true });
     // Chromium pauses a new worker for us even when the filter leaves it out, so we attach in order to resume it.
     const filter = [{ type: "iframe" }, { type: "worker" }, { type: "worklet" }];
     const children = { autoAttach: true, waitForDebuggerOnStart: true, flatten: true, filter };
@@ -72,8 +73,9 @@ export class TabWatch implements SessionOwner {
         const frame = (event.params.context.auxData ?? {}) as { frameId?: string; isDefault?: boolean };
         const { frameId = "", isDefault } = frame;
         if (name === tab.script.name) tab.worlds.add(frameId, { session, contextId: id, uniqueContextId: uniqueId });
-        else if (isDefault) this.#originsByFrame.set(frameId, origin);
-        return;
+        if (!isDefault) return;
+        this.#originsByFrame.set(frameId, origin);
+        return void tab.emit("origin", origin);
       }
       case "Runtime.executionContextDestroyed":
         return this.#forgetWorlds(session, event.params.executionContextUniqueId);
@@ -124,17 +126,23 @@ export class TabWatch implements SessionOwner {
       case "Page.frameDetached":
         return event.params.reason === "remove" && this.#originsByFrame.delete(event.params.frameId);
       case "Page.loadEventFired":
-        return tab.readFields();
+        void tab.readFields();
+        return session === tab.session && tab.emit("loaded");
+      case "Page.fileChooserOpened": {
+        const { backendNodeId, mode } = event.params;
+        return backendNodeId && (tab.chooser = { session, backendNodeId, multiple: mode === "selectMultiple" });
+      }
       case "Page.windowOpen":
         return this.#popupRequested(event.params.url, tab.id, renderer);
       case "Page.javascriptDialogOpening": {
         if (session !== tab.session) return undefined;
-        const { type, message, frameId } = event.params;
-        tab.dialogIsOpen = true;
-        return tab.emit("dialog", { type, message }, rendererOf(tab.worlds.of(frameId)?.session ?? session));
+        const { type, message, frameId, defaultPrompt = "" } = event.params;
+        tab.dialog = { type, message, default_text: defaultPrompt };
+        return tab.emit("dialog", tab.dialog, rendererOf(tab.worlds.of(frameId)?.session ?? session));
       }
       case "Page.javascriptDialogClosed":
-        return (tab.dialogIsOpen = false);
+        tab.dialog = undefined;
+        return tab.emit("dialogClosed", event.params.result, event.params.userInput);
       case "Page.downloadWillBegin": {
         const { url, suggestedFilename: filename, frameId } = event.params;
         return tab.emit("download", { url, filename }, frameId !== tab.id);
@@ -148,7 +156,7 @@ export class TabWatch implements SessionOwner {
         if (session !== tab.session || tab.crashed) return undefined;
         tab.crashed = true;
         tab.crashes++;
-        tab.dialogIsOpen = false;
+        tab.dialog = undefined;
         return tab.emit("crashed");
       case "Inspector.targetReloadedAfterCrash":
         return session === tab.session && (tab.crashed = false);
@@ -173,6 +181,7 @@ export class TabWatch implements SessionOwner {
       tab.documents++;
       tab.crashed = false;
       tab.hasSecretField = false;
+      tab.chooser = undefined;
     }
     tab.emit("navigated", { loaderId, failed: unreachableUrl !== undefined, isInitial });
   }

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
+import type { OpenDialog } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
@@ -34,7 +35,11 @@ export interface TabEvents {
   movedWithinDocument: [renderer: string];
   frameFailed: [url: string];
   popupRequested: [request: PopupRequest, renderer: string];
-  dialog: [dialog: { type: string; message: string }, renderer: string];
+  loaded: [];
+  /** One of its frames has a new document, of this origin. */
+  origin: [origin: string];
+  dialog: [dialog: OpenDialog, renderer: string];
+  dialogClosed: [accepted: boolean, input: string];
   download: [download: { url: string; filename: string }, isFromFrame: boolean];
   pageTool: [tool: { name: string; origin: string }, renderer: string];
   crashed: [];
@@ -46,9 +51,12 @@ export interface TabSettings {
   script: WatcherScript;
   /** How long a page has to answer one of the relay's questions. */
   probeMs: number;
+  webmcp: boolean;
+  /** No person could answer a file chooser, so the relay holds it for `files/choose`. */
+  holdsChoosers: boolean;
 }
 
-/** A top-level page as other folders see it: they read it and listen to it. `TabWatch` alone writes to it. */
+/** A top-level page as other folders see it: they read it and listen to it. This folder alone writes to it. */
 export type Tab = Readonly<TabState>;
 
 export class TabState extends EventEmitter<TabEvents> implements Page {
@@ -60,7 +68,10 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   readonly link: Link;
   readonly script: WatcherScript;
   readonly worlds = new Worlds();
+  readonly openedAt = new Date().toISOString();
   url: string;
+  /** As the browser last gave it. `Tabs.readTitles` asks again. */
+  title: string;
   /** Set while a popup's opener is being read for secrets. Nothing of the popup's URL goes on record until then. */
   vetting: Promise<unknown> | undefined;
   crashed = false;
@@ -70,7 +81,8 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   documents = 0;
   /** The current page has a secret field in one of its frames. */
   hasSecretField = false;
-  dialogIsOpen = false;
+  dialog: OpenDialog | undefined;
+  chooser: { session: Session; backendNodeId: number; multiple: boolean } | undefined;
 
   readonly #probeMs: number;
   #overdueQuestions = 0;
@@ -85,6 +97,7 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
     this.opener = target.openerId;
     this.contextId = target.browserContextId;
     this.url = target.url || "about:blank";
+    this.title = target.title;
     // Each pending query of the page adds a dialog listener, so Node's listener limit is lifted.
     this.setMaxListeners(0);
   }
@@ -93,9 +106,20 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
     return this.vetting ? undefined : this.url;
   }
 
+  /** For a closed tab: whether the whole browser was stopped, or died. */
+  get goneWith(): "stop" | "exit" | undefined {
+    const { ended } = this.link.root;
+    return ended === "crashed" ? "exit" : ended && "stop";
+  }
+
   /** It would answer no question just now. */
   get isBlocked(): boolean {
-    return this.dialogIsOpen || this.crashed || this.session.ended || this.#overdueQuestions > 0;
+    return this.dialog !== undefined || this.crashed || this.session.ended !== undefined || this.#overdueQuestions > 0;
+  }
+
+  /** The chooser has been answered. */
+  closeChooser(): void {
+    this.chooser = undefined;
   }
 
   /** Has the secret fields report their values. True when every frame was read. */

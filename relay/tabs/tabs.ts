@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
-import { Pending, within } from "../../common/wait.ts";
+import type { Protocol } from "devtools-protocol";
+import { deferred, ignore, Pending, within } from "../../common/wait.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
 import { type PopupRequest, type Tab, type TabSettings, TabState } from "./tab.ts";
@@ -16,30 +17,58 @@ export class Tabs
   implements SessionOwner
 {
   readonly #settings: TabSettings;
-  readonly #webmcp: boolean;
   /** A tab enters when the relay attaches to it, and leaves when it closes. */
-  readonly #tabsById = new Map<string, Tab>();
+  readonly #tabsById = new Map<string, TabState>();
+  /** The same tabs, the one in front first. */
+  #frontToBack: Tab[] = [];
   readonly #tabsBySession = new WeakMap<Session, Tab>();
   readonly #starting = new Pending();
   #popups: PopupRequest[] = [];
+  readonly #first = deferred();
+  #hasStarted = false;
 
-  constructor(settings: TabSettings, webmcp: boolean) {
+  constructor(settings: TabSettings) {
     super();
     this.#settings = settings;
-    this.#webmcp = webmcp;
   }
 
-  async start(): Promise<void> {
+  get hasStarted(): boolean {
+    return this.#hasStarted;
+  }
+
+  /** A browser that was just launched may not have made its first tab yet. */
+  async start(expectsTab: boolean): Promise<void> {
     const { link } = this.#settings;
     // New tabs wait for the watcher, so that it is in place before their first script.
     const pages = { autoAttach: true, waitForDebuggerOnStart: true, flatten: true, filter: [{ type: "page" }] };
-    await link.call(await link.attach(this), "Target.setAutoAttach", pages);
+    const session = await link.attach(this);
+    link.tell(session, "Target.setDiscoverTargets", { discover: true, filter: pages.filter });
+    await link.call(session, "Target.setAutoAttach", pages);
+    if (expectsTab) await within(FIRST_TABS_MS, this.#first.promise, undefined);
     await within(FIRST_TABS_MS, this.#starting.all(), undefined);
+    this.#hasStarted = true;
   }
 
   /** The oldest comes first. */
   all(): Tab[] {
     return [...this.#tabsById.values()];
+  }
+
+  /** The tab that a person would be looking at: one with a dialog, else the last that was brought forward. */
+  front(among: (tab: Tab) => boolean = () => true): Tab | undefined {
+    const tabs = this.#frontToBack.filter(among);
+    return tabs.find(({ dialog }) => dialog) ?? tabs[0];
+  }
+
+  noteBroughtForward(tab: Tab): void {
+    if (this.#tabsById.has(tab.id)) this.#frontToBack = [tab, ...this.#frontToBack.filter((other) => other !== tab)];
+  }
+
+  /** Chromium announces few of the changes to a title. */
+  async readTitles(): Promise<void> {
+    const { link } = this.#settings;
+    const { targetInfos = [] } = (await link.call(link.root, "Target.getTargets").catch(ignore)) ?? {};
+    for (const target of targetInfos) this.#noteTitle(target);
   }
 
   /** The tab that is this target, or that has it as a frame. */
@@ -60,6 +89,7 @@ export class Tabs
   }
 
   onEvent(_browser: Session, { event }: Message): void {
+    if (event.method === "Target.targetInfoChanged") this.#noteTitle(event.params.targetInfo);
     if (event.method !== "Target.attachedToTarget") return;
     const { link } = this.#settings;
     const { sessionId, targetInfo, waitingForDebugger } = event.params;
@@ -71,10 +101,15 @@ export class Tabs
       return link.detach(session, "tab_closed");
     }
     const tab = new TabState(session, targetInfo, this.#settings);
-    const watch = new TabWatch(tab, this.#webmcp);
+    const watch = new TabWatch(tab, this.#settings);
     session.owner = watch;
     this.#tabsById.set(tab.id, tab);
-    tab.on("closed", () => this.#tabsById.delete(tab.id));
+    this.#frontToBack.push(tab);
+    if (tab.opener) this.noteBroughtForward(tab);
+    tab.on("closed", () => {
+      this.#tabsById.delete(tab.id);
+      this.#frontToBack = this.#frontToBack.filter((other) => other !== tab);
+    });
     tab.on("popupRequested", (request) => (this.#popups = [...this.#popups.slice(-MAX_POPUPS), request]));
 
     const request = this.#takeRequestFor(tab, targetInfo.url);
@@ -82,6 +117,12 @@ export class Tabs
     tab.vetting = request?.fieldsRead.then(() => (tab.vetting = undefined));
     this.emit("opened", tab, request);
     void this.#starting.add(watch.start(waitingForDebugger));
+    this.#first.resolve();
+  }
+
+  #noteTitle({ targetId, title }: Protocol.Target.TargetInfo): void {
+    const tab = this.#tabsById.get(targetId);
+    if (tab) tab.title = title;
   }
 
   /** A tab that a page asked for has no URL yet. With no opener to go by, there must be just one such request. */

@@ -73,7 +73,7 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
       { who = "u", tab = undefined, params = {}, verdict = undefined, ending = { ok: true } } = {},
     ) {
       const origin = { who, connection: 1, method, params, tab: readable(tab), calls: open.credited(who) };
-      const command = new Command(origin, parts);
+      const command = new Command({ via: "cdp", ...origin }, parts);
       if (verdict) command.awaitDestination(typingOf(method, params), Promise.resolve(verdict));
       command.finish(ending);
       await parts.pending.all();

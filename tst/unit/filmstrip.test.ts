@@ -25,7 +25,7 @@ test.each([
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
     return { picture: Buffer.from("picture"), view: { document: tab.documents } };
   });
-  filmstrip.add({ entry: { seq: 7 }, tab });
+  filmstrip.add({ seq: 7, tab });
   await filmstrip.finish();
   expect(JSON.parse(readFileSync(join(logDir, "frames", "index.jsonl"), "utf8"))).toEqual({ entry: 7, ...expected });
 });

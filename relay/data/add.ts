@@ -1,0 +1,101 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { messageOf } from "../../common/errors.ts";
+import { OpError } from "../../protocol/errors.ts";
+import type { Seed } from "../../protocol/state.ts";
+import type { Episode } from "../episode/episode.ts";
+import { checkCookies, writeCookies } from "../ops/cookies.ts";
+import { checkStorage, writeStorage } from "../ops/files.ts";
+import { badValue, Operator } from "../ops/operator.ts";
+import { loadStartTabs, refusalOfUrl, replaceTabs } from "../ops/start-tabs.ts";
+import type { Lease } from "../state/contexts.ts";
+import { readParts } from "./parts.ts";
+
+type Step = [name: string, apply: (operator: Operator) => Promise<unknown>];
+
+const TOO_LATE = "an agent has acted since the last reset; call data/reset first";
+
+export async function reset(episode: Episode): Promise<void> {
+  if (episode.whyKept) throw badValue(`this browser is never reset: ${episode.whyKept}`);
+  await episode.reset();
+  await loadStartTabs(episode);
+}
+
+/** Checks one context's state, and gives the steps that load it. `at` leads its fields' names. */
+async function stepsFor(
+  checker: Operator,
+  seed: Seed,
+  at: string,
+  leaseOf: (operator: Operator) => Promise<Lease | undefined>,
+): Promise<Step[]> {
+  const { history, options } = checker.episode;
+  const cookies = await checkCookies(checker, seed.cookies ?? [], `${at}cookies`);
+  const storage = [
+    ...checkStorage(seed.local_storage ?? [], `${at}local_storage`),
+    ...checkStorage(seed.origins ?? [], `${at}origins`),
+  ];
+  const steps: Step[] = [
+    [`${at}cookies`, async (operator) => writeCookies(operator, await leaseOf(operator), cookies)],
+    [`${at}local_storage`, async (operator) => writeStorage(operator, await leaseOf(operator), storage)],
+  ];
+  const { tabs } = seed;
+  if (!tabs) return steps;
+  if (history.agentHasActed) throw badValue(`"${at}tabs" cannot be loaded: ${TOO_LATE}`);
+  if (options.upstream !== undefined && !at) throw badValue('"tabs" would close those of an --upstream browser');
+  const urls = tabs.map(({ url }, index) => {
+    const refusal = refusalOfUrl(url, options);
+    if (refusal) throw badValue(`"${at}tabs.${index}.url" cannot be opened: ${refusal}`);
+    return url;
+  });
+  const front = Math.max(
+    0,
+    tabs.findIndex(({ active }) => active),
+  );
+  return [...steps, [`${at}tabs`, async (operator) => replaceTabs(operator, await leaseOf(operator), urls, front)]];
+}
+
+async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
+  const { seed = {}, profile, files } = readParts(parts, episode.limits.dataBytes);
+  const { agentHasActed } = episode.history;
+  const steps: Step[] = [];
+  if (profile.size > 0) {
+    const refusal = episode.whyKept ?? (agentHasActed && TOO_LATE);
+    if (refusal) throw badValue(`a profile cannot be loaded: ${refusal}`);
+    steps.push(["the profile", () => episode.relaunch(profile)]);
+  }
+  const writeFiles = async (): Promise<void> => {
+    for (const [path, content] of files) {
+      await mkdir(dirname(join(episode.home.path, path)), { recursive: true });
+      await writeFile(join(episode.home.path, path), content);
+    }
+  };
+  const checker = await Operator.unlogged(episode);
+  steps.push(["the files", writeFiles], ...(await stepsFor(checker, seed, "", async () => undefined)));
+  for (const [label, { made_by: maker, grants, ...own }] of Object.entries(seed.contexts ?? {})) {
+    const leaseOf = async ({ browser }: Operator): Promise<Lease> => {
+      const lease = await browser.contexts.lease(label, maker && maker !== "task" ? maker : undefined);
+      for (const user of grants ?? []) lease.grants.add(user);
+      return lease;
+    };
+    steps.push(...(await stepsFor(checker, own, `contexts.${label}.`, leaseOf)));
+  }
+  const changesPages = profile.size > 0 || (seed.cookies ?? seed.local_storage ?? seed.origins);
+  if (changesPages && !seed.tabs && !agentHasActed) steps.push(["the start tabs", () => loadStartTabs(episode)]);
+  return steps;
+}
+
+/** Every part is checked before any is applied. */
+export async function add(episode: Episode, parts: unknown): Promise<void> {
+  const applied: string[] = [];
+  for (const [name, apply] of await plan(episode, parts)) {
+    try {
+      await apply(await Operator.unlogged(episode));
+      applied.push(name);
+    } catch (error) {
+      const undoes = !episode.history.agentHasActed && !episode.whyKept;
+      if (undoes) await reset(episode);
+      const left = undoes ? "so the browser was reset" : `after these were applied: ${applied.join(", ") || "none"}`;
+      throw new OpError("extension_failed", `${name} failed (${messageOf(error)}), ${left}`, "unknown");
+    }
+  }
+}

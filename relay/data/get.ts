@@ -1,0 +1,92 @@
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join, relative, sep } from "node:path";
+import { text } from "node:stream/consumers";
+import { ignore } from "../../common/wait.ts";
+import { type Exported, filePart, HAR_FILE, STATE_FILE } from "../../protocol/data.ts";
+import { LOG_FILE } from "../../protocol/log-folder.ts";
+import type { BrowserState } from "../../protocol/state.ts";
+import { isWorthKeeping } from "../browser/profile.ts";
+import type { Episode } from "../episode/episode.ts";
+import { readCookies } from "../ops/cookies.ts";
+import { downloadsIn, readStorage } from "../ops/files.ts";
+import { Operator } from "../ops/operator.ts";
+import { describeLease, describeTabs } from "../ops/tabs.ts";
+import type { Lease } from "../state/contexts.ts";
+import { now } from "../state/history.ts";
+import { UPLOADS } from "../state/home.ts";
+import { IN_HOME, PROFILE_FOLDER } from "./parts.ts";
+
+type Held = Pick<BrowserState, "cookies" | "local_storage" | "tabs" | "downloads">;
+
+async function heldIn(operator: Operator, lease: Lease | undefined): Promise<Held> {
+  return {
+    cookies: await readCookies(operator, lease),
+    local_storage: await readStorage(operator, lease),
+    tabs: await describeTabs(operator.browser, operator.tabsIn(lease)),
+    downloads: await downloadsIn(operator, lease),
+  };
+}
+
+async function stateOf(operator: Operator): Promise<BrowserState> {
+  const { history, contexts: leases } = operator.browser;
+  await leases.prune();
+  const contexts: BrowserState["contexts"] = {};
+  for (const lease of leases.all()) {
+    const { made_by, grants } = describeLease(lease);
+    contexts[lease.label] = { made_by, grants, ...(await heldIn(operator, lease)) };
+  }
+  return {
+    ...(await heldIn(operator, undefined)),
+    closed_tabs: history.closedTabs,
+    clock: { mode: "real", now: now() },
+    start_tabs: history.startTabs.at(-1)?.tabs ?? [],
+    contexts,
+  };
+}
+
+/** A folder's files, by their paths in the answer. Links are not followed. */
+async function filesIn(
+  folder: string,
+  prefix: string,
+  isWanted: (path: string) => boolean,
+): Promise<[string, string][]> {
+  const files: [string, string][] = [];
+  const waiting = [folder];
+  for (const next of waiting) {
+    for (const entry of (await readdir(next, { withFileTypes: true }).catch(ignore)) ?? []) {
+      const file = join(next, entry.name);
+      const path = prefix + relative(folder, file).replaceAll(sep, "/");
+      if (entry.isDirectory()) waiting.push(file);
+      else if (entry.isFile() && isWanted(path)) files.push([path, file]);
+    }
+  }
+  return files;
+}
+
+export async function get(episode: Episode): Promise<Exported> {
+  const { options, limits, home, journal } = episode;
+  const operator = await Operator.unlogged(episode);
+  const { profile } = operator.browser;
+  const parts = [filePart(STATE_FILE, JSON.stringify(await stateOf(operator)))];
+  const omitted: string[] = [];
+  let room = limits.dataBytes;
+  const fitsIn = (path: string, size: number): boolean => {
+    if (size > room) return !omitted.push(path);
+    room -= size;
+    return true;
+  };
+
+  journal.sync();
+  const downloads = await filesIn(home.path, "", (path) => IN_HOME.test(path) && !path.startsWith(UPLOADS));
+  const kept = profile ? await filesIn(profile, PROFILE_FOLDER, isWorthKeeping) : [];
+  // The log comes last, since it alone grows with every episode and can be had by the `log` op too.
+  for (const [path, file] of [...downloads, ...kept, [LOG_FILE, join(options.logDir, LOG_FILE)] as const]) {
+    // Chromium makes and deletes files as it goes.
+    const size = (await stat(file).catch(ignore))?.size;
+    const content = size !== undefined && fitsIn(path, size) && (await readFile(file).catch(ignore));
+    if (content) parts.push(filePart(path, content));
+  }
+  if (episode.network && options.har && fitsIn(HAR_FILE, 2 * episode.network.size))
+    parts.push(filePart(HAR_FILE, await text(options.har(options.logDir))));
+  return { parts, ...(omitted.length > 0 && { omitted }) };
+}

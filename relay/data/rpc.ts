@@ -1,0 +1,49 @@
+import { messageOf } from "../../common/errors.ts";
+import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
+import { DATA_METHODS, type DataMethod } from "../../protocol/data.ts";
+import { OpError } from "../../protocol/errors.ts";
+import type { Episode } from "../episode/episode.ts";
+import { add, reset } from "./add.ts";
+import { get } from "./get.ts";
+
+const METHODS: Record<DataMethod, { takes: string[]; run(episode: Episode, params: JsonObject): Promise<unknown> }> = {
+  "data/reset": { takes: [], run: reset },
+  "data/add": { takes: ["parts"], run: (episode, { parts }) => add(episode, parts) },
+  "data/get": { takes: [], run: get },
+};
+
+function problemWith(params: unknown, method: DataMethod): string | undefined {
+  if (!isObject(params)) return '"params" must be an object';
+  const unknown = Object.keys(params).find((key) => params[key] !== null && !METHODS[method].takes.includes(key));
+  if (unknown === "write_namespace") return '"write_namespace" is not served: bytes come inline';
+  if (unknown !== undefined) return `unknown field ${JSON.stringify(unknown.slice(0, 64))}`;
+  const hasParts = Array.isArray(params.parts) && params.parts.length > 0;
+  return method === "data/add" && !hasParts ? '"parts" must be a list of one or more' : undefined;
+}
+
+/** Answers one JSON-RPC request of the data plane. */
+export async function answerRpc(episode: Episode, body: string): Promise<object> {
+  const request = parseJson(body);
+  const { jsonrpc, id: given, method, params }: JsonObject = isObject(request) ? request : {};
+  const id = typeof given === "string" || typeof given === "number" ? given : null;
+  const failure = (code: number, message: string, data?: object): object => ({
+    jsonrpc: "2.0",
+    id,
+    error: { code, message, ...(data && { data }) },
+  });
+  if (request === undefined) return failure(-32700, "the body is not valid JSON");
+  if (jsonrpc !== "2.0" || typeof method !== "string")
+    return failure(-32600, "the body is not one JSON-RPC 2.0 request");
+  const known = DATA_METHODS.find((name) => name === method);
+  if (!known) return failure(-32601, `the methods are ${DATA_METHODS.join(", ")}`);
+  const detail = problemWith(params ?? {}, known);
+  if (detail) return failure(-32602, "invalid_request", { detail });
+
+  try {
+    const run = (): Promise<unknown> => METHODS[known].run(episode, (params ?? {}) as JsonObject);
+    return { jsonrpc: "2.0", id, result: (await episode.inTurn(run, known !== "data/get")) ?? {} };
+  } catch (error) {
+    const applied = error instanceof OpError ? error.applied : "unknown";
+    return failure(-32000, episode.redactor.text(messageOf(error)), { code: `${known.slice(5)}_failed`, applied });
+  }
+}

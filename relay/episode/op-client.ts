@@ -1,0 +1,81 @@
+import type { JsonObject } from "../../common/json.ts";
+import { Pending } from "../../common/wait.ts";
+import type { Action } from "../../protocol/lines.ts";
+import type { Method, Params, Result } from "../cdp/link.ts";
+import type { CommandMessage } from "../cdp/parse-command.ts";
+import type { Session } from "../cdp/session.ts";
+import type { OpenCall } from "../credit/open-call.ts";
+import type { Body, Entry } from "../log/journal.ts";
+import { Client } from "./client.ts";
+import type { ClientsParts } from "./clients.ts";
+import { carry } from "./command-way.ts";
+import { InnerSocket } from "./inner-socket.ts";
+import type { LiveBrowser } from "./live-browser.ts";
+
+export const OPERATOR = "operator";
+const COMMAND_MS = 60_000;
+
+/** Takes the lines of an op's commands, which share the op's entry. */
+class Collector {
+  readonly entries: Entry[] = [];
+  readonly #seq: number;
+
+  constructor(seq: number) {
+    this.#seq = seq;
+  }
+
+  begin(draft: Body): Entry {
+    const entry = { seq: this.#seq, at: "", began: performance.now(), draft };
+    this.entries.push(entry);
+    return entry;
+  }
+
+  end(entry: Entry, body: Body): void {
+    entry.draft = body;
+  }
+
+  succeed(): void {}
+}
+
+/** Sends one op's commands, on the relay's own sessions. Without `call`, the op has no line. */
+export class OpClient extends Client {
+  override readonly via: Action["via"];
+  readonly #socket: InnerSocket;
+  readonly #parts: ClientsParts;
+  readonly #collector: Collector;
+  readonly #undecided: Pending;
+
+  constructor(browser: LiveBrowser, call: OpenCall | undefined, parts: ClientsParts) {
+    const [socket, recorder, pending] = [new InnerSocket(), new Collector(call?.entry.seq ?? 0), new Pending()];
+    const calls = call ? [call] : [];
+    const identity = { id: 0, user: call?.request.role ?? OPERATOR, browser, isolation: undefined };
+    super(identity, socket, { ...parts, recorder, pending, openCalls: { credited: () => calls } });
+    this.via = call?.request.op?.via ?? "agentenv";
+    this.#socket = socket;
+    this.#parts = parts;
+    this.#collector = recorder;
+    this.#undecided = pending;
+  }
+
+  send<M extends Method>(method: M, params: Params<M>, session?: Session, ms = COMMAND_MS): Promise<Result<M>> {
+    const { admission, limits } = this.#parts;
+    const command = { method, params, sessionId: session?.id };
+    return this.#socket.ask(command, ms, (bytes) => carry(bytes, this, admission, limits)) as Promise<Result<M>>;
+  }
+
+  /** The commands that were sent, as they may go on record. */
+  async sent(): Promise<JsonObject[]> {
+    await this.#undecided.all();
+    return this.#collector.entries.flatMap(({ draft: { action } }) =>
+      action?.via === "cdp" ? { method: action.method, params: action.params } : [],
+    );
+  }
+
+  override owns(): boolean {
+    return true;
+  }
+
+  override sessionOf(message: CommandMessage): Session | undefined {
+    return message.sessionId === undefined ? this.browser.link.root : super.sessionOf(message);
+  }
+}

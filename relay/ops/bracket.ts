@@ -1,0 +1,101 @@
+import { randomUUID } from "node:crypto";
+import { messageOf } from "../../common/errors.ts";
+import { isList, isObject, type JsonObject, nestsDeeperThan } from "../../common/json.ts";
+import { ignore } from "../../common/wait.ts";
+import { OpError } from "../../protocol/errors.ts";
+import {
+  decodeRole,
+  decodeToolCall,
+  MAX_ROLE_LENGTH,
+  ROLE_HEADER,
+  readTraceparent,
+  TOOL_CALL_HEADER,
+} from "../../protocol/headers.ts";
+import { DEFAULT_WITHIN_S, MAX_ARGS_BYTES, type Op, type OpRequest } from "../../protocol/ops.ts";
+import type { CallStart } from "../credit/open-call.ts";
+import type { Episode } from "../episode/episode.ts";
+import { OPERATOR } from "../episode/op-client.ts";
+import { withholdParams } from "../privacy/params.ts";
+import { Withholder } from "../privacy/withhold.ts";
+import { Operator } from "./operator.ts";
+
+export const MAX_JSON_DEPTH = 100;
+
+export type Headers = (name: string) => unknown;
+
+export function callStart(input: OpRequest<"calls/begin">, headers: Headers): CallStart {
+  const { tool, call, ...header } = decodeToolCall(headers(TOOL_CALL_HEADER));
+  const role = decodeRole(headers(ROLE_HEADER));
+  const args = input.args ?? header.args ?? {};
+  if (role.length > MAX_ROLE_LENGTH)
+    throw new OpError("invalid_argument", `${ROLE_HEADER} is longer than ${MAX_ROLE_LENGTH} characters`);
+  if (nestsDeeperThan(args, MAX_JSON_DEPTH))
+    throw new OpError("invalid_argument", `the arguments nest deeper than ${MAX_JSON_DEPTH}`);
+  if (Buffer.byteLength(JSON.stringify(args)) > MAX_ARGS_BYTES)
+    throw new OpError("invalid_params", `"args" is larger than ${MAX_ARGS_BYTES} bytes`);
+  const { user, acts = true, held = false, within_s: withinS = DEFAULT_WITHIN_S, rule, decision, urls } = input;
+  const traceparent = readTraceparent(input.traceparent ?? headers("traceparent"));
+  const [id, requireLog] = [call || randomUUID(), input.require_log];
+  return { user, role, tool, id, acts, args, held, withinS, traceparent, rule, decision, urls, requireLog };
+}
+
+/** The agent's call that an op is part of. A header that cannot be read counts as none. */
+function agentsCall(acts: boolean, headers: Headers): CallStart | undefined {
+  try {
+    return callStart({ user: "", acts }, headers);
+  } catch {
+    return undefined;
+  }
+}
+
+function withheldInput(op: Op, input: JsonObject, { secrets }: Episode): JsonObject {
+  const withhold = (method: string, params: unknown): JsonObject => {
+    const rules = { keepTyped: false, keepScripts: false };
+    return withholdParams(method, isObject(params) ? params : {}, rules, new Withholder(secrets.learnCredential));
+  };
+  if (!isList(input.events)) return withhold(op, input);
+  const events = input.events as OpRequest<"page/input">["events"];
+  return { events: events.map(({ method, params }) => ({ method, params: withhold(method, params) })) };
+}
+
+/**
+ * Runs an op, on record if it acts or is part of an agent's call. `input` is an error for a request that was not
+ * valid, whose line then has no `params`, since nothing is known of what its fields hold.
+ */
+export async function bracket<R>(
+  episode: Episode,
+  { op, acts, input, headers }: { op: Op; acts: boolean; input: JsonObject | OpError; headers: Headers },
+  work: (operator: Operator, input: JsonObject) => R | Promise<R>,
+): Promise<R> {
+  const browser = await episode.browser.running();
+  const agents = agentsCall(acts, headers);
+  if (agents) episode.history.agentHasActed = true;
+  const params = acts && !(input instanceof OpError) ? withheldInput(op, input, episode) : undefined;
+  const checkedParams = async (): Promise<JsonObject | undefined> =>
+    params?.events ? { events: await operator.client.sent() } : params;
+  const harness = {
+    user: "",
+    role: OPERATOR,
+    tool: op,
+    id: "",
+    acts,
+    args: {},
+    held: false,
+    withinS: DEFAULT_WITHIN_S,
+  };
+  const start = { name: op, via: agents ? "mcp" : "agentenv", params, checkedParams } as const;
+  const call = acts || agents ? episode.calls.begin({ ...(agents ?? harness), op: start }) : undefined;
+  const operator = new Operator(episode, browser, call);
+  // A reset or a stop may have ended it already.
+  const end = (ending: { ok: boolean; error?: string }): Promise<unknown> | undefined =>
+    call && episode.calls.end(call.entry.seq, ending).catch(ignore);
+  try {
+    if (input instanceof OpError) throw input;
+    const result = await work(operator, input);
+    await end({ ok: true });
+    return result;
+  } catch (error) {
+    await end({ ok: false, error: messageOf(error) });
+    throw error;
+  }
+}

@@ -1,0 +1,101 @@
+import { once } from "node:events";
+import { messageOf, UsageError } from "../../common/errors.ts";
+import { pushRecent } from "../../common/recent-set.ts";
+import { ignore, within } from "../../common/wait.ts";
+import { FileRules } from "../../protocol/file-rules.ts";
+import { HostList } from "../../protocol/policy.ts";
+import type { Site, StartTab } from "../../protocol/state.ts";
+import { Guard } from "../admission/guard.ts";
+import type { Episode } from "../episode/episode.ts";
+import type { RelayOptions } from "../options.ts";
+import type { Lease } from "../state/contexts.ts";
+import { MAX_REMEMBERED, now } from "../state/history.ts";
+import { isBlank, type Tab } from "../tabs/tab.ts";
+import { Operator, unlessDialog } from "./operator.ts";
+import { closeTab, openTab } from "./tabs.ts";
+
+const BLANK = "about:blank";
+const OWN_SITE_MS = 60_000;
+const OTHER_SITE_MS = 30_000;
+
+/** Why no tab may be opened there, if none may. */
+export function refusalOfUrl(url: string, { hosts }: RelayOptions): string | undefined {
+  if (!URL.canParse(url)) return "it is not a URL";
+  return new Guard(new FileRules({}), hosts && new HostList(hosts)).rule("Page.navigate", { url })?.refuse;
+}
+
+export function checkStartUrls(options: RelayOptions): void {
+  const { startUrls = [], upstream } = options;
+  if (startUrls.length > 0 && upstream !== undefined)
+    throw new UsageError("--start-url would replace the tabs of an --upstream browser, so it cannot go with that");
+  const refusal = startUrls.map((url) => refusalOfUrl(url, options)).find(Boolean);
+  if (refusal) throw new UsageError(`--start-url: ${refusal}`);
+}
+
+function siteOf(url: string, sites: Site[]): string | null {
+  const { hostname } = new URL(url);
+  const names = [hostname, hostname.replace(/^[^.]+/, "*")];
+  return sites.find(({ domains }) => domains.some((domain) => names.includes(domain.toLowerCase())))?.name ?? null;
+}
+
+async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab> {
+  const site = siteOf(url, operator.episode.sites);
+  const [began, ms] = [performance.now(), site === null ? OTHER_SITE_MS : OWN_SITE_MS];
+  const over = new AbortController();
+  const go = async (): Promise<string | null> => {
+    if (url === BLANK && isBlank(tab.url)) return null;
+    const loaded = once(tab as never, "loaded", { signal: over.signal }).catch(ignore);
+    const { errorText, loaderId } = await operator.client.send("Page.navigate", { url }, tab.session);
+    if (!errorText && loaderId) await loaded;
+    return errorText || null;
+  };
+  const error = await within(
+    ms,
+    unlessDialog(tab, go()).then((found) => found ?? null, messageOf),
+    undefined,
+  );
+  over.abort();
+  const expression = 'performance.getEntriesByType("navigation")[0]?.responseStatus';
+  const asked = () => tab.link.call(tab.session, "Runtime.evaluate", { expression, silent: true });
+  const status = error === undefined || url === BLANK ? 0 : Number((await tab.ask(asked, undefined))?.result.value);
+  return {
+    tab: tab.id,
+    url,
+    load_ms: Math.round(performance.now() - began),
+    outcome: error === undefined ? "timed_out" : error || status >= 400 ? "failed" : "loaded",
+    final_url: error === undefined ? null : tab.url,
+    status: status || null,
+    error: error ?? null,
+    site,
+  };
+}
+
+/** Gives a context these tabs in place of those that it has, and waits for them to load. */
+export async function replaceTabs(
+  operator: Operator,
+  lease: Lease | undefined,
+  urls: string[],
+  front = 0,
+): Promise<StartTab[]> {
+  const old = operator.tabsIn(lease);
+  // A tab that has been nowhere is as good as a new one, and much quicker.
+  const tabs = old.filter(({ documents, url }) => documents === 0 && isBlank(url)).slice(0, urls.length);
+  while (tabs.length < urls.length) tabs.push(await openTab(operator, lease, BLANK, tabs.length > 0));
+  await Promise.all(old.filter((tab) => !tabs.includes(tab)).map((tab) => closeTab(operator, tab)));
+  const inFront = tabs[front];
+  if (inFront && inFront !== operator.browser.tabs.front())
+    await operator.client.send("Target.activateTarget", { targetId: inFront.id });
+  return Promise.all(tabs.map((tab, index) => load(operator, tab, urls[index] ?? BLANK)));
+}
+
+/** Throws when a tab on one of the environment's own sites does not load. */
+export async function loadStartTabs(episode: Episode): Promise<void> {
+  const { startUrls = [], upstream } = episode.options;
+  if (upstream !== undefined) return;
+  const [at, urls] = [now(), startUrls.length > 0 ? [...startUrls] : [BLANK]];
+  const tabs = await replaceTabs(await Operator.unlogged(episode), undefined, urls);
+  pushRecent(episode.history.startTabs, { at, tabs }, MAX_REMEMBERED);
+  const failed = tabs.find(({ site, outcome }) => site !== null && outcome !== "loaded");
+  if (failed)
+    throw new Error(`the start tab on ${failed.site} did not load: ${failed.error ?? failed.status ?? failed.outcome}`);
+}

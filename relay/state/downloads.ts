@@ -1,0 +1,67 @@
+import type { Protocol } from "devtools-protocol";
+import { pushRecent } from "../../common/recent-set.ts";
+import { ignore, Pending } from "../../common/wait.ts";
+import type { Download } from "../../protocol/state.ts";
+import type { Link } from "../cdp/link.ts";
+import type { Message } from "../cdp/message.ts";
+import type { Session, SessionOwner } from "../cdp/session.ts";
+import { type History, MAX_REMEMBERED, now } from "./history.ts";
+import type { Home } from "./home.ts";
+
+export interface DownloadsParts {
+  link: Link;
+  history: History;
+  home: Home;
+  /** Where Chromium saves a file when no client has named a folder. */
+  folder: string;
+  /** A larger file could not be given out, so it is not copied. */
+  maxBytes: number;
+  contextOf(frameId: string): string | null;
+}
+
+/** Follows the downloads of a browser that the relay launched, wherever a client has them saved. */
+export class Downloads implements SessionOwner {
+  readonly copying = new Pending();
+  readonly #parts: DownloadsParts;
+  #session: Session | undefined;
+
+  constructor(parts: DownloadsParts) {
+    this.#parts = parts;
+  }
+
+  async start(): Promise<void> {
+    const { link } = this.#parts;
+    this.#session = await link.attach(this);
+    await link.call(this.#session, "Browser.setDownloadBehavior", { behavior: "default", eventsEnabled: true });
+  }
+
+  /** Left to itself, Chromium cancels a download in any context but the default one. */
+  allowIn(browserContextId: string): void {
+    const { link, folder: downloadPath } = this.#parts;
+    const allowed = { behavior: "allowAndName", browserContextId, downloadPath, eventsEnabled: true } as const;
+    if (this.#session) link.tell(this.#session, "Browser.setDownloadBehavior", allowed);
+  }
+
+  onEvent(_session: Session, { event }: Message): void {
+    if (event.method === "Browser.downloadWillBegin") this.#began(event.params);
+    if (event.method === "Browser.downloadProgress" && event.params.state !== "inProgress") this.#ended(event.params);
+  }
+
+  #began({ guid, url, frameId, suggestedFilename: filename }: Protocol.Browser.DownloadWillBeginEvent): void {
+    const unknown = { ended_at: null, path: null, size: null, sha256: null };
+    const known = { guid, url: url.slice(0, 8192), filename, context: this.#parts.contextOf(frameId) };
+    const download: Download = { ...known, state: "inProgress", started_at: now(), ...unknown };
+    pushRecent(this.#parts.history.downloads, download, MAX_REMEMBERED);
+  }
+
+  #ended({ guid, state, filePath, receivedBytes: size }: Protocol.Browser.DownloadProgressEvent): void {
+    const { history, home, maxBytes } = this.#parts;
+    const download = history.downloads.find((each) => each.guid === guid);
+    if (filePath) history.downloadedFiles.add(filePath);
+    if (download?.state !== "inProgress") return;
+    Object.assign(download, { state, ended_at: now() }, state === "completed" && { size });
+    if (state !== "completed" || !filePath || size > maxBytes) return;
+    const kept = home.keep(filePath, download.filename, download.context);
+    void this.copying.add(kept.then((copy) => Object.assign(download, copy), ignore));
+  }
+}
