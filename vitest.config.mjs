@@ -18,6 +18,7 @@ export default defineConfig({
     projects: [
       project("unit", 60_000),
       project("integration", 180_000),
+      project("conformance", 120_000),
       project("apps", 300_000, { globalSetup: "tst/apps/fetch.ts" }),
       project("package", 600_000),
       project("docker", 900_000),

@@ -4,7 +4,7 @@ import { codeOf, UsageError } from "../common/errors.ts";
 import { toAtif } from "../reader/export/atif.ts";
 import { checkRequests, toHar } from "../reader/export/har.ts";
 import { keyValues, otlpBatches, toOtlp } from "../reader/export/otlp.ts";
-import { openRun, type Run } from "../reader/export/run.ts";
+import { episodesOf, openRun, type Run } from "../reader/export/run.ts";
 import { findLogs } from "../reader/log/find-logs.ts";
 import { TABLES, type Table } from "../reader/sql/tables.ts";
 import { count } from "../reader/log/words.ts";
@@ -18,16 +18,26 @@ export interface ExportFlags {
   out?: string;
   endpoint?: string | true;
   table?: Table;
+  episode?: number;
+}
+
+interface Chosen {
+  logs: string[];
+  episode: number | undefined;
 }
 
 /** Of several logs, one that cannot be read is reported and the rest go on. */
-async function* runsOf(logs: string[], progress: Progress, check?: (run: Run) => Promise<void>): AsyncGenerator<Run> {
+async function* runsOf(
+  { logs, episode }: Chosen,
+  progress: Progress,
+  check?: (run: Run) => Promise<void>,
+): AsyncGenerator<Run> {
   let read = 0;
   for (const [index, log] of logs.entries()) {
     progress.show(`exporting log ${index + 1} of ${logs.length}`);
     let run: Run;
     try {
-      run = await openRun(log, { onDamage: ({ message }) => progress.trouble(message, log, false) });
+      run = await openRun(log, { episode, onDamage: ({ message }) => progress.trouble(message, log, false) });
       await check?.(run);
     } catch (error) {
       if (logs.length === 1 || !(error instanceof UsageError)) throw error;
@@ -67,11 +77,11 @@ function otlpResource(): Record<string, string> {
   return { ...keyValues(given, "OTEL_RESOURCE_ATTRIBUTES"), ...(name && { "service.name": name }) };
 }
 
-async function send(logs: string[], endpoint: string | undefined, progress: Progress): Promise<void> {
+async function send(chosen: Chosen, endpoint: string | undefined, progress: Progress): Promise<void> {
   const { Collector } = await import("../reader/export/collector.ts");
   const collector = new Collector(endpoint);
   let sent = 0;
-  for await (const run of runsOf(logs, progress)) {
+  for await (const run of runsOf(chosen, progress)) {
     for await (const batch of otlpBatches(run, otlpResource())) {
       await collector.send(batch, (why) => say(`tabtrail: ${why}; trying again`));
       sent += batch.spans.length;
@@ -82,11 +92,11 @@ async function send(logs: string[], endpoint: string | undefined, progress: Prog
   if (rejected > 0) process.exitCode = 1;
 }
 
-async function parquet(logs: string[], out: string, table: Table | undefined): Promise<void> {
+async function parquet({ logs, episode }: Chosen, out: string, table: Table | undefined): Promise<void> {
   if (out === "-") throw new UsageError("Parquet cannot go to standard output");
   const isFile = !namesFolder(out) && (table !== undefined || out.endsWith(".parquet"));
   const one = table ?? (isFile ? (TABLES.find((name) => basename(out) === `${name}.parquet`) ?? "calls") : undefined);
-  await withWarehouse(logs, async (warehouse) => {
+  await withWarehouse(logs, episode, async (warehouse) => {
     if (!isFile) makeFolder(out);
     for (const each of one ? [one] : TABLES)
       await replaceFile(isFile ? out : join(out, `${each}.parquet`), logs, (path) =>
@@ -97,45 +107,56 @@ async function parquet(logs: string[], out: string, table: Table | undefined): P
   say(`Wrote ${one ? `the table ${one}` : TABLES.join(", ")} to ${out}${hint}`);
 }
 
-/** A trajectory is one run, so several go into a folder. */
-async function atif(logs: string[], out: string, progress: Progress): Promise<void> {
-  if (logs.length > 1 && out.endsWith(".json"))
-    throw new UsageError(`a trajectory is one run, so for ${logs.length} logs --out has to name a folder`);
-  const isFolder = out !== "-" && (logs.length > 1 || namesFolder(out));
-  if (isFolder) makeFolder(out);
+/** A trajectory is one episode of one run, so several go into a folder. */
+async function atif(chosen: Chosen, out: string, progress: Progress): Promise<void> {
+  const { logs } = chosen;
   let written = 0;
-  for await (const run of runsOf(logs, progress)) {
-    const name = run.path
+  for await (const run of runsOf(chosen, progress)) {
+    const episodes = run.episode === undefined ? run.episodes : 1;
+    if ((logs.length > 1 || episodes > 1) && out.endsWith(".json")) {
+      const why = logs.length > 1 ? `one run, so for ${logs.length} logs` : `one episode, so without --episode`;
+      throw new UsageError(`a trajectory is ${why} --out has to name a folder`);
+    }
+    const isFolder = out !== "-" && (logs.length > 1 || episodes > 1 || namesFolder(out));
+    if (isFolder) makeFolder(out);
+    const name = `${++written}-${run.path
       .replace(/[^\w-]+/g, "_")
       .slice(-100)
-      .replace(/^_/, "");
-    await writeOut(isFolder ? join(out, `${++written}-${name}.json`) : out, logs, toAtif(run));
+      .replace(/^_/, "")}`;
+    for await (const each of episodesOf(run)) {
+      const file = `${name}${each.episode === undefined ? "" : `-episode-${each.episode}`}.json`;
+      await writeOut(isFolder ? join(out, file) : out, logs, toAtif(each));
+    }
   }
 }
 
-export async function exportLogs(patterns: string[], { format, out, endpoint, table }: ExportFlags): Promise<void> {
+export async function exportLogs(
+  patterns: string[],
+  { format, out, endpoint, table, episode }: ExportFlags,
+): Promise<void> {
   if (endpoint !== undefined && (format !== "otlp" || out !== undefined))
     throw new UsageError("--endpoint goes with --format otlp, in place of --out");
   if (table !== undefined && format !== "parquet") throw new UsageError("--table goes with --format parquet");
   const logs = findLogs(patterns);
+  const chosen = { logs, episode };
   const progress = new Progress();
   const hasEndpoint =
     endpoint ?? (process.env.OTEL_EXPORTER_OTLP_ENDPOINT || process.env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT);
   if (out === undefined) {
-    if (format === "otlp" && hasEndpoint) return send(logs, endpoint === true ? undefined : endpoint, progress);
+    if (format === "otlp" && hasEndpoint) return send(chosen, endpoint === true ? undefined : endpoint, progress);
     throw new UsageError(`say where to with --out${format === "otlp" ? " or --endpoint" : ""}`);
   }
-  if (format === "parquet") return parquet(logs, out, table);
+  if (format === "parquet") return parquet(chosen, out, table);
 
-  if (format === "otlp") await writeOut(out, logs, toOtlp(runsOf(logs, progress), otlpResource()));
+  if (format === "otlp") await writeOut(out, logs, toOtlp(runsOf(chosen, progress), otlpResource()));
   if (format === "har") {
     let current = "";
-    const runs = runsOf(logs, progress, (run) => {
+    const runs = runsOf(chosen, progress, (run) => {
       current = run.path;
       return checkRequests(run);
     });
     await writeOut(out, logs, toHar(runs, { onDamage: ({ message }) => progress.trouble(message, current, false) }));
   }
-  if (format === "atif") await atif(logs, out, progress);
+  if (format === "atif") await atif(chosen, out, progress);
   if (out !== "-") say(`Wrote ${out}`);
 }

@@ -10,6 +10,7 @@ import { Timeline } from "../reader/text/timeline.ts";
 import { Output, say, wantsColour } from "./output.ts";
 
 export interface LogFlags {
+  episode?: number;
   json?: boolean;
   commands?: boolean;
   follow?: boolean;
@@ -48,7 +49,7 @@ export async function log(path: string, flags: LogFlags): Promise<void> {
   if (flags.summary && flags.follow)
     throw new UsageError("--summary is of the log so far, so it cannot go with --follow");
   const output = new Output();
-  const options = { onDamage: damageReporter(), filter: filterOf(flags) };
+  const options = { onDamage: damageReporter(), filter: filterOf(flags), episode: flags.episode };
   if (flags.summary) {
     const summary = await summarize(path, options);
     await output.lines(flags.json ? [printableJson(summary)] : summaryText(summary, wantsColour()));

@@ -18,6 +18,14 @@ const program = new Command("tabtrail")
 type Flags = Record<string, unknown>;
 const LOG = ["<log>", "a log folder, a .jsonl or .jsonl.gz file, or - for standard input"] as const;
 
+/** A command that reads logs. */
+function reading(name: string): Command {
+  return program.command(name).option("--episode <number>", "read this episode alone; the first is 1", (text) => {
+    if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+    throw new UsageError(`--episode takes a whole number from 1, not ${JSON.stringify(text)}`);
+  });
+}
+
 /** Flags that are not ours are Playwright MCP's, and what follows `--` is another server. */
 function takesServer(command: Command): Command {
   return command
@@ -84,8 +92,7 @@ demo
   .argument("<shop-url>", "the shop, as the browser reaches it")
   .action(async (mcpUrl: string, shopUrl: string) => (await import("./demo/parts.ts")).agent(mcpUrl, shopUrl));
 
-program
-  .command("log")
+reading("log")
   .description("show a log as a timeline")
   .argument(...LOG)
   .option("--json", "print the lines in seq order, outcomes folded in")
@@ -107,22 +114,19 @@ program
   .option("--json", "print the result as JSON")
   .action(async (path: string, flags: { head?: string }) => (await import("./verify.ts")).verify(path, flags));
 
-program
-  .command("view")
+reading("view")
   .description("serve the viewer on loopback; it follows a log that is still being written")
   .argument(...LOG)
   .option("--port <number>", "port to listen on (default: a free one)")
   .action(async (path: string, flags: { port?: string }) => (await import("./view.ts")).view(path, flags));
 
-program
-  .command("report")
+reading("report")
   .description("write the viewer and a log as one HTML file that needs no network")
   .argument(...LOG)
   .requiredOption("-o, --out <file>", "the file to write, or - for standard output")
   .action(async (path: string, flags: { out: string }) => (await import("./view.ts")).report(path, flags));
 
-const replay = program
-  .command("replay")
+const replay = reading("replay")
   .description("run a log's calls again in a fresh browser, and report the first that goes differently")
   .argument(...LOG)
   .option("--rebase <old=new>", "use another origin in place of a recorded one", repeated)
@@ -134,8 +138,7 @@ takesServer(addFlags(replay, RELAY_FLAGS, DRIVER_FLAGS)).action(async (path: str
 
 const LOGS = ["<logs...>", "logs, folders of logs, or globs"] as const;
 
-program
-  .command("export")
+reading("export")
   .description("write logs in another tool's format")
   .argument(...LOGS)
   .addOption(
@@ -151,8 +154,7 @@ program
   )
   .action(async (logs: string[], flags: ExportFlags) => (await import("./export.ts")).exportLogs(logs, flags));
 
-program
-  .command("query")
+reading("query")
   .description("run SQL over logs; the tables are runs, calls, commands and tabs")
   .argument("<sql>", "in DuckDB's dialect")
   .argument(...LOGS)

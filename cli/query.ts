@@ -7,16 +7,18 @@ import { Progress } from "./progress.ts";
 
 export interface QueryFlags {
   format: keyof typeof RESULT_FORMATS;
+  episode?: number;
   json?: boolean;
   csv?: boolean;
 }
 
 export async function withWarehouse(
   logs: string[],
+  episode: number | undefined,
   work: (warehouse: Warehouse, progress: Progress) => Promise<void>,
 ): Promise<void> {
   const progress = new Progress();
-  const warehouse = await Warehouse.open(logs, { onTrouble: progress.trouble, onProgress: progress.show });
+  const warehouse = await Warehouse.open(logs, { episode, onTrouble: progress.trouble, onProgress: progress.show });
   // On a closed pipe the process exits at once, and `finally` does not run.
   const close = (): void => warehouse.close();
   process.once("exit", close);
@@ -29,9 +31,13 @@ export async function withWarehouse(
   }
 }
 
-export async function query(sql: string, patterns: string[], { format, json, csv }: QueryFlags): Promise<void> {
+export async function query(
+  sql: string,
+  patterns: string[],
+  { format, json, csv, episode }: QueryFlags,
+): Promise<void> {
   if (sql.trim() === "") throw new UsageError("the query is empty");
-  await withWarehouse(findLogs(patterns), async (warehouse, progress) => {
+  await withWarehouse(findLogs(patterns), episode, async (warehouse, progress) => {
     const result = await warehouse.query(sql);
     const output = new Output();
     progress.clear();

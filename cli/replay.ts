@@ -21,6 +21,7 @@ import { gatherTexts } from "./replay-texts.ts";
 import { type Stack, startStack } from "./stack.ts";
 
 export interface ReplayFlags {
+  episode?: number;
   rebase?: string[];
   json?: boolean;
 }
@@ -83,7 +84,7 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   const rebase = origins(flags.rebase ?? []);
   const { relay: options, driver } = await stackOptions(settings, words);
   driver.playwright?.refuseAny(["server.port", "server.host", "server.allowedHosts"], "replay serves nobody");
-  const plan = await planReplay(path, { onDamage: damageReporter() });
+  const plan = await planReplay(path, { onDamage: damageReporter(), episode: flags.episode });
   if (plan.length === 0) throw new UsageError(`${path} has no calls to replay`);
   if (isSameFile(options.logDir, path))
     throw new UsageError("the new log needs a folder of its own; pass another --log-dir");

@@ -49,9 +49,9 @@ async function answer(
   return picture ? send(200, "image/jpeg").end(picture) : send(404, "text/plain").end("Not found.\n");
 }
 
-export async function view(path: string, flags: { port?: string }): Promise<void> {
+export async function view(path: string, flags: { port?: string; episode?: number }): Promise<void> {
   const port = parsePort(flags.port ?? "0");
-  const viewer = await Viewer.open(path);
+  const viewer = await Viewer.open(path, flags);
   const stopped = stopSignal();
   const server = createServer(
     (request, response) => void answer(viewer, request, response).catch(() => response.destroy()),
@@ -69,8 +69,8 @@ export async function view(path: string, flags: { port?: string }): Promise<void
   server.close().closeAllConnections();
 }
 
-export async function report(path: string, { out }: { out: string }): Promise<void> {
-  const viewer = await Viewer.open(path);
+export async function report(path: string, { out, episode }: { out: string; episode?: number }): Promise<void> {
+  const viewer = await Viewer.open(path, { episode });
   await writeOut(out, [path], viewer.report({ onDamage: damageReporter() }));
   if (out !== "-") say(`Wrote ${out}`);
 }

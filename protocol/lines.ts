@@ -160,7 +160,10 @@ const kinds = {
   tab: TabEvent,
   outcome: Outcome,
   browser: BrowserEvent,
-  reset: Type.Object({}, { description: "The browser was replaced by a clean one, and a new episode begins" }),
+  reset: Type.Object(
+    { episode: Maybe(seq("Its number, which the reader adds")) },
+    { description: "The browser was replaced by a clean one, and a new episode begins" },
+  ),
   gap: Gap,
   stop: Stop,
 };

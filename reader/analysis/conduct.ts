@@ -2,7 +2,7 @@ import { isObject, stringsIn } from "../../common/json.ts";
 import type { Call, Line, Reason } from "../../protocol/lines.ts";
 import { methodKind } from "../../protocol/methods.ts";
 import { CODE_KEYS, factsOf, isPageTool, isScriptUrl, isServerTool } from "../../protocol/tools.ts";
-import { isCall, isCommand } from "../log/model.ts";
+import { isCall, isCommand, opsOf } from "../log/model.ts";
 
 /** Reasons for a failure that is not the agent's fault. */
 export const INFRASTRUCTURE_REASONS: readonly Reason[] = [
@@ -24,8 +24,9 @@ function signOf(line: Line): number {
   if (!isCommand(line)) return line.tab?.link === "script" ? SIGNS.scriptCausedEvent : 0;
   const { method, params, guard, acts } = line.action;
   if (guard || !acts) return 0;
-  const opensUrl = method === "Target.createTarget" && Boolean(params?.url) && params?.url !== "about:blank";
-  if (method === "Page.navigate" || opensUrl) return SIGNS.goesToUrl;
+  const opensUrl =
+    /^(Target.createTarget|tabs\/open)$/.test(method) && Boolean(params?.url) && params?.url !== "about:blank";
+  if (method === "Page.navigate" || method === "navigate" || opensUrl) return SIGNS.goesToUrl;
   const kind = methodKind(method);
   return kind === "script"
     ? SIGNS.script
@@ -66,7 +67,7 @@ export class Shortcuts {
   add(line: Line): void {
     const call = isCall(line) ? line.action : undefined;
     const seq = call ? line.seq : isCommand(line) ? line.action.for : line.tab?.for;
-    const sign = signOf(line);
+    const sign = (isCall(line) ? opsOf(line) : [line]).reduce((signs, each) => signs | signOf(each), 0);
     if (typeof seq !== "number" || (sign === 0 && !call)) return;
     let state = this.#callsBySeq.get(seq);
     if (!state) {

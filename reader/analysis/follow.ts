@@ -1,7 +1,7 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { matches } from "./filter.ts";
-import { candidatesOf, isCall } from "../log/model.ts";
+import { candidatesOf, isCall, isCommand } from "../log/model.ts";
 import type { SelectOptions } from "./read.ts";
 import { openSource } from "../log/source.ts";
 import { Joiner, linesOf, type Step } from "./steps.ts";
@@ -25,7 +25,7 @@ export async function* followSteps(path: string, options: FollowOptions = {}): A
   const isWanted = (step: Step): boolean => matches(step, options.filter);
   const ended = new SeqSet();
   let held: Line[] = [];
-  for await (const { lines } of tail(await openSource(path, { once: true }), options)) {
+  for await (const { lines } of tail(await openSource(path, { ...options, once: true }), options)) {
     if (lines.length === 0) continue;
     const endingNow = new Set(lines.filter(isCall).map(({ seq }) => seq));
     for (const seq of endingNow) ended.add(seq);
@@ -45,7 +45,9 @@ export async function* followLines(path: string, options: FollowOptions = {}): A
   if (options.filter) {
     const given = new SeqSet();
     for await (const step of followSteps(path, options)) {
-      for (const line of linesOf(step).filter(({ seq }) => !given.has(seq))) {
+      for (const line of linesOf(step).filter(
+        (each) => !given.has(each.seq) && !(isCommand(each) && "op" in each.action),
+      )) {
         given.add(line.seq);
         yield line;
       }
@@ -54,7 +56,7 @@ export async function* followLines(path: string, options: FollowOptions = {}): A
   }
   let next = 1;
   let held: Line[] = [];
-  for await (const { lines, now } of tail(await openSource(path, { once: true }), options)) {
+  for await (const { lines, now } of tail(await openSource(path, { ...options, once: true }), options)) {
     held = [...held, ...lines].sort(bySeq);
     let ready = 0;
     for (const { seq } of held) {

@@ -77,7 +77,7 @@ export async function selectedSeqs(source: LogSource, unwritten: Unwritten, opti
 
 /** As `readLines`, a batch at a time. */
 export async function* readBatches(path: string, options: SelectOptions = {}): AsyncGenerator<Line[]> {
-  const source = await openSource(path);
+  const source = await openSource(path, options);
   const unwritten = readUnwritten(source.folder);
   if (!options.filter) {
     yield* (await sorted(source, unwritten, options)).batches;
@@ -95,6 +95,6 @@ export async function* readLines(path: string, options: SelectOptions = {}): Asy
 
 /** The same entries, with each call joined to its commands and tab events. */
 export async function* readSteps(path: string, options: SelectOptions = {}): AsyncGenerator<Step> {
-  const source = await openSource(path);
+  const source = await openSource(path, options);
   for await (const batch of stepBatches(source, readUnwritten(source.folder), options)) yield* batch;
 }

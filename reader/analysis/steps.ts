@@ -6,7 +6,9 @@ import {
   isCall,
   isCommand,
   isTabEvent,
+  opsOf,
   type TabLine,
+  wentWithBrowser,
 } from "../log/model.ts";
 
 /** A call with all that is credited to it, alone or as one of several candidates. */
@@ -62,11 +64,12 @@ export class Joiner {
 
   push(line: Line): void {
     this.#seq = line.seq;
+    if (wentWithBrowser(line)) return;
     const calls = candidatesOf(line).flatMap((seq) => this.#callsBySeq.get(seq) ?? []);
     const last = this.#steps.at(-1);
     const group = last?.kind === "commands" ? last : undefined;
     if (isCall(line)) {
-      const step: CallStep = { kind: "call", line, commands: [], tabEvents: [] };
+      const step: CallStep = { kind: "call", line, commands: opsOf(line), tabEvents: [] };
       this.#callsBySeq.set(line.seq, step);
       this.#steps.push(step);
     } else if (isCommand(line)) {

@@ -3,6 +3,7 @@ import { isObject } from "../../common/json.ts";
 import type { SeqSet } from "../../common/seq-set.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { entries, readUnwritten } from "../log/entries.ts";
+import { Stretch } from "../log/episodes.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "../log/parse.ts";
 import { type SelectOptions, selectedSeqs } from "./read.ts";
@@ -49,15 +50,17 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
     summarizer.addDamage(damage.line);
     options.onDamage?.(damage);
   };
-  const source = await openSource(path, { once: !filter });
+  const source = await openSource(path, { ...options, once: !filter });
   const unwritten = readUnwritten(source.folder);
   const seqs = filter && (await selectedSeqs(source, unwritten, { filter }));
   // Entries before the selection are skipped: they are not context for it, and the story keeps a limited number of notes.
   const from = seqs?.ranges[0]?.[0] ?? Number.POSITIVE_INFINITY;
   let fromMs = seqs ? Number.POSITIVE_INFINITY : 0;
+  const stretch = new Stretch();
   for await (const lines of entries(source, { onDamage }, unwritten)) {
     for (const line of lines) {
-      if (!seqs || seqs.has(line.seq)) summarizer.add(line);
+      stretch.add(line);
+      if (!seqs || seqs.has(line.seq) || line.reset) summarizer.add(line);
       else if (line.seq > from) summarizer.story.add(line, false);
       if (line.seq === from) fromMs = Date.parse(line.at) || 0;
     }
@@ -65,6 +68,7 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
 
   const file = findNetworkFile(source.folder);
   const take = (request: RequestLine): void => {
+    if (!stretch.hasTime(request.at)) return;
     const isWanted = !filter || !seqs || isSelected(request, filter, seqs);
     if (isWanted || Date.parse(request.at) >= fromMs) summarizer.story.addRequest(request, isWanted);
   };

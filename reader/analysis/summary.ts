@@ -2,7 +2,15 @@ import { isObject } from "../../common/json.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isInfrastructure, type Shortcut, Shortcuts } from "./conduct.ts";
 import { type Finding, Findings } from "./findings.ts";
-import { type CallLine, type CommandLine, isCall, isCommand, showText, type TabLine } from "../log/model.ts";
+import {
+  type CallLine,
+  type CommandLine,
+  isCall,
+  isCommand,
+  showText,
+  type TabLine,
+  wentWithBrowser,
+} from "../log/model.ts";
 import { type Story, StoryTeller } from "./story/story.ts";
 
 export interface Tally {
@@ -12,6 +20,14 @@ export interface Tally {
   ms: number;
 }
 
+export interface EpisodeTally extends Tally {
+  episode: number;
+  /** The `reset` line that began it, or 0 for the first. */
+  entry: number;
+  commands: number;
+  tabEvents: number;
+}
+
 export interface Summary extends Story {
   /** From the first `start` line. */
   labels: Record<string, string>;
@@ -19,6 +35,7 @@ export interface Summary extends Story {
   started: string | null;
   ms: number;
   totals: { lines: number; calls: number; failed: number; commands: number; tabEvents: number; tabs: number };
+  episodes: EpisodeTally[];
   roles: Record<string, Tally>;
   tools: Record<string, Tally>;
   findings: Finding[];
@@ -26,21 +43,36 @@ export interface Summary extends Story {
 
 const MAX_NAMES = 1000;
 
-function tally(talliesByName: Map<string, Tally>, given: unknown, { action }: CallLine): void {
+const newEpisode = (episode: number, entry: number): EpisodeTally => ({
+  episode,
+  entry,
+  calls: 0,
+  failed: 0,
+  ms: 0,
+  commands: 0,
+  tabEvents: 0,
+});
+
+function tallyByName(talliesByName: Map<string, Tally>, given: unknown, line: CallLine): void {
   const text = showText(given);
   const name = talliesByName.has(text) || talliesByName.size < MAX_NAMES ? text : "(others)";
   const total = talliesByName.get(name) ?? { calls: 0, failed: 0, ms: 0 };
   talliesByName.set(name, total);
+  tally(total, line);
+}
+
+function tally(total: Tally, { action }: CallLine): void {
   total.calls++;
   if (action.ok === false) total.failed++;
   if (typeof action.ms === "number") total.ms += action.ms;
 }
 
-/** Adds up entries, which may come in any order. */
+/** Adds up entries, which may come in any order within their episode. */
 export class Summarizer {
   /** Also takes requests, and the entries that a filter left out. */
   readonly story = new StoryTeller();
   readonly #totals = { lines: 0, calls: 0, failed: 0, commands: 0, tabEvents: 0, tabs: 0 };
+  #episodes = [newEpisode(1, 0)];
   readonly #roles = new Map<string, Tally>();
   readonly #tools = new Map<string, Tally>();
   readonly #findings = new Findings();
@@ -55,6 +87,7 @@ export class Summarizer {
 
   add(line: Line): void {
     this.#totals.lines++;
+    if (wentWithBrowser(line)) return;
     this.story.add(line, true);
     this.#shortcuts.add(line);
     if (typeof line.at === "string") {
@@ -85,6 +118,7 @@ export class Summarizer {
       started,
       ms: ms > 0 ? ms : 0,
       totals: { ...this.#totals },
+      episodes: this.#episodes.map((episode) => ({ ...episode })),
       roles: Object.fromEntries(this.#roles),
       tools: Object.fromEntries(this.#tools),
       findings: this.#findings.list({
@@ -101,8 +135,9 @@ export class Summarizer {
     const { seq, at, action } = line;
     const { tool, ok, reason, ms, decision } = action;
     this.#totals.calls++;
-    tally(this.#roles, action.who, line);
-    tally(this.#tools, tool, line);
+    tally(this.#episodeOf(seq), line);
+    tallyByName(this.#roles, action.who, line);
+    tallyByName(this.#tools, tool, line);
     if (typeof ms === "number") this.#endMs = Math.max(this.#endMs, Date.parse(at) + ms || 0);
     if (ok === false) {
       this.#totals.failed++;
@@ -117,6 +152,7 @@ export class Summarizer {
   #command(line: CommandLine): void {
     const { seq, action } = line;
     this.#totals.commands++;
+    this.#episodeOf(seq).commands++;
     if (action.reason === "refused" || action.guard) this.#findings.add("refused", seq);
     if (Array.isArray(action.for)) for (const call of action.for) this.#overlapping.add(call);
     else if (action.acts && typeof action.for !== "number") this.#findings.add("outside", seq);
@@ -125,12 +161,20 @@ export class Summarizer {
   #tabEvent(line: TabLine): void {
     const { event } = line.tab;
     this.#totals.tabEvents++;
+    this.#episodeOf(line.seq).tabEvents++;
     if (event === "opened") this.#totals.tabs++;
     if (event === "crashed") this.#findings.add("infrastructure", line.seq);
     if (event === "blocked") this.#findings.add("refused", line.seq);
   }
 
-  #other({ seq, start, stop, gap, browser, action }: Line): void {
+  #episodeOf(seq: number): EpisodeTally {
+    return this.#episodes.findLast(({ entry }) => entry <= seq) ?? newEpisode(0, 0);
+  }
+
+  #other({ seq, start, stop, reset, gap, browser, action }: Line): void {
+    // In a log that is narrowed to one episode, the resets around it carry a `start` and a `stop`.
+    if (reset && start) this.#episodes = [];
+    if (reset && !stop) this.#episodes.push(newEpisode(reset.episode ?? this.#episodes.length + 1, seq));
     if (start || stop) this.#ends.push({ seq, isStart: start !== undefined });
     if (isObject(start?.labels)) this.#labels ??= start.labels;
     if (gap) this.#findings.add("gap", seq);

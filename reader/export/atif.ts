@@ -56,7 +56,7 @@ function systemStep(step: Step): object | undefined {
 
 /** A run as one ATIF trajectory, a piece at a time. Its labels `agent`, `agent_version` and `model` name the agent. */
 export async function* toAtif(run: Run): AsyncGenerator<string> {
-  const { id, start, labels } = run;
+  const { id, start, labels, episode } = run;
   let total = 0;
   async function* steps(): AsyncGenerator<object> {
     for await (const step of run.steps()) {
@@ -69,11 +69,11 @@ export async function* toAtif(run: Run): AsyncGenerator<string> {
   }
   const head = {
     schema_version: "ATIF-v1.8",
-    session_id: id,
+    session_id: episode === undefined ? id : `${id}-${episode}`,
     agent: { name: labels.agent ?? "unknown", version: labels.agent_version ?? "unknown", model_name: labels.model },
     notes:
       "Recorded at the browser by tabtrail. A step's message describes its call, and is not the agent's own words.",
-    extra: { tabtrail: start },
+    extra: { tabtrail: { ...start, episode } },
   };
   yield `${JSON.stringify(head).slice(0, -1)},"steps":[\n`;
   yield* jsonItems(steps());

@@ -112,7 +112,8 @@ export async function* toHar(
 ): AsyncGenerator<string> {
   async function* entries(): AsyncGenerator<object> {
     for await (const run of runs)
-      for await (const request of readRequests(networkFileOf(run), options)) yield entryOf(request, run.id);
+      for await (const request of readRequests(networkFileOf(run), options))
+        if (run.stretch.hasTime(request.at)) yield entryOf(request, run.id);
   }
   yield `{"log":{"version":"1.2","creator":${JSON.stringify({ name: "tabtrail", version: VERSION })},"entries":[\n`;
   yield* jsonItems(entries());

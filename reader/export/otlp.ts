@@ -157,6 +157,8 @@ class Spans {
     const { method, params } = line.action;
     const own = { "rpc.system.name": "cdp", "rpc.method": method, "tabtrail.params": params };
     const span = this.#span(line, showText(method), KIND.client, own, events);
+    // A call that came as ops has the seq of its first.
+    if (line.seq === line.action.for) span.spanId = this.#contextOf(-line.seq).spanId;
     const calls = candidatesOf(line)
       .slice(0, MAX_LINKS)
       .map((seq) => this.#contextOf(seq));
@@ -175,11 +177,12 @@ class Spans {
   }
 }
 
-function resourceOf({ id, start, labels }: Run, given: Record<string, string>): KeyValue[] {
+function resourceOf({ id, start, labels, episode }: Run, given: Record<string, string>): KeyValue[] {
   return attributes({
     "service.name": "tabtrail",
     "service.version": start.tabtrail,
     "service.instance.id": id,
+    "tabtrail.episode": episode,
     "deployment.environment.name": start.environment,
     ...Object.fromEntries(Object.entries(labels).map(([key, value]) => [`tabtrail.label.${key}`, value])),
     ...given,

@@ -3,6 +3,7 @@ import { isObject } from "../../common/json.ts";
 import { readTraceparent } from "../../protocol/headers.ts";
 import type { Line, Start } from "../../protocol/lines.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
+import { Episodes, Stretch } from "../log/episodes.ts";
 import { isCall, showText } from "../log/model.ts";
 import { stepBatches } from "../analysis/read.ts";
 import { openSource } from "../log/source.ts";
@@ -14,6 +15,10 @@ export interface Run {
   folder: string | undefined;
   /** The same for every copy of the log. */
   id: string;
+  /** How many episodes the log has, and the one that this is narrowed to, if any. */
+  episodes: number;
+  episode: number | undefined;
+  stretch: Stretch;
   start: Partial<Start>;
   labels: Record<string, string>;
   traceparentsByCall: Map<number, string>;
@@ -27,7 +32,10 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
   let first: Line | undefined;
   // Two runs can start in one millisecond, but no two have the same first tab.
   let tab: Line | undefined;
+  const { episode } = options;
+  const [episodes, stretch] = [new Episodes(episode), new Stretch()];
   for await (const lines of entries(source, options, unwritten)) {
+    for (const line of episodes.take(lines)) stretch.add(line);
     for (const line of lines) {
       if (line.seq < (first?.seq ?? Number.POSITIVE_INFINITY)) first = line;
       if (line.tab && line.seq < (tab?.seq ?? Number.POSITIVE_INFINITY)) tab = line;
@@ -35,20 +43,34 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
       if (traceparent) traceparentsByCall.set(line.seq, traceparent);
     }
   }
+  episodes.checkFound(source.name);
   const start = first?.start ?? { labels: {} };
   return {
     path,
     folder: source.folder,
     id: hash("sha256", JSON.stringify([first?.at, start.labels, tab?.tab?.id])).slice(0, 32),
+    episodes: episodes.of(Number.POSITIVE_INFINITY),
+    episode,
+    stretch,
     start,
     labels: Object.fromEntries(
       Object.entries(isObject(start.labels) ? start.labels : {}).map(([key, value]) => [key, showText(value)]),
     ),
     traceparentsByCall,
     async *steps() {
-      for await (const batch of stepBatches(source, unwritten, {})) yield* batch;
+      for await (const batch of stepBatches({ ...source, episode }, unwritten, {})) yield* batch;
     },
   };
+}
+
+/** Each of a run's episodes as a run of its own, in one pass. Read each one's steps before asking for the next. */
+export async function* episodesOf(run: Run): AsyncGenerator<Run> {
+  if (run.episode !== undefined || run.episodes === 1) return yield run;
+  const all = run.steps();
+  async function* steps(): AsyncGenerator<Step> {
+    for (let next = await all.next(); !next.done && !next.value.line.reset; next = await all.next()) yield next.value;
+  }
+  for (let episode = 1; episode <= run.episodes; episode++) yield { ...run, episode, steps };
 }
 
 /** A JSON list's items with the commas between them, a piece at a time. */

@@ -1,10 +1,14 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line, Outcome } from "../../protocol/lines.ts";
 import { asInterrupted, hasLiveWriter, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
+import { Episodes } from "./episodes.ts";
+import { OpCalls } from "./op-calls.ts";
 import { type Damage, type FileLine, fileLines } from "./parse.ts";
 import { type LogSource, unreadable } from "./source.ts";
 
 export interface ReadOptions {
+  /** Read this episode alone. The first is 1. */
+  episode?: number | undefined;
   onDamage?: ((damage: Damage) => void) | undefined;
 }
 
@@ -37,11 +41,17 @@ function withoutEnd(line: Line, isLive: boolean): Line {
   return line.action.unfinished ? withOutcome(line, { entry: line.seq, ...INTERRUPTED }) : asInterrupted(line);
 }
 
-/** Folds `outcome` lines into their actions, and keeps track of which entries have no end yet. */
+/** Folds `outcome` lines into their actions and ops into their calls, and keeps track of which entries have no end yet. */
 export class Folding {
+  readonly episodes: Episodes;
+  readonly #opCalls = new OpCalls();
   readonly #seen = new SeqSet();
   readonly #unfinishedBySeq = new Map<number, Line>();
   readonly #outcomesByEntry = new Map<number, Line>();
+
+  constructor(episode?: number) {
+    this.episodes = new Episodes(episode);
+  }
 
   /** The entries that these lines of the file complete. */
   push(batch: FileLine[], onDamage: ReadOptions["onDamage"]): Line[] {
@@ -63,7 +73,7 @@ export class Folding {
       this.#unfinishedBySeq.delete(entry);
       this.#outcomesByEntry.delete(entry);
     }
-    return lines;
+    return this.episodes.take(this.#opCalls.take(lines));
   }
 
   /** Whether the file has a line for it, or a gap that says why not. */
@@ -74,7 +84,8 @@ export class Folding {
   /** What has begun and not ended, and any outcome whose action is missing. */
   rest({ drafts, isLive }: Unwritten): Line[] {
     const open = [...this.#unfinishedBySeq.values(), ...[...drafts.values()].filter(({ seq }) => !this.#seen.has(seq))];
-    return [...open.map((line) => withoutEnd(line, isLive)), ...this.#outcomesByEntry.values()];
+    const rest = this.#opCalls.rest(open.map((line) => withoutEnd(line, isLive)));
+    return this.episodes.take([...rest, ...this.#outcomesByEntry.values()]);
   }
 }
 
@@ -87,8 +98,12 @@ export async function* entries(
   { onDamage }: ReadOptions = {},
   unwritten = readUnwritten(source.folder),
 ): AsyncGenerator<Line[]> {
-  const folding = new Folding();
-  for await (const batch of fileLines(source)) yield folding.push(batch, onDamage);
+  const folding = new Folding(source.episode);
+  for await (const batch of fileLines(source)) {
+    yield folding.push(batch, onDamage);
+    if (folding.episodes.isOver) break;
+  }
+  folding.episodes.checkFound(source.name);
   // Without the log's folder we cannot tell whether the writer is alive, so an unfinished line stays unfinished.
   yield folding.rest({ ...unwritten, isLive: unwritten.isLive || source.folder === undefined });
 }

@@ -1,7 +1,8 @@
 import { isObject } from "../../common/json.ts";
 import type { Action, Call, Command, Credit, Line, TabEvent } from "../../protocol/lines.ts";
 
-export type CallLine = Line & { action: Call };
+/** `ops` has the lines that a call was made of, when it came as ops. */
+export type CallLine = Line & { action: Call; ops?: CallLine[] };
 export type CommandLine = Line & { action: Command };
 export type TabLine = Line & { tab: TabEvent };
 
@@ -16,6 +17,19 @@ export function isCall(line: Line): line is CallLine {
   return line.action?.via === "mcp" && !("op" in line.action);
 }
 
+/** The ops of a call stand where another call has its commands. */
+export function opsOf({ seq, ops }: CallLine): CommandLine[] {
+  return (Array.isArray(ops) ? ops : []).map(
+    ({ action: { tool: _tool, call: _call, args: _args, ...op }, ...line }) => ({
+      ...line,
+      action: { ...op, via: "cdp", connection: 0, method: showText(op.op), for: seq },
+    }),
+  );
+}
+
+/** A tab that closed because its browser did. The browser's own line says as much. */
+export const wentWithBrowser = ({ tab }: Line): boolean => tab?.by === "stop" || tab?.by === "exit";
+
 export function isCommand(line: Line): line is CommandLine {
   return line.action?.via === "cdp";
 }
@@ -26,7 +40,9 @@ export function isTabEvent(line: Line): line is TabLine {
 
 /** The calls that a command or a tab event is credited to: none, one, or every candidate. */
 export function candidatesOf(line: Line): number[] {
-  const credit: Credit | undefined = isCommand(line) ? line.action.for : line.tab?.for;
+  const credit: Credit | undefined = isCommand(line)
+    ? line.action.for
+    : (line.tab?.for ?? (line.tab?.via === "mcp" ? line.tab.entry : undefined));
   return Array.isArray(credit) ? credit : typeof credit === "number" ? [credit] : [];
 }
 

@@ -13,6 +13,8 @@ export interface LogSource {
   folder: string | undefined;
   /** Absent for standard input and for a pipe. */
   file: string | undefined;
+  /** The one episode to read, if not all. */
+  episode?: number | undefined;
   chunks(): AsyncIterable<Buffer>;
 }
 
@@ -78,7 +80,10 @@ async function collect(stream: AsyncIterable<Buffer>): Promise<() => AsyncIterab
  * `path` is a log folder, a file, which may be gzipped, or `-` for standard input. A stream is held in memory,
  * unless it is to be read just `once`.
  */
-export async function openSource(path: string, { once = false } = {}): Promise<LogSource> {
+export async function openSource(
+  path: string,
+  { once = false, episode }: { once?: boolean; episode?: number | undefined } = {},
+): Promise<LogSource> {
   const name = path === "-" ? "standard input" : path;
   try {
     const file = path === "-" ? undefined : logFileOf(path);
@@ -93,6 +98,7 @@ export async function openSource(path: string, { once = false } = {}): Promise<L
     const raw = regular ? readFile(regular) : once ? stream : await collect(stream());
     return {
       name,
+      episode,
       file: regular,
       folder: file && basename(file).startsWith(LOG_FILE) ? dirname(file) : undefined,
       async *chunks() {

@@ -46,7 +46,7 @@ export async function* tail(source: LogSource, { onDamage, signal }: TailOptions
   }
   const growing = new GrowingFile(file);
   const parser = new LineParser(name);
-  const folding = new Folding();
+  const folding = new Folding(source.episode);
   let hasStopped = false;
   while (!signal?.aborted) {
     const unwritten = readUnwritten(folder);
@@ -56,11 +56,12 @@ export async function* tail(source: LogSource, { onDamage, signal }: TailOptions
       const batch = parser.push(chunk);
       if (batch.length > 0) hasStopped = batch.at(-1)?.line?.stop !== undefined;
       yield { lines: folding.push(batch, onDamage) };
+      if (folding.episodes.isOver) return;
     }
     if (hasDied || (hasStopped && !unwritten.isLive)) {
       for await (const chunk of growing.read(true)) yield { lines: folding.push(parser.push(chunk), onDamage) };
       yield { lines: [...folding.push(parser.end(), onDamage), ...folding.rest(unwritten)] };
-      return;
+      return folding.episodes.checkFound(name);
     }
     parser.checkIsLog();
     const { isLive } = unwritten;

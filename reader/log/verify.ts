@@ -3,7 +3,7 @@ import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
 import { LINE_KINDS, type Line, LineSchema } from "../../protocol/lines.ts";
 import { findProblem, withOpenEnums } from "../../protocol/validate.ts";
 import { lostBy, readUnwritten } from "./entries.ts";
-import { candidatesOf, hasUnknownVia, isCall, isCommand, VIAS } from "./model.ts";
+import { candidatesOf, hasUnknownVia, isCommand, VIAS } from "./model.ts";
 import { fileLines } from "./parse.ts";
 import { type LogSource, openSource } from "./source.ts";
 import { count, describeLine, describeRanges } from "./words.ts";
@@ -63,7 +63,8 @@ class Ledger {
 
   add(line: Line, number: number): void {
     // An action with an unknown `via` may be a newer writer's kind of call or command.
-    const isKind = { entry: true, call: isCall(line), command: isCommand(line) };
+    const isOp = line.action !== undefined && "op" in line.action;
+    const isKind = { entry: true, call: line.action?.via === "mcp", command: isOp || isCommand(line) };
     for (const kind of ["entry", "call", "command"] as const) {
       if (!isKind[kind] && !hasUnknownVia(line)) continue;
       this.present[kind].add(line.seq);

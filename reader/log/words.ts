@@ -20,6 +20,8 @@ export const refs = (seqs: readonly number[]): string => seqs.map((seq) => `#${s
 export const byThePage = (during: readonly number[]): string =>
   during.length > 0 ? `by the page, during ${refs(during)}` : "by the page";
 
+export const BY_THE_HARNESS = "by the harness";
+
 /** What `link: "async"` adds to a credit. */
 export const AFTER_A_WAIT = "after an await or a timer";
 
@@ -37,7 +39,9 @@ export function describeCall({ tool, args, meta }: Call): string {
   if (words)
     return phrase(...words(given, element).map((part) => (isList(part) ? part.map(showText).join(", ") : part)));
   if (isPageTool(name)) return `Use the page's tool ${name.slice(PAGE_TOOL_PREFIX.length)}`;
-  return name.replace(/[_-]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+  // A computer-use tool may be one name for every gesture.
+  const gesture = name === "computer" && typeof given.action === "string" ? given.action : name;
+  return gesture.replace(/[_-]+/g, " ").replace(/^./, (first) => first.toUpperCase());
 }
 
 const REASONS: Record<Reason, string> = {
@@ -111,7 +115,8 @@ export function describeRanges(ranges: readonly (readonly number[])[]): string {
 
 /** Describes a line other than a call, command or tab event. Gives `undefined` for a line that is not worth showing. */
 export function describeLine(line: Line): string | undefined {
-  const { start, browser, gap, stop, outcome, action } = line;
+  const { start, browser, reset, gap, stop, outcome, action } = line;
+  if (reset) return `The browser was reset${reset.episode ? `: episode ${showText(reset.episode)} begins` : ""}`;
   if (start) {
     const labels = Object.entries(start.labels ?? {}).map(([key, value]) => `${key}=${showText(value)}`);
     return phrase(
@@ -143,7 +148,8 @@ export function describeLine(line: Line): string | undefined {
     const note = showText(action.args?.note);
     return `The operator ${action.op}d the run${note && `: ${note}`}`;
   }
-  // Other writers of browser/v1 log their ops, and a reset of the browser.
-  if (action) return phrase(action.who, "ran", "op" in action ? action.op : action.via, `(${describeOutcome(action)})`);
-  return "reset" in line ? "The browser was reset" : undefined;
+  if (!action) return undefined;
+  const { url, label, context } = ("params" in action && action.params) || {};
+  const what = "op" in action ? action.op : action.via;
+  return phrase(action.who, "ran", what, url ?? label ?? context, `(${describeOutcome(action)})`);
 }

@@ -1,3 +1,4 @@
+import { UsageError } from "../../common/errors.ts";
 import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
 import type { Call, TabEvent } from "../../protocol/lines.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
@@ -55,7 +56,11 @@ function needsOf(entry: number, { tool, args }: Call): Need[] {
 /** The calls of a log that ran, in order. */
 export async function planReplay(path: string, options: ReadOptions = {}): Promise<PlannedCall[]> {
   const plan: PlannedCall[] = [];
+  let hasBeenReset = false;
   for await (const step of readSteps(path, options)) {
+    if (step.line.reset) hasBeenReset = plan.length > 0;
+    if (step.kind === "call" && hasBeenReset)
+      throw new UsageError(`${path} has calls in several episodes; choose one with --episode`);
     if (step.kind !== "call" || neverRan(step.line.action)) continue;
     const { seq: entry, action: call } = step.line;
     plan.push({

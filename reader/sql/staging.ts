@@ -13,10 +13,12 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { UsageError } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
+import type { Line } from "../../protocol/lines.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { type Shortcut, Shortcuts } from "../analysis/conduct.ts";
 import { entries, type ReadOptions } from "../log/entries.ts";
+import { Episodes } from "../log/episodes.ts";
 import { logFileOf, openSource } from "../log/source.ts";
 
 const END_BYTES = 4096;
@@ -70,18 +72,16 @@ export async function plainFileOf(log: string): Promise<string | undefined> {
   }
 }
 
-/** Writes a log's entries as the reader shows them. An outcome whose action is lost has no row in any table. */
+/** Writes a log's entries as the reader shows them, each with its episode. An outcome whose action is lost has no row. */
 export async function writeReadCopy(log: string, copy: string, options: ReadOptions): Promise<void> {
-  const source = await openSource(log, { once: true });
+  const source = await openSource(log, { ...options, once: true });
+  const episodes = new Episodes();
+  const rowOf = ({ reset: _reset, ...line }: Line): string => {
+    const text = JSON.stringify({ ...line, episode: options.episode ?? episodes.of(line.seq) });
+    return line.outcome ? "" : `${text.replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f][\da-f]{2}/g, "$1\uFFFD")}\n`;
+  };
   async function* text(): AsyncGenerator<string> {
-    for await (const lines of entries(source, options))
-      yield lines
-        .map((line) =>
-          line.outcome
-            ? ""
-            : `${JSON.stringify(line).replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f][\da-f]{2}/g, "$1\uFFFD")}\n`,
-        )
-        .join("");
+    for await (const lines of entries(source, options)) yield episodes.take(lines).map(rowOf).join("");
   }
   await pipeline(text(), createWriteStream(copy));
 }

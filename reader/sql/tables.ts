@@ -31,6 +31,7 @@ export interface ViewOptions {
 
 /** True for a line that tabtrail's own reader has to fold or report. */
 const UNREADABLE = `seq IS NULL OR outcome IS NOT NULL OR start.format > ${LOG_FORMAT}
+  OR reset IS NOT NULL OR (action.via = 'mcp' AND action.op IS NOT NULL)
   OR (action IS NOT NULL AND action.op IS NULL AND coalesce(action.via, '') NOT IN ${list(VIAS)})`;
 
 /** The type of each field that is not text. A JSON value is read as its text. */
@@ -43,18 +44,17 @@ const TYPES_BY_FIELD: Record<string, string> = {
 
 /** Reads only the fields that our own `expressions` use. DuckDB does not skip the unused fields of a struct by itself. */
 function scan(expressions: string, lenient: boolean): string {
+  // Typing these as booleans makes the scan itself fail on one. A query's own filter can run before our WHERE.
+  const tripwire = lenient ? "VARCHAR" : "BOOLEAN";
+  const types: Record<string, string> = { ...TYPES_BY_FIELD, op: tripwire };
   const fieldsByKind = new Map<string, Set<string>>();
   for (const [, kind = "", name = ""] of `${UNREADABLE} ${expressions}`.matchAll(
     /\b(action|tab|start|stop|browser|gap)\."?(\w+)/g,
   ))
-    fieldsByKind.set(
-      kind,
-      (fieldsByKind.get(kind) ?? new Set<string>()).add(`"${name}" ${TYPES_BY_FIELD[name] ?? "VARCHAR"}`),
-    );
+    fieldsByKind.set(kind, (fieldsByKind.get(kind) ?? new Set<string>()).add(`"${name}" ${types[name] ?? "VARCHAR"}`));
   const structs = Array.from(fieldsByKind, ([kind, fields]) => `"${kind}": 'STRUCT(${[...fields].join()})'`);
   if (expressions.includes('"at"')) structs.push(`"at": 'VARCHAR'`);
-  // Typing `outcome` as a boolean makes the scan itself fail on one. A query's own filter can run before our WHERE.
-  const columns = `seq: 'BIGINT', outcome: '${lenient ? "VARCHAR" : "BOOLEAN"}', ${structs.join()}`;
+  const columns = `seq: 'BIGINT', episode: 'BIGINT', outcome: '${tripwire}', reset: '${tripwire}', ${structs.join()}`;
   return `read_json(getvariable('files'), format = 'newline_delimited', columns = {${columns}}, filename = true,
     hive_partitioning = false, ignore_errors = ${lenient})`;
 }
@@ -84,6 +84,7 @@ const PLACE: Column[] = [
   ["seq", "BIGINT", "seq"],
   ["started_at", "TIMESTAMPTZ", TIME],
 ];
+const EPISODE: Column = ["episode", "BIGINT", "coalesce(episode, 1)"];
 const ENDING: Column[] = [...plain("action", "acts ok reason error tab"), ["url", "VARCHAR", text("action.url")]];
 
 /** Each table's columns after `run`, and which lines are its rows. A run's row is made of all its lines. */
@@ -107,6 +108,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
         `(${IS_CALL} AND ${INFRASTRUCTURE}) OR 'crashed' IN (tab.event, browser.event)`,
       ),
       counted("gaps", "gap.reason IS NOT NULL"),
+      ["episodes", "BIGINT", "coalesce(max(episode) - min(episode), 0) + 1"],
     ],
   },
   calls: {
@@ -125,6 +127,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       flag("action", "scrubbed"),
       ...plain("action", "traceparent args"),
       ["result", "VARCHAR", text("action.result")],
+      EPISODE,
     ],
   },
   commands: {
@@ -138,6 +141,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ...ENDING,
       flag("action", "scrubbed"),
       ...plain("action", "params"),
+      EPISODE,
     ],
   },
   tabs: {
@@ -155,6 +159,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ...credit('tab."for"'),
       ...plain("tab", "link"),
       ["during", "BIGINT[]", "try_cast(tab.during AS BIGINT[])"],
+      EPISODE,
     ],
   },
 };

@@ -19,6 +19,8 @@ import {
 } from "./tables.ts";
 
 export interface WarehouseOptions {
+  /** Load this episode of each log alone. */
+  episode?: number | undefined;
   /** A log was left out whole, or has a damaged line. */
   onTrouble?: (message: string, log: string, isLeftOut: boolean) => void;
   onProgress?: (doing: string) => void;
@@ -78,7 +80,7 @@ export class Warehouse {
     try {
       await warehouse.#connection.run(`SET temp_directory = ${literal(warehouse.#scratch)}; SET TimeZone = 'UTC';
         SET enable_progress_bar = true; SET enable_progress_bar_print = false; CREATE SCHEMA tabtrail`);
-      await warehouse.#stage(logs, plainFileOf);
+      await warehouse.#stage(logs, options.episode === undefined ? plainFileOf : undefined);
       return warehouse;
     } catch (error) {
       warehouse.close();
@@ -131,13 +133,14 @@ export class Warehouse {
   }
 
   async #stage(logs: readonly string[], fileOf?: typeof plainFileOf): Promise<void> {
-    const { onTrouble, onProgress } = this.#options;
+    const { onTrouble, onProgress, episode } = this.#options;
     for (const [index, log] of logs.entries()) {
       onProgress?.(`reading log ${index + 1} of ${logs.length}`);
       const own = await fileOf?.(log);
       const file = own ?? join(this.#scratch, `${this.#copies++}.jsonl`);
       try {
-        if (!own) await writeReadCopy(log, file, { onDamage: ({ message }) => onTrouble?.(message, log, false) });
+        if (!own)
+          await writeReadCopy(log, file, { episode, onDamage: ({ message }) => onTrouble?.(message, log, false) });
         this.#logsByFile.set(file, log);
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;

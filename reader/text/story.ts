@@ -1,6 +1,6 @@
 import { printable } from "../../common/printable.ts";
 import { type Paint, wrap } from "./terminal.ts";
-import { byThePage, count, refs } from "../log/words.ts";
+import { BY_THE_HARNESS, byThePage, count, refs } from "../log/words.ts";
 import type { Cause, CauseCounts } from "../analysis/story/cause.ts";
 import type { Dialog } from "../analysis/story/dialogs.ts";
 import type { Endpoint } from "../analysis/story/endpoints.ts";
@@ -117,6 +117,8 @@ export class StoryText {
 
   #cause(cause: Cause, hasWords = true): string {
     switch (cause.by) {
+      case "harness":
+        return "the harness";
       case "call":
         return hasWords && cause.words ? `#${cause.call} ${this.#words(cause.words)}` : `#${cause.call}`;
       case "shared":
@@ -195,10 +197,11 @@ export class StoryText {
       const rows = wrap([`${number(call)} of ${number(total)} ${own}`, ...parts], WIDTH - 19);
       return rows.map((text, index) => `  ${(index === 0 ? name : "").padEnd(17)}${text}`);
     };
-    const caused = (name: string, { call, shared, command, page }: CauseCounts, during = 0): string[] =>
+    const caused = (name: string, { call, shared, command, harness, page }: CauseCounts, during = 0): string[] =>
       row(name, "by a call", call, [
         [shared, "shared"],
         [command, "by a command outside any call"],
+        [harness, BY_THE_HARNESS],
         [page, `by the page${during > 0 ? ` (${number(during)} during a call)` : ""}`],
       ]);
     return [

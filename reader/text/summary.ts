@@ -1,16 +1,26 @@
 import { isGrave } from "../analysis/findings.ts";
 import { showText } from "../log/model.ts";
 import { StoryText, WIDTH } from "./story.ts";
-import type { Summary, Tally } from "../analysis/summary.ts";
+import type { EpisodeTally, Summary, Tally } from "../analysis/summary.ts";
 import { painter, wrap } from "./terminal.ts";
 import { count, duration } from "../log/words.ts";
 
 const MAX_NAMES = 20;
 const MAX_ENTRIES = 8;
 
+const counts = ({ calls, failed, commands, tabEvents }: Omit<EpisodeTally, "episode" | "entry" | "ms">): string =>
+  `${count(calls, "call")} (${failed.toLocaleString("en")} failed), ${count(commands, "command")}, ${count(tabEvents, "tab event")}`;
+
+function episodeRows(episodes: EpisodeTally[]): string[] {
+  const rows = episodes.slice(0, MAX_NAMES).map((each) => `  ${String(each.episode).padStart(2)}  ${counts(each)}`);
+  return episodes.length > MAX_NAMES
+    ? [...rows, `  and ${episodes.length - MAX_NAMES} more; --json has them all`]
+    : rows;
+}
+
 /** A summary as lines of text for a terminal. */
 export function summaryText(summary: Summary, colour = false): string[] {
-  const { labels, started, ms, totals, roles, tools, findings } = summary;
+  const { labels, started, ms, totals, episodes, roles, tools, findings } = summary;
   const paint = painter(colour);
   const tallies = (title: string, talliesByName: Record<string, Tally>): string[] => {
     const all = Object.entries(talliesByName).sort(([, a], [, b]) => b.calls - a.calls);
@@ -31,12 +41,13 @@ export function summaryText(summary: Summary, colour = false): string[] {
   });
   const about = [started, duration(ms), ...Object.entries(labels).map(([key, value]) => `${key}=${showText(value)}`)];
   return [
-    `${count(totals.calls, "call")} (${totals.failed.toLocaleString("en")} failed), ${count(totals.commands, "command")}, ${count(totals.tabEvents, "tab event")}`,
+    counts(totals),
     paint(about.filter(Boolean).join("  "), "dim"),
     "",
     paint(found.length > 0 ? "Findings" : "No findings", "bold"),
     ...found,
     "",
+    ...(episodes.length > 1 ? [paint("Episodes", "bold"), ...episodeRows(episodes), ""] : []),
     ...new StoryText(summary, paint).lines(),
     ...tallies("Roles", roles),
     ...tallies("Tools", tools),

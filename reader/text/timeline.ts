@@ -4,6 +4,7 @@ import { type CallStep, type CommandsStep, overlapsOf, type Step } from "../anal
 import { type Paint, painter } from "./terminal.ts";
 import {
   AFTER_A_WAIT,
+  BY_THE_HARNESS,
   byThePage,
   count,
   describeCall,
@@ -25,7 +26,19 @@ export interface TimelineOptions {
 const INDENT = " ".repeat(22);
 const MAX_TEXT = 160;
 /** Arguments that a call's words leave out and a reader wants. */
-const DETAIL_KEYS = ["text", "value", "values", "promptText", "function", "code", "paths"];
+const DETAIL_KEYS = [
+  "text",
+  "value",
+  "values",
+  "promptText",
+  "function",
+  "code",
+  "paths",
+  "coordinate",
+  "x",
+  "y",
+  "keys",
+];
 
 const clip = (text: string): string => (text.length > MAX_TEXT ? `${text.slice(0, MAX_TEXT - 1)}…` : text);
 
@@ -75,7 +88,7 @@ export class Timeline {
       paint(showText(action.who), "cyan"),
       paint(clip(describeCall(action)), "bold"),
       paint(`(${showText(action.tool)})`, "dim"),
-      `${this.#outcome(action)}${paint(`, ${count(commands.length, "command")}`, "dim")}`,
+      `${this.#outcome(action)}${paint(`, ${count(commands.length, line.ops ? "op" : "command")}`, "dim")}`,
     ];
     const below = [
       ...details.map((detail) => paint(detail)),
@@ -121,7 +134,11 @@ export class Timeline {
         ? `by one of ${refs(candidates)}`
         : tab.by === "page"
           ? byThePage(duringOf(tab))
-          : standsAlone && tab.by === "command" && `by ${refs(candidates.length > 0 ? candidates : [tab.entry ?? 0])}`;
+          : tab.by === "agentenv"
+            ? BY_THE_HARNESS
+            : standsAlone &&
+              tab.by === "command" &&
+              `by ${refs(candidates.length > 0 ? candidates : [tab.entry ?? 0])}`;
     const text = this.#paint(
       `tab ${shortTab(tab.id)} ${clip(describeTabEvent(tab))}`,
       tab.event === "crashed" || tab.event === "blocked" ? "red" : undefined,

@@ -3,6 +3,8 @@ import { readFileSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import type { Line } from "../../protocol/lines.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
+import { Stretch } from "../log/episodes.ts";
+import type { CallLine } from "../log/model.ts";
 import { PictureFolder } from "../log/pictures.ts";
 import type { Damage } from "../log/parse.ts";
 import { type LogSource, openSource } from "../log/source.ts";
@@ -36,14 +38,14 @@ export class Viewer {
 
   private constructor(path: string, source: LogSource) {
     // A file is opened afresh for each page, since it may have grown.
-    this.#open = async () => (source.file === undefined ? source : openSource(path));
+    this.#open = async () => (source.file === undefined ? source : openSource(path, source));
     this.#name = path === "-" ? source.name : basename(source.folder === undefined ? path : resolve(source.folder));
     this.#folder = source.folder;
   }
 
   /** Throws if the file is not a log. */
-  static async open(path: string): Promise<Viewer> {
-    const source = await openSource(path);
+  static async open(path: string, options: ReadOptions = {}): Promise<Viewer> {
+    const source = await openSource(path, options);
     if (!readUnwritten(source.folder).isLive) for await (const lines of entries(source)) if (lines.length > 0) break;
     return new Viewer(path, source);
   }
@@ -71,7 +73,7 @@ export class Viewer {
       if (!now) continue;
       const frames = (await folder?.frames()) ?? [];
       const state = now.isLive ? "live" : "still";
-      const news = `${state} ${now.running.map(({ seq }) => seq).join()}`;
+      const news = `${state} ${now.running.map((line) => [line.seq, (line as CallLine).ops?.length, line.action?.ok]).join()}`;
       if (news !== told || frames.length > 0) yield { frames, running: now.running, state };
       told = news;
     }
@@ -89,8 +91,12 @@ export class Viewer {
       onDamage?.(found);
     };
     yield head ?? "";
-    for await (const lines of entries(source, { onDamage: note })) yield embedded({ lines: unchained(lines) });
-    const frames = (await folder?.frames()) ?? [];
+    const stretch = new Stretch();
+    for await (const lines of entries(source, { onDamage: note })) {
+      for (const line of lines) stretch.add(line);
+      yield embedded({ lines: unchained(lines) });
+    }
+    const frames = ((await folder?.frames()) ?? []).filter(({ entry }) => stretch.hasEntry(entry));
     for (const file of new Set(frames.flatMap(({ file }) => file ?? []))) {
       const picture = await folder?.picture(file);
       if (picture) yield embedded({ pictures: { [file]: `data:image/jpeg;base64,${picture.toString("base64")}` } });

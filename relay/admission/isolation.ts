@@ -106,9 +106,11 @@ export class Isolation {
         return { browserContextIds, defaultBrowserContextId: this.home?.id ?? defaultBrowserContextId };
       }
       case "Target.createBrowserContext":
-        return void this.#contexts.adopt(String(reply.result.browserContextId), this.#user);
+        this.#contexts.adopt(String(reply.result.browserContextId), this.#user);
+        return undefined;
       case "Target.disposeBrowserContext":
-        return void this.#contexts.forget(String(params.browserContextId));
+        this.#contexts.forget(String(params.browserContextId));
+        return undefined;
       case "Target.createTarget":
         return this.#noteShown(reply.result.targetId);
       case "Target.getTargetInfo":

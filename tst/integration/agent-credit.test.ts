@@ -49,7 +49,8 @@ describe("with Playwright MCP", () => {
       <input id="day" type="date" onchange="save()">
       <script>async function save() { await fetch("/save", { method: "POST" }); location = "/next" }</script>`,
     );
-    await agent.call(tool, args);
+    // Playwright fails a script whose page leaves before the script's value is read.
+    await agent.attempt(tool, args);
     const call = await lastCall();
     expect(await service.find("tabs", ({ seq }) => seq > call.seq)).toMatchObject({
       event: "navigated",

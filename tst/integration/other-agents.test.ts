@@ -69,7 +69,7 @@ test("chrome-devtools-mcp is bracketed, and its fill and fill_form obey the typi
     secrets.slice(1).map(({ length }) => ({ length })),
   );
   expect(new Set(commands.map(({ who }) => who))).toEqual(new Set(["devtools"]));
-  expect(tabs.filter((tab) => tab.url.includes("/sink")).map((tab) => tab.for)).toEqual(
+  expect(tabs.filter((tab) => tab.event === "navigated" && tab.url.includes("/sink")).map((tab) => tab.for)).toEqual(
     calls.filter(({ tool }) => tool === "click").map(({ seq }) => seq),
   );
   expect(secrets.flatMap((secret) => leaksOf(secret, service.everythingWritten()))).toEqual([]);

@@ -62,7 +62,7 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
         held: false,
         withinS: 600,
         ...request,
-      }),
+      }).seq,
     async end(entry, ending = { ok: true }) {
       await calls.end(entry, ending);
       return byKind(lines).calls.find(({ seq }) => seq === entry);

@@ -30,7 +30,7 @@ export async function startSite({ tls = false } = {}) {
     if (pathname === "/worker.js") return response.writeHead(200, { "content-type": "text/javascript" }).end();
     const page = pages.get(pathname) ?? { html: "<h1>Landed</h1>" };
     response.writeHead(200, { "content-type": "text/html; charset=utf-8", ...page.headers });
-    response.end(`<!doctype html><link rel="icon" href="data:,">${page.html}`);
+    response.end(page.whole ?? `<!doctype html><link rel="icon" href="data:,">${page.html}`);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();
@@ -38,10 +38,10 @@ export async function startSite({ tls = false } = {}) {
   return {
     origin,
     requests,
-    /** `elsewhere` serves it from another site, which Chromium puts in another process. */
-    page(html, { elsewhere = false, headers = {} } = {}) {
+    /** `elsewhere` serves it from another site, which Chromium puts in another process. `whole` is for what is no HTML. */
+    page(html, { elsewhere = false, headers = {}, whole = undefined } = {}) {
       const path = `/p${pages.size}`;
-      pages.set(path, { html, headers });
+      pages.set(path, { html, headers, whole });
       return `${elsewhere ? `http://localhost:${port}` : origin}${path}`;
     },
     /** Answers the request for /gate that a page is waiting on. */

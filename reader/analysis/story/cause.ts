@@ -6,11 +6,12 @@ export type Cause =
   | { by: "call"; call: number; words?: string }
   | { by: "shared"; calls: number[] }
   | { by: "command"; entry: number }
+  | { by: "harness" }
   | { by: "page"; during: number[] };
 
 export type CauseCounts = Record<Cause["by"], number>;
 
-export const noCauses = (): CauseCounts => ({ call: 0, shared: 0, command: 0, page: 0 });
+export const noCauses = (): CauseCounts => ({ call: 0, shared: 0, command: 0, harness: 0, page: 0 });
 
 export function causeOf(credit: Credit | undefined, entry: number | undefined): Cause {
   if (typeof credit === "number") return { by: "call", call: credit };
@@ -19,5 +20,6 @@ export function causeOf(credit: Credit | undefined, entry: number | undefined): 
 }
 
 export function causeOfEvent({ tab }: TabLine): Cause {
+  if (tab.by === "agentenv") return { by: "harness" };
   return tab.by === "page" ? { by: "page", during: duringOf(tab) } : causeOf(tab.for, tab.entry);
 }

@@ -6,6 +6,7 @@ import {
   isCall,
   isCommand,
   isTabEvent,
+  opsOf,
   showText,
   type TabLine,
 } from "../../log/model.ts";
@@ -159,6 +160,7 @@ export class StoryTeller {
 
   #call(line: CallLine, isSelected: boolean): void {
     const { seq, action } = line;
+    for (const op of opsOf(line)) this.#command(op, isSelected);
     if (action.secret_fields !== undefined) this.#namesSecretFields = true;
     if (action.acts !== false) this.#calls.offer(seq, isSelected, () => callNote(line));
     if (action.ok !== false || !isSelected) return;
@@ -177,7 +179,10 @@ export class StoryTeller {
     if (!action.acts) return;
     const { for: credit } = action;
     if (isSelected) this.#actingCommands[typeof credit === "number" ? "call" : credit ? "shared" : "outside"]++;
-    const accepted = action.method === "Page.handleJavaScriptDialog" && action.ok ? action.params?.accept : undefined;
+    const accepted =
+      /^(Page.handleJavaScriptDialog|dialog\/answer)$/.test(action.method) && action.ok
+        ? action.params?.accept
+        : undefined;
     if (typeof accepted === "boolean")
       this.#dialogs.offer(seq, false, () => ({ tab: brief(action.tab), cause: causeOf(credit, seq), accepted }));
   }

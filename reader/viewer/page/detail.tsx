@@ -3,6 +3,7 @@ import { candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../.
 import { type CallStep, overlapsOf, type Step } from "../../analysis/steps.ts";
 import {
   AFTER_A_WAIT,
+  BY_THE_HARNESS,
   describeDecision,
   describeOutcome,
   describeTabEvent,
@@ -74,6 +75,8 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
                   <>
                     by one of <Links entries={candidates} />
                   </>
+                ) : tab.by === "agentenv" ? (
+                  BY_THE_HARNESS
                 ) : typeof tab.entry === "number" ? (
                   <>
                     by {tab.link === "exact" || tab.link === "async" ? "command" : showText(tab.link)}{" "}

@@ -18,7 +18,7 @@ interface HeaderProps {
 }
 
 export function Header({ log, query, search, onQuery }: HeaderProps): JSX.Element {
-  const { totals, labels, ms } = log.summary;
+  const { totals, labels, episodes, ms } = log.summary;
   return (
     <header>
       <span class="brand">tabtrail</span>
@@ -30,6 +30,7 @@ export function Header({ log, query, search, onQuery }: HeaderProps): JSX.Elemen
         </span>
       ))}
       <span class="faint totals">
+        {episodes.length > 1 && `${count(episodes.length, "episode")} · `}
         {count(totals.calls, "call")} · {count(totals.commands, "command")} · {duration(ms)}
       </span>
       <input

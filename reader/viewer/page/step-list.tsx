@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { duringOf, showText } from "../../log/model.ts";
 import { overlapsOf, type Step } from "../../analysis/steps.ts";
-import { byThePage, describeOutcome, describeTabEvent, duration } from "../../log/words.ts";
+import { BY_THE_HARNESS, byThePage, describeOutcome, describeTabEvent, duration } from "../../log/words.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { useWindow } from "./use-window.ts";
@@ -9,6 +9,7 @@ import { useWindow } from "./use-window.ts";
 const ROW = 50;
 
 function subtitleOf(step: Step, showsRole: boolean): string {
+  if (step.line.tab?.by === "agentenv") return BY_THE_HARNESS;
   if (step.kind === "line") return step.line.tab?.by === "page" ? byThePage(duringOf(step.line.tab)) : "";
   const { who } = step.line.action;
   if (step.kind === "commands") return showText(who);

@@ -1,0 +1,74 @@
+import type { Call, Line } from "../../protocol/lines.ts";
+import { type CallLine, isStandIn } from "./model.ts";
+
+const MAX_OPS = 1000;
+const MAX_ROLES = 1024;
+
+const isCallsOp = (line: Line): line is CallLine => line.action?.via === "mcp" && "op" in line.action;
+const withheldIn = (value: unknown): number =>
+  isStandIn(value)
+    ? 1
+    : Object.values(typeof value === "object" ? (value ?? {}) : {}).reduce(
+        (sum: number, child) => sum + withheldIn(child),
+        0,
+      );
+
+/** Each op has the call's arguments, less the text that it did not itself see go into an ordinary field. */
+function asOneCall(given: CallLine[]): CallLine {
+  const ops = given.toSorted((a, b) => a.seq - b.seq);
+  const [first = given[0] as CallLine] = ops;
+  const actions = ops.map(({ action }) => action);
+  const { op: _op, params: _params, ...failedOrFirst } = actions.find(({ ok }) => !ok) ?? first.action;
+  const [args] = actions
+    .flatMap((action) => (action.args ? [action.args] : []))
+    .sort((a, b) => withheldIn(a) - withheldIn(b));
+  const { tab, url } = actions.findLast((action) => action.tab) ?? {};
+  const ms = Math.max(...ops.map(({ at, action }) => Date.parse(at) + (action.ms ?? 0))) - Date.parse(first.at);
+  const kinds = [...new Set(actions.flatMap((action) => action.secret_fields ?? []))];
+  const call: Call = {
+    ...failedOrFirst,
+    acts: actions.some(({ acts }) => acts),
+    ...(args && { args }),
+    ...(tab !== undefined && url !== undefined && { tab, url }),
+    ...(ms >= 0 && { ms }),
+    ...(kinds.length > 0 && { secret_fields: kinds }),
+    ...(actions.some(({ scrubbed }) => scrubbed) && { scrubbed: true }),
+  };
+  return { ...first, action: call, ops };
+}
+
+/** A pixel agent's call reaches the browser as several ops. This makes one call of those in a row that share its id. */
+export class OpCalls {
+  /** A role's call enters with its first op, and leaves with that role's next call or with the episode. */
+  readonly #opsByRole = new Map<string, CallLine[]>();
+
+  /** Gives the lines that are now whole. */
+  take(lines: Line[]): Line[] {
+    if (this.#opsByRole.size === 0 && !lines.some(isCallsOp)) return lines;
+    return lines.flatMap((line) => {
+      if (!isCallsOp(line)) return line.reset || line.stop || line.start ? [...this.#takeAll(), line] : line;
+      const { who, call } = line.action;
+      const held = this.#opsByRole.get(who);
+      if (call && held?.[0]?.action.call === call && held.length < MAX_OPS) {
+        held.push(line);
+        return [];
+      }
+      const ended = this.#opsByRole.size >= MAX_ROLES ? this.#takeAll() : held ? [asOneCall(held)] : [];
+      this.#opsByRole.set(who, [line]);
+      return ended;
+    });
+  }
+
+  /** The calls that more ops may yet join, with `open` joined to them, and the rest of `open`. It changes nothing. */
+  rest(open: Line[]): Line[] {
+    const copy = new OpCalls();
+    for (const [who, ops] of this.#opsByRole) copy.#opsByRole.set(who, [...ops]);
+    return [...copy.take(open), ...copy.#takeAll()];
+  }
+
+  #takeAll(): Line[] {
+    const calls = Array.from(this.#opsByRole.values(), asOneCall);
+    this.#opsByRole.clear();
+    return calls;
+  }
+}
