@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { ignore, within } from "../../common/wait.ts";
+import { deferred, ignore, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { isInside, realPath } from "../../protocol/file-rules.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
 import { CommandError } from "../episode/inner-socket.ts";
 import type { LiveBrowser } from "../episode/live-browser.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
-import { badValue, type Handlers, unlessDialog } from "./operator.ts";
+import { badValue, type Handlers, type Operator, unlessDialog } from "./operator.ts";
 
 type Size = OpResponse<"page/viewport">;
 
@@ -36,6 +36,21 @@ async function stateOf(browser: LiveBrowser, tab: Tab): Promise<OpResponse<"page
     ...(dialog && { dialog }),
     ...(chooser && { file_chooser: { multiple: chooser.multiple } }),
   };
+}
+
+/** A capture is lost when its page is replaced, so each new page is asked again. */
+async function capture({ client }: Operator, tab: Tab): Promise<string | undefined> {
+  const first = deferred<string>();
+  const ask = (): void =>
+    void client
+      .send("Page.captureScreenshot", { optimizeForSpeed: true }, tab.session, PAINT_MS)
+      .then(({ data }) => first.resolve(data), ignore);
+  tab.on("navigated", ask).on("loaded", ask);
+  ask();
+  const taken = await within(isBlank(tab.url) ? BLANK_PAINT_MS : PAINT_MS, unlessDialog(tab, first.promise), undefined);
+  tab.off("navigated", ask).off("loaded", ask);
+  first.resolve("");
+  return taken;
 }
 
 /** Chromium's refusal of a value, as the caller's mistake. */
@@ -109,12 +124,8 @@ export const PAGE_OPS: Handlers<PageOp> = {
 
   async "page/capture"(operator) {
     const tab = operator.pageTab();
-    const capture = (): Promise<{ data: string } | undefined> =>
-      unlessDialog(tab, operator.client.send("Page.captureScreenshot", { optimizeForSpeed: true }, tab.session));
-    const ms = isBlank(tab.url) ? BLANK_PAINT_MS : PAINT_MS;
-    // A capture fails when the page is replaced under it.
-    const taken = tab.dialog ? undefined : await within(ms, capture().catch(capture).catch(ignore), undefined);
-    if (taken) capturesByTab.set(tab, taken.data);
+    const taken = tab.dialog ? undefined : await capture(operator, tab);
+    if (taken) capturesByTab.set(tab, taken);
     const png = taken || tab.dialog ? capturesByTab.get(tab) : undefined;
     return { ...(png ? { png } : { blank: true }), page: await stateOf(operator.browser, tab) };
   },

@@ -3,6 +3,7 @@ import { cpus, totalmem } from "node:os";
 import { findChromium } from "../../dist/relay/index.js";
 import { apps } from "./apps.ts";
 import { credit } from "./credit.ts";
+import { episodes, resets } from "./episodes.ts";
 import { flow, session, size } from "./flows.ts";
 import { image } from "./image.ts";
 import { kills } from "./kills.ts";
@@ -12,7 +13,7 @@ import { scrubbing } from "./scrubbing.ts";
 import { soak } from "./soak.ts";
 import { exports, sql } from "./sql.ts";
 
-const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients };
+const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients, resets, episodes };
 const PARTS = { ...RELAY, scrubbing, credit, summary, viewer, replays, sql, exports, kills, image, apps };
 /** These take long or need Docker or conda-forge, so they run when named. */
 const ON_REQUEST = ["kills", "image", "apps"];

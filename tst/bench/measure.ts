@@ -55,6 +55,18 @@ export function memoryOf(pid, field) {
   return Math.round((kib * 1024) / 1e6);
 }
 
+/** What these processes take together (PSS), in MB. A page that several share counts once. */
+export function proportionalMemory(pids) {
+  const kibOf = (pid) => {
+    try {
+      return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1]);
+    } catch {
+      return 0;
+    }
+  };
+  return Math.round((pids.reduce((sum, pid) => sum + kibOf(pid), 0) * 1024) / 1e6);
+}
+
 /** Runs a program to its end, with its output thrown away. */
 export async function runMeasured(program, ...args) {
   const start = performance.now();

@@ -155,7 +155,9 @@ describe("tabs", () => {
 
   test("a popup becomes the page tab, and input goes to its opener once it has closed", async () => {
     const popup = world.site.page(`<title>popup</title><button ${CORNER} onclick="window.close()">`);
-    await show(`<button ${CORNER} onclick="window.done ? (document.title = 'again') : window.open('${popup}'); done = true">`);
+    await show(
+      `<button ${CORNER} onclick="window.done ? (document.title = 'again') : window.open('${popup}'); done = true">`,
+    );
     const opener = await active();
     await clickCorner();
     const { tab } = await untilTitle("popup");

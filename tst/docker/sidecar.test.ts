@@ -9,6 +9,7 @@ import { openEngine, script } from "../support/docker.ts";
 import { EVERY_COMMAND } from "../support/every-command.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { expectMainJob, LOGIN_PAGE, mainJobCalls, PASSWORD } from "../support/main-job.ts";
+import { FINDS_TRACES, LEAVES_TRACES } from "../support/traces.ts";
 import { byKind, fileLines, tempFolder, until } from "../support/util.ts";
 
 let engine;
@@ -131,6 +132,45 @@ test("every command runs in the image, and the two that need DuckDB say so", asy
   const { code, stdout, stderr } = await engine.run({ Entrypoint: ["bash", "-c", EVERY_COMMAND] });
   expect([code, stderr]).toEqual([0, expect.any(String)]);
   expect(stdout.match(/need DuckDB, which is not installed.*\nexit 2/g)).toHaveLength(2);
+});
+
+test("three episodes run in one container, and each finds nothing of the one before", async () => {
+  const volume = await engine.volume();
+  const sidecar = await sidecarOn(volume, { Env: ["AGENTENV_CONTROL_TOKEN=the-control-token"] });
+  const harness = script(`
+    import { createServer } from "node:http";
+    import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+    import { BrowserClient } from "tabtrail/protocol";
+    createServer(({ url }, response) => {
+      const headers = { "/worker.js": { "content-type": "text/javascript" }, "/file": { "content-disposition": "attachment" } };
+      response.writeHead(200, headers[url] ?? { "content-type": "text/html" }).end(url === "/" ? '<a href="/file">get</a>' : " ");
+    }).listen(8000, "127.0.0.1");
+    const browser = new BrowserClient({ url: "http://127.0.0.1:18765", token: "the-control-token" });
+    const client = new Client({ name: "agent", version: "1" });
+    await client.connect(new StreamableHTTPClientTransport(new URL("http://127.0.0.1:18765/mcp")));
+    const call = async (name, args) => (await client.callTool({ name, arguments: args })).content[0].text;
+    const traces = async () => JSON.parse(/### Result\\n(.*)/.exec(await call("browser_evaluate", { function: ${JSON.stringify(FINDS_TRACES)} }))[1]);
+    for (const episode of [1, 2, 3]) {
+      if (episode > 1) await browser.reset();
+      await browser.add({ cookies: [{ name: "seed" + episode, value: "1", url: "${SITE}" }] });
+      await call("browser_navigate", { url: "${SITE}" });
+      const before = await traces();
+      await call("browser_evaluate", { function: ${JSON.stringify(LEAVES_TRACES("/worker.js"))} });
+      await call("browser_click", { target: "a" });
+      const { state } = await browser.get();
+      console.log(JSON.stringify({ before, after: await traces(), cookies: state.cookies.map(({ name }) => name).sort(), downloads: state.downloads.length }));
+    }
+    process.exit();`);
+  const { stdout, stderr } = await engine.run({ beside: sidecar, ...harness });
+  const after = "cookie local session database cache worker";
+  expect([stderr, ...jsonLines(stdout)]).toEqual([
+    "",
+    ...[1, 2, 3].map((episode) => ({ before: "", after, cookies: [`seed${episode}`, "trace"], downloads: 1 })),
+  ]);
+  await sidecar.stop({ t: 5 });
+  const { episodes } = JSON.parse((await tabtrail(volume, "log", "/logs", "--summary", "--json")).stdout);
+  expect(episodes.map(({ calls }) => calls)).toEqual([5, 5, 5]);
+  expect(await tabtrail(volume, "verify", "/logs")).toMatchObject({ code: 0 });
 });
 
 test("docker kill in mid-call leaves a readable log, and a restart on the volume carries on", async () => {

@@ -1,10 +1,12 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { runInNewContext } from "node:vm";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { createPageDriver, textOf } from "../../dist/drivers/index.js";
-import { filePart } from "../../dist/protocol/index.js";
+import { BrowserClient, filePart } from "../../dist/protocol/index.js";
 import { verifyLog } from "../../dist/reader/index.js";
+import { findChromium } from "../../dist/relay/index.js";
 import { leaksOf } from "../support/leaks.ts";
 import { checker } from "../support/schemas.ts";
 import { CONTROL_TOKEN, runCli, serve } from "../support/service.ts";
@@ -177,6 +179,24 @@ test("start tabs load at the start, after a seed and after a reset, which fails 
   );
 });
 
+test("the README's episode runs as it is written", async () => {
+  const service = await started();
+  const agent = await service.agent();
+  const url = site.page("<script>document.write(`<a href=/${document.cookie}>go</a>`)</script>");
+  const tasks = ["a", "b"].map((name) => ({ name, session: name, url, goal: `${site.origin}/session=a` }));
+  const [, code] = /```js\nimport .*\n([^`]*)```/.exec(readFileSync("README.md", "utf8"));
+  const printed = [];
+  const given = {
+    BrowserClient,
+    tasks,
+    runAgent: () => agent.call("browser_click", { target: "a" }),
+    process: { env: { AGENTENV_CONTROL_TOKEN: CONTROL_TOKEN } },
+    console: { log: (...words) => printed.push(words.join(" ")) },
+  };
+  await runInNewContext(`(async () => {${code.replace("http://127.0.0.1:18765", service.url)}})()`, given);
+  expect(printed).toEqual(["a passed", "b failed"]);
+});
+
 test("a profile that the user keeps is never reset or given out, and the card says so", async () => {
   const { relay, url } = await started(["--user-data-dir", tempFolder()]);
   await expect(relay.reset()).rejects.toThrow("--user-data-dir");
@@ -248,7 +268,7 @@ describe("a pixel agent over three episodes", () => {
       const own = { tool, call: `c${++calls}`, args, role: "pilot" };
       await relay.op("page/viewport", {}, own);
       for (const events of inputs) await relay.op("page/input", { events }, own);
-      await relay.op("page/capture", {}, own);
+      expect(await relay.op("page/capture", {}, own)).toHaveProperty("png");
     };
     const form = (next) =>
       site.page(
@@ -288,7 +308,7 @@ describe("a pixel agent over three episodes", () => {
     expect(timeline).toMatch(
       /pilot {2}Computer type {2}\(computer_type\) {2}ok .*, 4 ops\n +text: "ada lovelace"\n +coordinate: \[9,9\]/,
     );
-    expect(timeline).toMatch(/Left click {2}\(computer\).*\n.*\n +→ tab \w+ navigated to \S+\/first/);
+    expect(timeline).toMatch(/Left click {2}\(computer\)(.*\n)+? +→ tab \w+ navigated to \S+\/first/);
     expect(timeline).toMatch(/opened at about:blank \(by the harness\)/);
     expect(timeline).not.toContain("/second");
     expect((await read("log", "--tool=computer_click")).match(/Computer click/g)).toHaveLength(2);
@@ -344,7 +364,7 @@ describe("a pixel agent over three episodes", () => {
   test("shows in the viewer, with pictures", async () => {
     const out = join(tempFolder(), "report.html");
     await read("report", `--out=${out}`, "--episode=2");
-    const browser = await chromium.launch({ executablePath: process.env.TABTRAIL_CHROMIUM });
+    const browser = await chromium.launch({ executablePath: findChromium() });
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
     await page.goto(`file://${out}`);

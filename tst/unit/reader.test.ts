@@ -76,7 +76,7 @@ describe("the fixtures", () => {
     const path = "tst/fixtures/logs/other-writer.jsonl";
     const shown = await timeline(path);
     expect(shown).toMatch(
-      /The browser was reset\n.*harness ran tabs\/open \(ok\)\n.*Click Buy {2}\(browser_click\) {2}ok, 1 command/,
+      /The browser was reset: episode 2 begins\n.*harness ran tabs\/open \S+ \(ok\)\n.*Click Buy {2}\(browser_click\) {2}ok, 1 command/,
     );
     expect(shown).not.toMatch(/undefined|NaN/);
     expect(await summarize(path)).toMatchObject({ totals: { calls: 1, commands: 1 }, findings: [] });

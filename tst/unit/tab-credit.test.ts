@@ -18,13 +18,14 @@ function rig() {
   const lines = [];
   const write = (body) => lines.push(body.tab);
   const recorder = { write, begin() {}, end: (_entry, body) => write(body) };
-  const openCalls = { all: () => [{ entry: { seq: 7 }, isOn: () => true }] };
+  const openCalls = { all: () => [{ seq: 7, request: {}, isOn: () => true }] };
   const credit = new TabCredit(tab, {}, { recorder, openCalls, pending: new Pending() });
   let seq = 10;
   const send = (method, params, call = 7) => {
     const calls = [{ request: { acts: true }, over: deferred().promise }];
     const actor = {
       seq: ++seq,
+      via: "cdp",
       who: "u",
       credit: call,
       calls,
