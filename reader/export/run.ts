@@ -65,7 +65,10 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
 
 /** Each of a run's episodes as a run of its own, in one pass. Read each one's steps before asking for the next. */
 export async function* episodesOf(run: Run): AsyncGenerator<Run> {
-  if (run.episode !== undefined || run.episodes === 1) return yield run;
+  if (run.episode !== undefined || run.episodes === 1) {
+    yield run;
+    return;
+  }
   const all = run.steps();
   async function* steps(): AsyncGenerator<Step> {
     for (let next = await all.next(); !next.done && !next.value.line.reset; next = await all.next()) yield next.value;
