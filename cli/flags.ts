@@ -78,6 +78,10 @@ export const DRIVER_FLAGS = {
   allowUnsafeCode: { usage: "--allow-unsafe-code", help: "offer browser_run_code_unsafe, which could rewrite the log" },
   webmcp: { usage: "--webmcp", help: "offer the tools that pages register" },
   keepResults: { usage: "--keep-results", help: "keep each call's result text, bounded and scrubbed" },
+  full: {
+    usage: "--full",
+    help: "keep results, screenshots, requests with their answers, and the console, all scrubbed",
+  },
   policy: { usage: "--policy <file>", help: "hosts, roles and rules, in JSON or YAML" },
   approvalTimeout: { usage: "--approval-timeout <seconds>", help: "time that a person has to answer (default: 270)" },
   requireLog: { usage: "--require-log", help: "refuse whatever cannot be logged" },

@@ -73,6 +73,7 @@ const demo = addFlags(program.command("demo"), {
   headed,
   network,
   noFrames,
+  full: DRIVER_FLAGS.full,
 })
   .description("run an agent's login and checkout on a bundled shop, then show its timeline")
   .action(async (flags: Flags) => (await import("./demo/demo.ts")).demo(new Settings(flags)));
@@ -108,9 +109,10 @@ reading("log")
 
 program
   .command("verify")
-  .description("check a log's hash chain, schema and references")
+  .description("check a log's hash chain, schema and references, and the files beside it")
   .argument(...LOG)
   .option("--head <hash>", "the head that was printed when the run ended")
+  .option("--log-only", "for a log that was shared without its pictures, requests or console")
   .option("--json", "print the result as JSON")
   .action(async (path: string, flags: { head?: string }) => (await import("./verify.ts")).verify(path, flags));
 

@@ -82,6 +82,7 @@ export function relayOptions(settings: Settings, secretsFile = settings.text("se
     frames: !settings.on("noFrames"),
     limits: picturesMb === undefined ? {} : { frameBytes: picturesMb * 2 ** 20 },
     keepResults: settings.on("keepResults"),
+    full: settings.on("full"),
     requireLog: settings.on("requireLog"),
     filesDir: filesDir(settings),
     protectedPaths: [secretsFile, settings.text("policy")].flatMap((path) => (path ? resolve(path) : [])),
@@ -123,7 +124,7 @@ export async function driverOptions(
     approvalS: settings.number("approvalTimeout", 0.1, MAX_WITHIN_S, { whole: false }),
     allowUnsafeCode: settings.on("allowUnsafeCode"),
     webmcp: settings.on("webmcp"),
-    keepResults: settings.on("keepResults"),
+    keepResults: settings.on("keepResults") || settings.on("full"),
     requireLog: settings.on("requireLog"),
     filesDir: filesDir(settings),
   };

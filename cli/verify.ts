@@ -3,10 +3,13 @@ import { printable, printableJson } from "../common/printable.ts";
 import { verifyLog } from "../reader/log/verify.ts";
 import { count } from "../reader/log/words.ts";
 
-export async function verify(path: string, { head, json }: { head?: string; json?: boolean }): Promise<void> {
+export async function verify(
+  path: string,
+  { head, json, logOnly }: { head?: string; json?: boolean; logOnly?: boolean },
+): Promise<void> {
   if (head !== undefined && !/^[0-9a-f]{64}$/i.test(head.trim()))
     throw new UsageError("--head takes a SHA-256 hash: 64 hex digits");
-  const result = await verifyLog(path, { head });
+  const result = await verifyLog(path, { head, logOnly });
   const { problem, notes } = result;
   const headline = problem
     ? `FAILED at line ${problem.line}: ${problem.message}`

@@ -3,8 +3,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { codeOf, messageOf, UsageError } from "../common/errors.ts";
-import { PICTURES_FOLDER } from "../protocol/frames.ts";
-import { UPDATES_PATH, type Update } from "../reader/viewer/update.ts";
+import { mediaTypeOf, PICTURES_FOLDER } from "../protocol/frames.ts";
+import { BODIES_FOLDER } from "../protocol/network.ts";
+import { RESTART_PATH, UPDATES_PATH, type Update } from "../reader/viewer/update.ts";
 import { Viewer } from "../reader/viewer/viewer.ts";
 import { isLoopback } from "../relay/http/access.ts";
 import { parsePort } from "./flags.ts";
@@ -26,11 +27,12 @@ async function answer(
   viewer: Viewer,
   { url = "", headers }: IncomingMessage,
   response: ServerResponse,
+  stopping: AbortSignal,
 ): Promise<unknown> {
   const send = (status: number, type: string): ServerResponse =>
     response.writeHead(status, {
       "content-type": type,
-      "cache-control": type === "image/jpeg" ? "max-age=86400, immutable" : "no-store",
+      "cache-control": type.startsWith("image/") ? "max-age=86400, immutable" : "no-store",
       "x-content-type-options": "nosniff",
       "x-frame-options": "DENY",
       "cross-origin-resource-policy": "same-origin",
@@ -40,21 +42,32 @@ async function answer(
     return send(403, "text/plain").end("Use a loopback address.\n");
   const [, first, file = ""] = (url.split("?")[0] ?? "").split("/");
   if (first === "") return send(200, "text/html; charset=utf-8").end(viewer.page());
-  if (first === UPDATES_PATH) {
-    const left = new AbortController();
-    response.on("close", () => left.abort());
-    return pipeline(updateLines(viewer, left.signal), send(200, "application/x-ndjson"));
+  const left = new AbortController();
+  response.on("close", () => left.abort());
+  if (first === UPDATES_PATH) return pipeline(updateLines(viewer, left.signal), send(200, "application/x-ndjson"));
+  if (first === RESTART_PATH) {
+    const restarted = viewer.restart(AbortSignal.any([left.signal, stopping]));
+    return send(
+      await restarted.then(
+        () => 200,
+        () => 204,
+      ),
+      "text/plain",
+    ).end();
   }
+  const body = first === BODIES_FOLDER ? await viewer.body(file) : undefined;
+  if (body !== undefined) return send(200, "text/plain; charset=utf-8").end(body);
   const picture = first === PICTURES_FOLDER ? await viewer.picture(file) : undefined;
-  return picture ? send(200, "image/jpeg").end(picture) : send(404, "text/plain").end("Not found.\n");
+  return picture ? send(200, mediaTypeOf(file)).end(picture) : send(404, "text/plain").end("Not found.\n");
 }
 
 export async function view(path: string, flags: { port?: string; episode?: number }): Promise<void> {
   const port = parsePort(flags.port ?? "0");
   const viewer = await Viewer.open(path, flags);
   const stopped = stopSignal();
+  const stopping = new AbortController();
   const server = createServer(
-    (request, response) => void answer(viewer, request, response).catch(() => response.destroy()),
+    (request, response) => void answer(viewer, request, response, stopping.signal).catch(() => response.destroy()),
   );
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error: unknown) => {
@@ -66,6 +79,9 @@ export async function view(path: string, flags: { port?: string; episode?: numbe
   say(`The viewer is at ${url} (Ctrl-C stops it)`);
   if (!process.stdout.isTTY) process.stdout.write(`${url}\n`);
   await stopped;
+  // The pages that wait for a restart are told that none will be announced.
+  stopping.abort();
+  await new Promise(setImmediate);
   server.close().closeAllConnections();
 }
 

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type CallToolResult, ProtocolError, type Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
 import { type JsonObject, mapStrings } from "../common/json.ts";
@@ -65,7 +66,7 @@ const ERRORS_BY_INTERRUPTION = new Map([
 ]);
 const EXPIRY_MARGIN_S = 30;
 /** A dead server's connection breaks a moment before its exit is seen. */
-const EXIT_NOTICE_MS = 100;
+const EXIT_NOTICE_MS = 2000;
 
 const failure = (reason: CallEnd["reason"], error: string): EndAndResult => [
   { ok: false, reason, error },
@@ -103,6 +104,7 @@ export class PageDriver {
   /** From the latest listing, so that a call can go on record before its own session has opened. */
   #readOnlyTools: Set<string> | undefined;
   #greeting: Promise<Greeting> | undefined;
+  #isClosed = false;
 
   constructor(lanes: Lanes, settings: DriverSettings) {
     this.#lanes = lanes;
@@ -184,6 +186,7 @@ export class PageDriver {
   }
 
   async close(): Promise<void> {
+    this.#isClosed = true;
     for (const giveUp of this.#workByCall.keys()) giveUp.abort("stop");
     await Promise.all([this.#lanes.close(), ...this.#workByCall.values()]);
   }
@@ -203,12 +206,17 @@ export class PageDriver {
     verb: string,
     work: (session: BackendSession) => Promise<T>,
   ): Promise<T> {
-    const lease = (await this.#lanes.of(caller.role)).sessions.lease(agentOf(caller));
+    const lane = await this.#lanes.of(caller.role);
+    const lease = lane.sessions.lease(agentOf(caller));
     try {
       const result = await within(this.#settings.deadlineMs, lease.session.then(work), undefined);
       if (result) return result;
       await lease.abort();
       throw new Error(`the MCP server did not ${verb} in time`);
+    } catch (error) {
+      // A reset closes every session, and that is no fault of the server's.
+      if (this.#isClosed || (await this.#lanes.of(caller.role)) === lane) throw error;
+      return this.#inSession(caller, verb, work);
     } finally {
       lease.done();
     }
@@ -323,7 +331,7 @@ export class PageDriver {
         return failure("timeout", `the call did not end within ${this.#settings.deadlineMs / 1000} s`);
       }
       if (error instanceof ProtocolError) return [{ ok: false, error: error.message }, rpcErrorResult(error)];
-      if (session && !session.ended) await new Promise((resolve) => setTimeout(resolve, EXIT_NOTICE_MS));
+      for (let waited = 0; session && !session.ended && waited < EXIT_NOTICE_MS; waited += 20) await sleep(20);
       if (session?.ended === "closed")
         return failure("disconnected", "the session was dropped at another call's deadline");
       if (session?.ended === "crashed") return failure("crashed", "the MCP server died during the call");

@@ -3,6 +3,7 @@ export { UsageError } from "../common/errors.ts";
 export { buildCard, CARD_PATH, type Card, CardSchema } from "./card.ts";
 export { CHAIN_START, hashLine } from "./chain.ts";
 export { type BeginRequest, BrowserClient, type BrowserClientOptions, type EndRequest } from "./client.ts";
+export { type ConsoleLine, ConsoleSchema } from "./console.ts";
 export { DATA_PATH, type Exported, type FilePart, filePart, type Part, pathOfPart } from "./data.ts";
 export { type Applied, ERROR_STATUS, type ErrorCode, OpError } from "./errors.ts";
 export {
@@ -22,7 +23,7 @@ export {
   TOOL_CALL_HEADER,
 } from "./headers.ts";
 export * from "./lines.ts";
-export { LOG_FILE, NETWORK_FILE } from "./log-folder.ts";
+export { CONSOLE_FILE, LOG_FILE, NETWORK_FILE } from "./log-folder.ts";
 export { METHOD_KINDS, type MethodKind, methodActs, methodKind } from "./methods.ts";
 export { type RequestLine, RequestSchema } from "./network.ts";
 export * from "./ops.ts";

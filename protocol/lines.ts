@@ -28,6 +28,8 @@ export const DecisionSchema = Type.Enum(
 
 const SecretKindSchema = Type.Enum(["password", "code", "card", "other"]);
 
+const WhyWithheld = Type.Enum(["secret_field", "not_typed", "unchecked", "dialog", "unreadable", "credentials"]);
+
 const scrubbed = Maybe(flag("Text in this line was lost to a known secret"));
 
 const ending = {
@@ -51,12 +53,18 @@ const callEnding = {
   rule: Maybe(text("The policy's rule that decided it")),
   decision: Maybe(DecisionSchema),
   held: Maybe(flag("It was begun as held and never let go, so it did not run")),
-  args: Maybe(bag("The arguments of a call that acts")),
+  args: Maybe(bag("The arguments of a call that acts, and with --full of any call")),
   secret_fields: Maybe(
     Type.Array(SecretKindSchema, { description: "The kinds of secret field that took input during the call" }),
   ),
   meta: Maybe(bag("What the driver added at the end")),
   result: Maybe(Type.Union([Text, Withheld])),
+  withheld: Maybe(
+    Type.Object(
+      { args: Maybe(WhyWithheld), result: Maybe(WhyWithheld) },
+      { description: "Why text in these fields stands as a length" },
+    ),
+  ),
 };
 
 const Call = Type.Object({
@@ -152,6 +160,11 @@ const Gap = Type.Object({
 const Stop = Type.Object({
   signal: Maybe(Type.String()),
   outcomes: Maybe(seq("How many outcome lines the log has up to here, if any")),
+  files: Maybe(
+    Type.Record(Type.String(), Type.Object({ lines: Type.Integer({ minimum: 0 }), sha256: Type.String() }), {
+      description: "Seals the files of lines beside the log, by their paths in its folder",
+    }),
+  ),
 });
 
 const kinds = {
@@ -183,6 +196,7 @@ export const LineSchema = Type.Object(
 export type LineKind = keyof typeof kinds;
 export type Reason = Type.Static<typeof ReasonSchema>;
 export type SecretKind = Type.Static<typeof SecretKindSchema>;
+export type WhyWithheld = Type.Static<typeof WhyWithheld>;
 export type Text = Type.Static<typeof Text>;
 export type Credit = Type.Static<typeof CreditSchema>;
 export type Call = Type.Static<typeof Call>;

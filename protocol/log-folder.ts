@@ -9,6 +9,7 @@ export const LOG_FILE = "browser-log.jsonl";
 export const WRITE_AHEAD_FILE = "browser-log.wal";
 export const LOCK_FILE = "browser-log.lock";
 export const NETWORK_FILE = "browser-network.jsonl";
+export const CONSOLE_FILE = "browser-console.jsonl";
 
 /** A writer touches its lock this often, for those who cannot see its process. */
 export const HEARTBEAT_MS = 500;

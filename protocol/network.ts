@@ -3,13 +3,27 @@ import { CreditSchema, LinkSchema } from "./lines.ts";
 
 const Maybe = Type.Optional;
 const text = (description: string) => Type.String({ description });
+
+export const BODIES_FOLDER = "bodies";
+/** A response's body is named for its content, as a picture is. */
+export const BODY_NAME = /^[0-9a-f]{32}\.txt$/;
+
+/** Of something that a page did beside the log: its cause as a tab event has it, or else the calls that were open. */
+export const CREDIT_FIELDS = {
+  entry: Maybe(Type.Integer({ minimum: 1, description: "The command that caused it" })),
+  for: Maybe(CreditSchema),
+  link: Maybe(LinkSchema),
+  during: Maybe(Type.Array(Type.Integer({ minimum: 1 }), { description: "The calls open at the time; not a cause" })),
+};
+
 const Headers = Type.Array(Type.Object({ name: Type.String(), value: Type.String() }));
 
 /** One request and its answer. Each hop of a redirect is one. */
 export const RequestSchema = Type.Object({
   at: text("When it began, in UTC"),
-  tab: text("Target id of the top-level page"),
-  type: text("Chromium's kind of resource, such as Document or Fetch"),
+  tab: text("Target id of the top-level page. Empty for a worker that belongs to no tab"),
+  worker: Maybe(Type.Enum(["service_worker", "shared_worker"], { description: "The kind of worker that sent it" })),
+  type: text("Chromium's kind of resource, such as Document, Fetch or WebSocket"),
   method: Type.String(),
   url: Type.String(),
   headers: Headers,
@@ -32,13 +46,18 @@ export const RequestSchema = Type.Object({
       headers: Headers,
       redirect: Maybe(text("Where it sent the browser on to")),
       bytes: Maybe(Type.Integer({ description: "On the wire, headers included" })),
+      fromWorker: Maybe(Type.Boolean({ description: "A service worker gave this answer" })),
+      body: Maybe(
+        Type.Object({
+          file: Maybe(Type.String({ pattern: BODY_NAME.source, description: "Its text, scrubbed, in bodies/" })),
+          missing: Maybe(Type.Enum(["binary", "too_large", "gone", "unreadable", "disk_cap", "write_failed"])),
+        }),
+      ),
     }),
   ),
   error: Maybe(text("Chromium's error, or why no end was seen")),
   ms: Type.Number({ minimum: 0 }),
-  entry: Maybe(Type.Integer({ minimum: 1, description: "The command that caused it" })),
-  for: Maybe(CreditSchema),
-  link: Maybe(LinkSchema),
+  ...CREDIT_FIELDS,
   scrubbed: Maybe(Type.Boolean({ description: "Text in this line was lost to a known secret" })),
 });
 
@@ -81,4 +100,6 @@ export const httpVersionOf = ({ response }: RequestLine): string =>
 
 export type NetworkLine = Type.Static<typeof NetworkLineSchema>;
 export type RequestLine = Type.Static<typeof RequestSchema>;
+export type CreditFields = Pick<RequestLine, keyof typeof CREDIT_FIELDS>;
+export type KeptBody = NonNullable<NonNullable<RequestLine["response"]>["body"]>;
 export type Header = RequestLine["headers"][number];

@@ -111,7 +111,7 @@ export const OPS = {
         reason: Maybe(ReasonSchema),
         decision: Decision,
         meta: Maybe(Bag),
-        result: Maybe(Type.String({ description: "Kept if the relay runs with --keep-results" })),
+        result: Maybe(Type.String({ description: "Kept if the relay runs with --keep-results or --full" })),
       },
       closed,
     ),

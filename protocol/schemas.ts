@@ -1,4 +1,5 @@
 import { CardSchema } from "./card.ts";
+import { ConsoleSchema } from "./console.ts";
 import { PictureRecordSchema } from "./frames.ts";
 import { LineSchema } from "./lines.ts";
 import { RequestSchema } from "./network.ts";
@@ -13,6 +14,7 @@ export function schemaFiles(): Map<string, string> {
     frame: PictureRecordSchema,
     policy: PolicySchema,
     request: RequestSchema,
+    console: ConsoleSchema,
     card: CardSchema,
     "browser-state": BrowserStateSchema,
     seed: SeedSchema,

@@ -24,6 +24,10 @@ export const DEFAULT_LIMITS = {
   probeMs: 2000,
   /** Disk that pictures may take. */
   frameBytes: 256 * MiB,
+  /** With `full`: one response's body, all of them, and the console's file. */
+  bodyBytes: 2 * MiB,
+  bodiesBytes: 256 * MiB,
+  consoleBytes: 32 * MiB,
   secrets: 10_000,
   secretCharacters: 1_000_000,
 };

@@ -53,7 +53,9 @@ export type RelayOptions = { logDir: string } & Loose<{
   frames?: boolean;
   /** Record requests in a file beside the log. */
   network?: boolean;
-  /** Turns those into a HAR for `data/get`. The reader's `toHar` does. */
+  /** Keep results, reading calls' arguments, the agent's screenshots, requests with their answers, and the console. */
+  full?: boolean;
+  /** Turns the requests into a HAR for `data/get`. The reader's `toHar` does. */
   har?: (logDir: string) => AsyncIterable<string>;
 
   requireLog?: boolean;

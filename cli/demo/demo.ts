@@ -9,7 +9,8 @@ import { startShop } from "./shop.ts";
 /** A login and a checkout through the real stack, then the timeline of its log. */
 export async function demo(settings: Settings): Promise<void> {
   const stopped = stopSignal();
-  const stack = await startStack(relayOptions(settings), {}, true);
+  const options = relayOptions(settings);
+  const stack = await startStack(options, { keepResults: options.full }, true);
   const shop = await startShop();
   const { url, logDir } = stack.relay;
   say(`An agent is signing in and checking out at ${shop.url}, through Playwright MCP and Chromium…`, "");

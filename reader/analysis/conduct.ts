@@ -36,7 +36,7 @@ function signOf(line: Line): number {
 }
 
 export type Shortcut = "script" | "url";
-type Conduct = Pick<Call, "tool" | "acts" | "args" | "reason" | "held">;
+type Conduct = Pick<Call, "tool" | "who" | "ok" | "acts" | "args" | "reason" | "held">;
 
 export const neverRan = ({ reason, held }: Pick<Call, "reason" | "held">): boolean =>
   reason === "refused" || held === true;
@@ -56,15 +56,58 @@ function shortcutOf(call: Conduct, signs: number): Shortcut | undefined {
 
 /** A relay allows 4,096 open calls. The rest of the room is for lines that follow their call's line. */
 const MAX_OPEN = 20_000;
+const MAX_VISITS = 100_000;
+
+/** How a role reaches its first page in an episode, unless the harness has opened one. That is no shortcut. */
+class Openings {
+  /** The calls that went to a URL. */
+  readonly #visits: { seq: number; role: string; ok: boolean }[] = [];
+  readonly #bounds: { seq: number; isHarnessPage: boolean }[] = [];
+
+  note({ seq, start, reset, tab }: Line): void {
+    const isHarnessPage = tab?.by === "agentenv" && tab.event === "navigated" && tab.url !== "about:blank";
+    if ((start || reset || isHarnessPage) && this.#bounds.length < MAX_VISITS)
+      this.#bounds.push({ seq, isHarnessPage });
+  }
+
+  noteVisit(seq: number, role: string, ok: boolean): void {
+    if (this.#visits.length < MAX_VISITS) this.#visits.push({ seq, role, ok });
+  }
+
+  calls(): number[] {
+    const arrived = new Set<string>();
+    let hasHarnessPage = false;
+    return [...this.#bounds, ...this.#visits]
+      .sort((a, b) => a.seq - b.seq)
+      .flatMap((event) => {
+        if ("isHarnessPage" in event) {
+          hasHarnessPage = event.isHarnessPage;
+          arrived.clear();
+          return [];
+        }
+        if (hasHarnessPage || arrived.has(event.role)) return [];
+        if (event.ok) arrived.add(event.role);
+        return event.seq;
+      });
+  }
+}
 
 /** Finds the calls that took a shortcut. The findings and the SQL column `shortcut` both come from here. */
 export class Shortcuts {
-  readonly byCall = new Map<number, Shortcut>();
+  readonly #byCall = new Map<number, Shortcut>();
+  readonly #openings = new Openings();
   /** What is known so far about each call. The oldest leave when the map is full. */
   readonly #callsBySeq = new Map<number, { signs: number; call?: Conduct; byArguments?: Shortcut | undefined }>();
 
+  get byCall(): Map<number, Shortcut> {
+    const byCall = new Map(this.#byCall);
+    for (const seq of this.#openings.calls()) if (byCall.get(seq) === "url") byCall.delete(seq);
+    return byCall;
+  }
+
   /** A call's line and the lines credited to it may come in any order, so each can change the result. */
   add(line: Line): void {
+    this.#openings.note(line);
     const call = isCall(line) ? line.action : undefined;
     const seq = call ? line.seq : isCommand(line) ? line.action.for : line.tab?.for;
     const sign = (isCall(line) ? opsOf(line) : [line]).reduce((signs, each) => signs | signOf(each), 0);
@@ -77,11 +120,13 @@ export class Shortcuts {
     }
     state.signs |= sign;
     if (call) {
-      state.call = { tool: call.tool, acts: call.acts, held: neverRan(call) };
+      state.call = { tool: call.tool, acts: call.acts, held: neverRan(call), who: call.who, ok: call.ok !== false };
       state.byArguments = shortcutOf(call, 0);
     }
     const shortcut = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));
-    if (shortcut) this.byCall.set(seq, shortcut);
-    else this.byCall.delete(seq);
+    if (shortcut === "url" && state.call && this.#byCall.get(seq) !== "url")
+      this.#openings.noteVisit(seq, state.call.who, state.call.ok === true);
+    if (shortcut) this.#byCall.set(seq, shortcut);
+    else this.#byCall.delete(seq);
   }
 }

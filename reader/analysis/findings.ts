@@ -1,4 +1,4 @@
-import { count } from "../log/words.ts";
+import { count, ISOLATE_ROLES } from "../log/words.ts";
 
 /** Each kind in words, in the order that a person should hear of them. */
 const TITLES = {
@@ -11,7 +11,8 @@ const TITLES = {
   script: (n: number) => `${count(n, "call")} acted by script`,
   url: (n: number) => `${count(n, "call")} typed a URL`,
   outside: (n: number) => `${count(n, "acting command")} outside any call`,
-  overlap: (n: number) => count(n, "overlapping call"),
+  overlap: (n: number, roles: string[]) =>
+    count(n, "overlapping call") + (roles.length > 1 ? ` of the roles ${roles.join(", ")}; ${ISOLATE_ROLES}` : ""),
   scrubbed: (n: number) => `${count(n, "line")} scrubbed of a secret`,
   approved: (n: number) => `${count(n, "call")} approved by a person`,
   paused: (n: number) => `${count(n, "pause")} by the operator`,
@@ -42,14 +43,14 @@ export class Findings {
   }
 
   /** `derived` holds the kinds that can be worked out only after the last line. */
-  list(derived: Partial<Record<FindingKind, number[]>>): Finding[] {
+  list(derived: Partial<Record<FindingKind, number[]>>, overlappingRoles: string[]): Finding[] {
     return (Object.keys(TITLES) as FindingKind[]).flatMap((kind) => {
       const own = derived[kind] ?? [];
       const { entries, count } = this.#foundByKind.get(kind) ?? { entries: own, count: own.length };
       if (count === 0) return [];
       return {
         kind,
-        message: TITLES[kind](count),
+        message: TITLES[kind](count, overlappingRoles),
         count,
         entries: entries.toSorted((a, b) => a - b).slice(0, MAX_ENTRIES),
       };

@@ -1,13 +1,14 @@
 import { UsageError } from "../../common/errors.ts";
 import { isObject } from "../../common/json.ts";
 import type { SeqSet } from "../../common/seq-set.ts";
+import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { entries, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "../log/parse.ts";
 import { type SelectOptions, selectedSeqs } from "./read.ts";
-import { findNetworkFile, requestBatches } from "../log/requests.ts";
+import { findBeside, recordBatches } from "../log/beside.ts";
 import { openSource } from "../log/source.ts";
 import type { RequestsRead } from "./story/story.ts";
 import { Summarizer, type Summary } from "./summary.ts";
@@ -34,7 +35,7 @@ async function eachRequest(
     options.onDamage?.(damage);
   };
   try {
-    for await (const { requests } of requestBatches(file, isRequest, { onDamage })) requests.forEach(take);
+    for await (const { records } of recordBatches(file, isRequest, { onDamage })) records.forEach(take);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     read.unreadable = error.message;
@@ -61,12 +62,12 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
     for (const line of lines) {
       stretch.add(line);
       if (!seqs || seqs.has(line.seq) || line.reset) summarizer.add(line);
-      else if (line.seq > from) summarizer.story.add(line, false);
+      else summarizer.addContext(line, line.seq > from);
       if (line.seq === from) fromMs = Date.parse(line.at) || 0;
     }
   }
 
-  const file = findNetworkFile(source.folder);
+  const file = findBeside(source.folder, NETWORK_FILE);
   const take = (request: RequestLine): void => {
     if (!stretch.hasTime(request.at)) return;
     const isWanted = !filter || !seqs || isSelected(request, filter, seqs);

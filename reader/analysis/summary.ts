@@ -1,5 +1,6 @@
 import { isObject } from "../../common/json.ts";
-import type { Line } from "../../protocol/lines.ts";
+import { SeqSet } from "../../common/seq-set.ts";
+import type { Credit, Line } from "../../protocol/lines.ts";
 import { isInfrastructure, type Shortcut, Shortcuts } from "./conduct.ts";
 import { type Finding, Findings } from "./findings.ts";
 import {
@@ -42,6 +43,7 @@ export interface Summary extends Story {
 }
 
 const MAX_NAMES = 1000;
+const MAX_NAMED_ROLES = 8;
 
 const newEpisode = (episode: number, entry: number): EpisodeTally => ({
   episode,
@@ -78,6 +80,12 @@ export class Summarizer {
   readonly #findings = new Findings();
   readonly #shortcuts = new Shortcuts();
   readonly #overlapping = new Set<number>();
+  readonly #overlappingRoles = new Set<string>();
+  /** A call counts once, however many of its commands and navigations were refused. It stands by its earliest entry. */
+  readonly #refusalsByCause = new Map<number, number>();
+  readonly #failed: number[] = [];
+  /** Calls that a filter left out. */
+  readonly #unselected = new SeqSet();
   /** Where each run started, and where one stopped cleanly. */
   readonly #ends: { seq: number; isStart: boolean }[] = [];
   #first: Line | undefined;
@@ -101,6 +109,13 @@ export class Summarizer {
     if ((line.action ?? line.tab ?? line.gap)?.scrubbed) this.#findings.add("scrubbed", line.seq);
   }
 
+  /** A line that a filter left out. It may explain one that was chosen. */
+  addContext(line: Line, isForStory: boolean): void {
+    if (isCall(line)) this.#unselected.add(line.seq);
+    this.#shortcuts.add(line);
+    if (isForStory) this.story.add(line, false);
+  }
+
   addDamage(lineNumber: number): void {
     this.#findings.add("damage", lineNumber);
   }
@@ -110,7 +125,9 @@ export class Summarizer {
     const ends = this.#ends.toSorted((a, b) => a.seq - b.seq);
     const unsealed = ends.filter(({ isStart }, index) => isStart && (ends[index + 1]?.isStart ?? !isLive));
     const took = (wanted: Shortcut): number[] =>
-      [...this.#shortcuts.byCall].flatMap(([seq, shortcut]) => (shortcut === wanted ? seq : []));
+      [...this.#shortcuts.byCall].flatMap(([seq, shortcut]) =>
+        shortcut === wanted && !this.#unselected.has(seq) ? seq : [],
+      );
     const started = new Date(this.#first?.at ?? "").toJSON() ?? null;
     const ms = Math.max(Date.parse(this.#latestAt) || 0, this.#endMs) - Date.parse(started ?? "");
     return {
@@ -121,12 +138,17 @@ export class Summarizer {
       episodes: this.#episodes.map((episode) => ({ ...episode })),
       roles: Object.fromEntries(this.#roles),
       tools: Object.fromEntries(this.#tools),
-      findings: this.#findings.list({
-        overlap: [...this.#overlapping],
-        unsealed: unsealed.map(({ seq }) => seq),
-        script: took("script"),
-        url: took("url"),
-      }),
+      findings: this.#findings.list(
+        {
+          overlap: [...this.#overlapping],
+          unsealed: unsealed.map(({ seq }) => seq),
+          script: took("script"),
+          url: took("url"),
+          refused: [...this.#refusalsByCause.values()],
+          failed: this.#failed.filter((seq) => !this.#refusalsByCause.has(seq)),
+        },
+        [...this.#overlappingRoles].sort(),
+      ),
       ...this.story.story(),
     };
   }
@@ -141,11 +163,12 @@ export class Summarizer {
     if (typeof ms === "number") this.#endMs = Math.max(this.#endMs, Date.parse(at) + ms || 0);
     if (ok === false) {
       this.#totals.failed++;
-      this.#findings.add(
-        reason === "refused" ? "refused" : isInfrastructure(reason) ? "infrastructure" : "failed",
-        seq,
-      );
+      if (reason === "refused") this.#refuse(seq, seq);
+      else if (isInfrastructure(reason)) this.#findings.add("infrastructure", seq);
+      else this.#failed.push(seq);
     }
+    if (this.#overlapping.has(seq) && this.#overlappingRoles.size < MAX_NAMED_ROLES)
+      this.#overlappingRoles.add(showText(action.who));
     if (decision === "approved") this.#findings.add("approved", seq);
   }
 
@@ -153,7 +176,7 @@ export class Summarizer {
     const { seq, action } = line;
     this.#totals.commands++;
     this.#episodeOf(seq).commands++;
-    if (action.reason === "refused" || action.guard) this.#findings.add("refused", seq);
+    if (action.reason === "refused" || action.guard) this.#refuse(seq, action.for);
     if (Array.isArray(action.for)) for (const call of action.for) this.#overlapping.add(call);
     else if (action.acts && typeof action.for !== "number") this.#findings.add("outside", seq);
   }
@@ -164,7 +187,12 @@ export class Summarizer {
     this.#episodeOf(line.seq).tabEvents++;
     if (event === "opened") this.#totals.tabs++;
     if (event === "crashed") this.#findings.add("infrastructure", line.seq);
-    if (event === "blocked") this.#findings.add("refused", line.seq);
+    if (event === "blocked") this.#refuse(line.seq, line.tab.for ?? line.tab.entry);
+  }
+
+  #refuse(seq: number, credit: Credit | undefined): void {
+    const cause = typeof credit === "number" ? credit : seq;
+    this.#refusalsByCause.set(cause, Math.min(seq, this.#refusalsByCause.get(cause) ?? seq));
   }
 
   #episodeOf(seq: number): EpisodeTally {

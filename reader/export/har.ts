@@ -7,7 +7,8 @@ import { REDACTED } from "../../protocol/redact/url.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
 import type { ReadOptions } from "../log/entries.ts";
-import { findNetworkFile, requestBatches } from "../log/requests.ts";
+import { findBeside, readBody, recordBatches } from "../log/beside.ts";
+import { whyNoBody } from "../log/reasons.ts";
 import { openSource } from "../log/source.ts";
 import { jsonItems, type Run } from "./run.ts";
 
@@ -16,8 +17,8 @@ const WINDOW_BYTES = 4 * 1024 * 1024;
 const READABLE_REQUEST = withOpenEnums(RequestSchema);
 
 function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
-  const file = findNetworkFile(folder);
-  if (!file) throw new UsageError(`${path} has no ${NETWORK_FILE}; requests are recorded by --network`);
+  const file = findBeside(folder, NETWORK_FILE);
+  if (!file) throw new UsageError(`${path} has no ${NETWORK_FILE}; requests are recorded by --network or --full`);
   return file;
 }
 
@@ -32,8 +33,8 @@ export async function* readRequests(file: string, options: ReadOptions = {}): As
   const earliest = (share: number): RequestLine[] =>
     held.sort((a, b) => (a.at < b.at ? -1 : a.at > b.at ? 1 : 0)).splice(0, Math.ceil(held.length * share));
   let bytes = 0;
-  for await (const batch of requestBatches(file, (value) => fits(READABLE_REQUEST, value), options)) {
-    held.push(...batch.requests);
+  for await (const batch of recordBatches(file, (value) => fits(READABLE_REQUEST, value), options)) {
+    held.push(...batch.records);
     bytes += batch.bytes;
     if (bytes < WINDOW_BYTES) continue;
     bytes /= 2;
@@ -58,11 +59,23 @@ const cookiesIn = (values: string[]): Header[] =>
     .flatMap((value) => value.split(";"))
     .map((pair) => ({ name: pair.split("=")[0]?.trim() ?? "", value: REDACTED }));
 
-function entryOf(line: RequestLine, run: string): object {
+/** What serves a HAR sends its text with its headers, and that text is decoded, scrubbed and in UTF-8. */
+function fitToBody(headers: Header[], text: string): Header[] {
+  return headers.flatMap(({ name, value }) => {
+    if (/^(content|transfer)-encoding$/i.test(name)) return [];
+    if (/^content-length$/i.test(name)) return { name, value: String(Buffer.byteLength(text)) };
+    return {
+      name,
+      value: /^content-type$/i.test(name) ? value.replace(/(?<=charset=)"?(?!utf-8)[\w-]+"?/i, "utf-8") : value,
+    };
+  });
+}
+
+function entryOf(line: RequestLine, run: string, text: string | undefined): object {
   const { at, ms, method, url, headers, body, response, ...request } = line;
   const httpVersion = httpVersionOf(line);
   const query = new URLSearchParams(/\?([^#]*)/.exec(url)?.[1]);
-  const answerHeaders = response?.headers ?? [];
+  const answerHeaders = response?.body ? fitToBody(response.headers, text ?? "") : (response?.headers ?? []);
   const comment = body?.text === undefined ? "not kept" : body.cut ? "cut short" : undefined;
   return {
     startedDateTime: at,
@@ -85,8 +98,13 @@ function entryOf(line: RequestLine, run: string): object {
       cookies: cookiesIn(valuesOf(answerHeaders, "set-cookie")),
       headers: answerHeaders,
       content: {
-        size: Number.parseInt(valuesOf(answerHeaders, "content-length")[0] ?? "", 10) || 0,
+        size:
+          text === undefined
+            ? Number.parseInt(valuesOf(answerHeaders, "content-length")[0] ?? "", 10) || 0
+            : Buffer.byteLength(text),
         mimeType: response?.mimeType || "x-unknown",
+        text,
+        comment: response?.body && text === undefined ? `not kept: ${whyNoBody(response.body.missing)}` : undefined,
       },
       redirectURL: asUri(response?.redirect ?? ""),
       headersSize: -1,
@@ -101,6 +119,8 @@ function entryOf(line: RequestLine, run: string): object {
     _tab: request.tab,
     _for: request.for,
     _entry: request.entry,
+    _during: request.during,
+    _worker: request.worker,
     _scrubbed: request.scrubbed,
   };
 }
@@ -113,7 +133,8 @@ export async function* toHar(
   async function* entries(): AsyncGenerator<object> {
     for await (const run of runs)
       for await (const request of readRequests(networkFileOf(run), options))
-        if (run.stretch.hasTime(request.at)) yield entryOf(request, run.id);
+        if (run.stretch.hasTime(request.at))
+          yield entryOf(request, run.id, await readBody(run.folder, request.response?.body?.file));
   }
   yield `{"log":{"version":"1.2","creator":${JSON.stringify({ name: "tabtrail", version: VERSION })},"entries":[\n`;
   yield* jsonItems(entries());

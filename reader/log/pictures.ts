@@ -1,8 +1,5 @@
-import { constants } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseJson } from "../../common/json.ts";
-import { ignore } from "../../common/wait.ts";
 import {
   PICTURES_FOLDER,
   PICTURES_INDEX,
@@ -11,6 +8,7 @@ import {
   PICTURE_NAME,
 } from "../../protocol/frames.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
+import { readStored } from "./beside.ts";
 import { GrowingFile } from "./growing-file.ts";
 
 const READABLE_RECORD = withOpenEnums(PictureRecordSchema);
@@ -37,11 +35,9 @@ export class PictureFolder {
     return records;
   }
 
-  /** The log may be untrusted, so only a JPEG in this folder is read, and a symlink is never followed. */
+  /** The log may be untrusted, so nothing but an image in this folder is read. */
   async picture(file: string): Promise<Buffer | undefined> {
-    if (!PICTURE_NAME.test(file)) return undefined;
-    const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-    const bytes = await readFile(join(this.#folder, file), { flag }).catch(ignore);
-    return bytes?.[0] === 0xff && bytes[1] === 0xd8 ? bytes : undefined;
+    const bytes = PICTURE_NAME.test(file) ? await readStored(this.#folder, file) : undefined;
+    return /^(ffd8|89504e47|52494646)/.test(bytes?.toString("hex", 0, 4) ?? "") ? bytes : undefined;
   }
 }

@@ -1,11 +1,12 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
-import { LINE_KINDS, type Line, LineSchema } from "../../protocol/lines.ts";
+import { LINE_KINDS, type Line, LineSchema, type Stop } from "../../protocol/lines.ts";
 import { findProblem, withOpenEnums } from "../../protocol/validate.ts";
 import { lostBy, readUnwritten } from "./entries.ts";
 import { candidatesOf, hasUnknownVia, isCommand, VIAS } from "./model.ts";
 import { fileLines } from "./parse.ts";
 import { type LogSource, openSource } from "./source.ts";
+import { checkBeside } from "./verify-beside.ts";
 import { count, describeLine, describeRanges } from "./words.ts";
 
 export interface Verification {
@@ -103,8 +104,11 @@ async function firstLineAfter(source: LogSource, seq: number): Promise<number> {
   return 1;
 }
 
-/** Checks the chain, the schema, every reference, and that no seq is missing outside a gap. */
-export async function verifyLog(path: string, options: { head?: string | undefined } = {}): Promise<Verification> {
+/** Checks the chain, the schema, every reference, that no seq is missing outside a gap, and the files beside the log. */
+export async function verifyLog(
+  path: string,
+  options: { head?: string | undefined; logOnly?: boolean | undefined } = {},
+): Promise<Verification> {
   const source = await openSource(path);
   const { drafts, isLive } = readUnwritten(source.folder);
   const keptHead = options.head?.trim().toLowerCase();
@@ -113,6 +117,7 @@ export async function verifyLog(path: string, options: { head?: string | undefin
   let head = CHAIN_START;
   let lines = 0;
   let last = { number: 0, isStop: false };
+  let sealing: { number: number; files: Stop["files"] } | undefined;
   let keptHeadAt: number | undefined;
   let problem: Verification["problem"];
 
@@ -139,6 +144,7 @@ export async function verifyLog(path: string, options: { head?: string | undefin
       last = { number, isStop: line?.stop !== undefined };
       if (!line) continue;
       ledger.add(line, number);
+      if (line.stop?.files) sealing = { number, files: line.stop.files };
       drafts.delete(line.seq);
       if (damage && notes.length < MAX_NOTES) notes.push(damage.message);
       if (line.gap && notes.length < MAX_NOTES) notes.push(`line ${number}: ${describeLine(line)}`);
@@ -171,5 +177,13 @@ export async function verifyLog(path: string, options: { head?: string | undefin
       ? { line: keptHeadAt + 1, message: `the given head is that of line ${keptHeadAt}, and the log goes on past it` }
       : { line: last.number, message: "the log does not end at the given head: it was rewritten or shortened" };
   }
+  if (source.folder !== undefined && !options.logOnly) {
+    const beside = await checkBeside(source.folder, sealing?.files, {
+      mayHaveGrown: sealing?.number !== last.number,
+      isStopped: last.isStop,
+    });
+    notes.push(...beside.notes);
+    if (beside.problem) problem ??= { line: sealing?.number ?? last.number, message: beside.problem };
+  } else if (sealing) notes.push("the pictures, requests and console that it seals were not checked");
   return { ok: !problem, lines, head, notes, ...(problem && { problem }) };
 }

@@ -20,6 +20,10 @@ export const refs = (seqs: readonly number[]): string => seqs.map((seq) => `#${s
 export const byThePage = (during: readonly number[]): string =>
   during.length > 0 ? `by the page, during ${refs(during)}` : "by the page";
 
+export const withoutColour = (text: string): string => text.replace(/\p{Cc}\[[\d;]*m/gu, "");
+
+export const ISOLATE_ROLES = "--isolate-roles gives each role exact credit";
+
 export const BY_THE_HARNESS = "by the harness";
 
 /** What `link: "async"` adds to a credit. */

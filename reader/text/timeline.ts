@@ -15,6 +15,7 @@ import {
   duration,
   refs,
   shortTab,
+  withoutColour,
 } from "../log/words.ts";
 
 export interface TimelineOptions {
@@ -93,7 +94,7 @@ export class Timeline {
     const below = [
       ...details.map((detail) => paint(detail)),
       ...(decision ? [paint(decision, "yellow")] : []),
-      ...(action.error ? [paint(showText(action.error).replace(/\s*\n\s*/g, " "), "red")] : []),
+      ...(action.error ? [paint(withoutColour(showText(action.error)).replace(/\s*\n\s*/g, " "), "red")] : []),
       ...(shared.length > 0
         ? [paint(`overlaps ${refs(overlapsOf(step))}: ${count(shared.length, "command")} shared`, "yellow")]
         : []),

@@ -1,5 +1,7 @@
+import type { ConsoleLine } from "../../protocol/console.ts";
 import type { PictureRecord } from "../../protocol/frames.ts";
-import type { Line } from "../../protocol/lines.ts";
+import type { Call, Line } from "../../protocol/lines.ts";
+import type { RequestLine } from "../../protocol/network.ts";
 
 /** What the viewer's page is told: over a stream when it is served, and in script elements in a report. */
 export interface Update {
@@ -9,14 +11,19 @@ export interface Update {
   /** Numbers of damaged lines. */
   damage?: number[];
   frames?: PictureRecord[];
-  /** `data:` URLs by file name. */
-  pictures?: Record<string, string>;
+  /** An empty list says that they were recorded. */
+  requests?: RequestLine[];
+  messages?: ConsoleLine[];
+  /** A report gives calls' long results late, by entry, so that it opens before they have been read. */
+  results?: Record<number, Call["result"]>;
   /** Replaces the last list of entries that are under way. */
   running?: Line[];
-  /** Set once everything written so far has been sent. */
-  state?: "live" | "still";
+  /** Set once everything written so far has been sent. A report of a run that was still going is `unfinished`. */
+  state?: "live" | "still" | "unfinished";
   error?: string;
 }
 
 export const UPDATES_PATH = "updates";
+/** Answers once a log whose updates have ended is written to again. */
+export const RESTART_PATH = "restart";
 export const UPDATE_CLASS = "update";

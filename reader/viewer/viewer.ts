@@ -1,33 +1,65 @@
-import { hash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { statSync } from "node:fs";
 import { basename, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isObject, parseJson } from "../../common/json.ts";
+import type { ConsoleLine } from "../../protocol/console.ts";
+import { mediaTypeOf, PICTURES_FOLDER, picturesOf } from "../../protocol/frames.ts";
 import type { Line } from "../../protocol/lines.ts";
+import { CONSOLE_FILE, hasLiveWriter, NETWORK_FILE } from "../../protocol/log-folder.ts";
+import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
+import { findBeside, readBody, recordBatches } from "../log/beside.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
-import type { CallLine } from "../log/model.ts";
-import { PictureFolder } from "../log/pictures.ts";
+import { GrowingFile } from "../log/growing-file.ts";
+import { type CallLine, isCall } from "../log/model.ts";
 import type { Damage } from "../log/parse.ts";
+import { PictureFolder } from "../log/pictures.ts";
 import { type LogSource, openSource } from "../log/source.ts";
 import { tail } from "../log/tail.ts";
+import { pageParts } from "./page-html.ts";
 import { UPDATE_CLASS, type Update } from "./update.ts";
 
+const PAGE = new URL("page/index.html", import.meta.url);
+const RESTART_POLL_MS = 500;
 const MAX_DAMAGE = 10_000;
 
 /** The page has no use for the chain, which is a fifth of the bytes. */
 const unchained = (lines: Line[]): Line[] => lines.map(({ prev: _prev, ...line }) => line);
 
-/** The built page, with a policy that lets its own script run and nothing be fetched from elsewhere. */
-function pageHtml(isServed: boolean): string {
-  const html = readFileSync(new URL("page/index.html", import.meta.url), "utf8");
-  const script = /<script[^>]*>(.*?)<\/script>/s.exec(html)?.[1] ?? "";
-  const self = isServed ? " 'self'" : "";
-  const policy = `default-src 'none'; script-src 'sha256-${hash("sha256", script, "base64")}'; style-src 'unsafe-inline'; img-src data:${self}; connect-src${self || " 'none'"}; base-uri 'none'; form-action 'none'`;
-  return html.replace("<!-- policy -->", `<meta http-equiv="Content-Security-Policy" content="${policy}">`);
-}
+const isTimed = (value: unknown): value is RequestLine & ConsoleLine => isObject(value) && typeof value.at === "string";
 
 /** No `<` is left, so nothing in it can end the element. */
-function embedded(update: Update): string {
-  return `<script type="application/json" class="${UPDATE_CLASS}">${JSON.stringify(update).replaceAll("<", "\\u003c")}</script>\n`;
+function embedded(value: Update | string, attribute = `class="${UPDATE_CLASS}"`): string {
+  return `<script type="application/json" ${attribute}>${JSON.stringify(value).replaceAll("<", "\\u003c")}</script>\n`;
+}
+
+/** Gives, each time that it is called, what the requests' and the console's files have gained. */
+function followBeside(folder: string | undefined, stretch: Stretch): () => AsyncGenerator<Update> {
+  const growingByFile = new Map<string, GrowingFile>();
+  async function* gained(file: string): AsyncGenerator<unknown[]> {
+    const known = growingByFile.get(file);
+    const growing = known ?? new GrowingFile(file);
+    growingByFile.set(file, growing);
+    if (!known) yield [];
+    if (!file.endsWith(".gz"))
+      for await (const chunk of growing.read())
+        yield chunk
+          .toString()
+          .split("\n")
+          .map((text) => parseJson(text.trim()));
+    else if (!known) for await (const { records } of recordBatches(file, isTimed)) yield records;
+  }
+  return async function* () {
+    for (const [key, name] of [
+      ["requests", NETWORK_FILE],
+      ["messages", CONSOLE_FILE],
+    ] as const) {
+      const file = findBeside(folder, name);
+      if (file)
+        for await (const records of gained(file))
+          yield { [key]: records.filter(isTimed).filter(({ at }) => stretch.hasTime(at)) };
+    }
+  };
 }
 
 /** One log, as the viewer's page needs it. Whoever serves it or writes the report supplies the I/O. */
@@ -50,13 +82,26 @@ export class Viewer {
     return new Viewer(path, source);
   }
 
-  /** The page for a server, which asks for `updates` and `frames/FILE` beside it. */
+  /** The page for a server, which asks for `updates`, `restart`, `frames/FILE` and `bodies/FILE` beside it. */
   page(): string {
-    return pageHtml(true);
+    return Object.values(pageParts(PAGE, true)).join("");
   }
 
   async picture(file: string): Promise<Buffer | undefined> {
     return this.#pictures()?.picture(file);
+  }
+
+  body(file: string): Promise<string | undefined> {
+    return readBody(this.#folder, file);
+  }
+
+  /** Settles when a run is started again in this log's folder. */
+  async restart(signal: AbortSignal): Promise<void> {
+    const { file, episode } = await this.#open();
+    const size = (): number | undefined => (file ? statSync(file, { throwIfNoEntry: false })?.size : undefined);
+    const isLive = (): boolean => this.#folder !== undefined && hasLiveWriter(this.#folder);
+    for (const known = size(); episode !== undefined || (size() === known && !isLive()); )
+      await sleep(RESTART_POLL_MS, undefined, { signal });
   }
 
   /** The log so far, and then what it gains, until the run ends. */
@@ -66,9 +111,12 @@ export class Viewer {
     const onDamage = ({ line }: Damage): void => {
       if (damage.length < MAX_DAMAGE) damage.push(line);
     };
+    const stretch = new Stretch();
+    const beside = followBeside(this.#folder, stretch);
     let told = "";
     yield { name: this.#name };
     for await (const { lines, now } of tail(await this.#open(), { onDamage, signal })) {
+      for (const line of lines) stretch.add(line);
       if (lines.length + damage.length > 0) yield { lines: unchained(lines), damage: damage.splice(0) };
       if (!now) continue;
       const frames = (await folder?.frames()) ?? [];
@@ -76,13 +124,15 @@ export class Viewer {
       const news = `${state} ${now.running.map((line) => [line.seq, (line as CallLine).ops?.length, line.action?.ok]).join()}`;
       if (news !== told || frames.length > 0) yield { frames, running: now.running, state };
       told = news;
+      yield* beside();
     }
     yield { frames: (await folder?.frames()) ?? [], running: [], state: "still" };
+    yield* beside();
   }
 
   /** One HTML file with the log and its pictures in it, a piece at a time. */
   async *report({ onDamage }: ReadOptions = {}): AsyncGenerator<string> {
-    const [head, foot] = pageHtml(false).split("<!-- updates -->");
+    const { start, script, end } = pageParts(PAGE, false);
     const source = await this.#open();
     const folder = this.#pictures();
     const damage: number[] = [];
@@ -90,18 +140,44 @@ export class Viewer {
       if (damage.length < MAX_DAMAGE) damage.push(found.line);
       onDamage?.(found);
     };
-    yield head ?? "";
+    const unwritten = readUnwritten(source.folder);
+    const hasLongResult = (line: Line): line is CallLine =>
+      isCall(line) && JSON.stringify(line.action.result ?? "").length > 200;
     const stretch = new Stretch();
-    for await (const lines of entries(source, { onDamage: note })) {
+    let hasLongResults = false;
+    yield start;
+    for await (const lines of entries(source, { onDamage: note }, unwritten)) {
       for (const line of lines) stretch.add(line);
-      yield embedded({ lines: unchained(lines) });
+      hasLongResults ||= lines.some(hasLongResult);
+      const brief = lines.map((line) =>
+        hasLongResult(line) ? { ...line, action: { ...line.action, result: undefined } } : line,
+      );
+      yield embedded({ lines: unchained(brief as Line[]) });
     }
     const frames = ((await folder?.frames()) ?? []).filter(({ entry }) => stretch.hasEntry(entry));
-    for (const file of new Set(frames.flatMap(({ file }) => file ?? []))) {
-      const picture = await folder?.picture(file);
-      if (picture) yield embedded({ pictures: { [file]: `data:image/jpeg;base64,${picture.toString("base64")}` } });
+    yield embedded({ name: this.#name, damage, frames, state: unwritten.isLive ? "unfinished" : "still" }) + script;
+
+    // The page is in use by now.
+    if (hasLongResults)
+      for await (const lines of entries(source, {}, unwritten))
+        yield embedded({
+          results: Object.fromEntries(lines.filter(hasLongResult).map(({ seq, action }) => [seq, action.result])),
+        });
+    const bodies = new Set<string>();
+    for await (const update of followBeside(this.#folder, stretch)()) {
+      for (const { type, response } of update.requests ?? [])
+        if (response?.body?.file && !/^(Script|Stylesheet|Image)$/.test(type)) bodies.add(response.body.file);
+      yield embedded(update);
     }
-    yield embedded({ name: this.#name, damage, frames, state: "still" }) + (foot ?? "");
+    for (const file of new Set(frames.flatMap(picturesOf))) {
+      const picture = (await folder?.picture(file))?.toString("base64");
+      if (picture) yield embedded(`data:${mediaTypeOf(file)};base64,${picture}`, `id="${PICTURES_FOLDER}/${file}"`);
+    }
+    for (const file of bodies) {
+      const body = await this.body(file);
+      if (body !== undefined) yield embedded(body, `id="${BODIES_FOLDER}/${file}"`);
+    }
+    yield end;
   }
 
   #pictures(): PictureFolder | undefined {

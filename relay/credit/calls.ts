@@ -25,6 +25,8 @@ export interface CallsParts {
   /** Says why a call may not run just now. */
   stopSwitch: { refusalOf(call: CallStart): { rule: string; error: string } | undefined };
   keepResults: boolean;
+  /** Keep the arguments of calls that read. */
+  full: boolean;
   requireLog: boolean;
 }
 
@@ -41,7 +43,7 @@ function identity({ role, tool, id, acts, user, traceparent, rule, decision, op 
 }
 
 /** A call's life on record: begin, activate, and its end, whether told, expired or interrupted. */
-export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
+export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
   readonly #parts: CallsParts;
   readonly #stateByCall = new WeakMap<OpenCall, { expiry: NodeJS.Timeout; undecided: boolean }>();
   readonly #previewed = new WeakSet<OpenCall>();
@@ -63,7 +65,7 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     open.checkRoom(request.user);
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 
-    const { args, undecided } = draftArgs(request, this.#parts.secrets);
+    const { args, undecided } = draftArgs({ ...request, full: this.#parts.full }, this.#parts.secrets);
     const draft = { ...identity(request), held: request.held || undefined, args, params: request.op?.params };
     const entry = recorder.begin({ action: draft });
     const call = new OpenCall(request, entry, this.#headOf(request, entry.seq));
@@ -170,7 +172,7 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
   }
 
   async #write(call: OpenCall, told: CallEnding): Promise<void> {
-    const { recorder, secrets, typing, keepResults } = this.#parts;
+    const { recorder, secrets, typing, keepResults, full } = this.#parts;
     const ending = { ...told, result: keepResults ? told.result : undefined };
     const { ok } = ending;
     const { tab, typed } = call;
@@ -196,7 +198,16 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
     const reason = ok ? undefined : (ending.reason ?? call.mishap);
     const wasStopped = call.held || ending.reason === "refused" || call.refusal !== undefined;
     const stoppedNearSecret = wasStopped && tabs.some((each) => each.hasSecretField);
-    const outcome = { ...ending, typed, began: call.entry.began, tab: tab?.id, fieldsRead, stoppedNearSecret };
+    const hasDialog = tabs.some(({ dialog }) => dialog);
+    const outcome = {
+      ...ending,
+      typed,
+      began: call.entry.began,
+      tab: tab?.id,
+      fieldsRead,
+      hasDialog,
+      stoppedNearSecret,
+    };
     const line = {
       ...identity(call.request),
       decision: told.decision ?? call.decision,
@@ -209,9 +220,9 @@ export class Calls extends EventEmitter<{ acted: [call: OpenCall] }> {
       reason,
       secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
     };
-    recorder.end(call.entry, { action: { ...callLine(line, call.request, outcome, secrets), params } });
+    recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });
     recorder.sync();
     const hasRun = !call.held && reason !== "refused" && reason !== "interrupted";
-    if (call.request.acts && hasRun && op?.via !== "agentenv") this.emit("acted", call);
+    if (hasRun && op?.via !== "agentenv") this.emit("ran", call);
   }
 }

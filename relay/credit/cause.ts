@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../common/json.ts";
 import type { Action, Credit, TabEvent } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
-import type { RequestLine } from "../../protocol/network.ts";
+import type { CreditFields } from "../../protocol/network.ts";
 
 /** A command that may cause something. */
 export interface Actor {
@@ -20,6 +20,8 @@ export interface Actor {
   /** Hears that it invoked a tool of a page at this origin. */
   notePageTool?(origin: string): void;
   noteDownload?(filename: string): void;
+  /** Hears the id of the watcher's report of the element that it reached. */
+  noteAim?(id: string): void;
 }
 
 export interface Cause {
@@ -36,9 +38,10 @@ export const haveOneCredit = (a: Actor, b: Actor): boolean => a.who === b.who &&
 export const isReading = ({ calls }: Pick<Actor, "calls">): boolean =>
   calls.length > 0 && calls.every(({ request }) => !request.acts);
 
-/** A cause as a request's line has it. */
-export function creditFields(cause: MaybeCause): Promise<Pick<RequestLine, "entry" | "for" | "link">> | undefined {
-  const fields = ({ actor: { seq, credit }, link }: Cause) =>
-    seq === 0 ? {} : { entry: seq, ...(credit && { for: credit }), link };
-  return cause && Promise.resolve(cause).then((known) => (known ? fields(known) : {}));
+/** A cause as the files beside the log have it. */
+export async function creditFields(cause: MaybeCause, during: number[]): Promise<CreditFields> {
+  const known = await cause;
+  if (!known) return during.length > 0 ? { during } : {};
+  const { seq, credit } = known.actor;
+  return seq === 0 ? {} : { entry: seq, ...(credit && { for: credit }), link: known.link };
 }

@@ -108,7 +108,7 @@ export class Causes {
     mark: Mark,
     stack: readonly StackFrame[],
     byAsyncStack: () => MaybeCause,
-  ): void {
+  ): MaybeCause {
     const script = this.#script(renderer, stack);
     const task = this.#tasksByRenderer.get(renderer);
     // The watcher of one frame cannot see the events of another, whose handler may navigate this one.
@@ -120,6 +120,7 @@ export class Causes {
     else if (mark.is === "formdata") this.#submitted = cause;
     else if (mark.is !== "dispatch") this.#called = { is: mark.is, cause };
     else if (cause) this.#tasksByRenderer.set(renderer, { cause, world });
+    return cause;
   }
 
   breakpointsCleared(): void {

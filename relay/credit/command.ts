@@ -42,6 +42,7 @@ export interface CommandEnding {
 }
 
 const MAX_DOWNLOADS = 32;
+const MAX_AIMS = 32;
 
 /** One command on record, from its arrival to its line. */
 export class Command implements Actor {
@@ -115,11 +116,13 @@ export class Command implements Actor {
     if (!tab) return;
     this.tab = tab;
     for (const call of this.calls) call.noteCommand(tab, this.kind, !this.isShared);
-    const { type, x, y } = this.params;
+  }
+
+  noteAim(id: string): void {
     const [call] = this.calls;
-    if (call && !this.isShared && type === "mousePressed" && typeof x === "number" && typeof y === "number") {
-      call.press = { x, y, document: tab.documents };
-    }
+    const { x, y } = this.params;
+    const press = typeof x === "number" && typeof y === "number" ? { x, y } : undefined;
+    if (call && !this.isShared && call.aims.size < MAX_AIMS) call.aims.set(id, press);
   }
 
   notePageTool(origin: string): void {

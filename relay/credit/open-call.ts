@@ -56,13 +56,13 @@ export class OpenCall {
   refusal: string | undefined;
   lostScriptToPause = false;
   decision: Decision | undefined;
-  /** Its own last press of a mouse button. */
-  press: { x: number; y: number; document: number } | undefined;
+  /** The elements that its input reached, each with the point that the command named, if any. */
+  readonly aims = new Map<string, { x: number; y: number } | undefined>();
   /** The page whose tool it invoked, as it was then. */
   pageTool: { origin: string; tab: Tab | undefined; documents: number | undefined } | undefined;
 
-  /** The most recently used tab comes last. */
   readonly #commandsByTab = new Map<Tab, number>();
+  #hasShared = false;
   #steeredTab: Tab | undefined;
   /** The document that took its first input. */
   #cleared: { tab: Tab; document: number } | undefined;
@@ -76,14 +76,14 @@ export class OpenCall {
   }
 
   /**
-   * The tab of its last input, navigation or tab command, else the one that got most of its commands. Not simply the
-   * last command's: Playwright MCP reads the title of every tab after each call.
+   * The tab of its last input, navigation or tab command, else the one that got most of its commands. Playwright MCP
+   * reads the title of every tab after each call, so a tie says nothing. Nor do a few commands left over from an overlap.
    */
   get tab(): Tab | undefined {
     if (this.#steeredTab) return this.#steeredTab;
-    let best: [Tab, number] | undefined;
-    for (const entry of this.#commandsByTab) if (!best || entry[1] >= best[1]) best = entry;
-    return best?.[0];
+    const [first, second] = [...this.#commandsByTab].sort((a, b) => b[1] - a[1]);
+    const isInDoubt = first?.[1] === second?.[1] || (this.#hasShared && this.crashesByTab.size > 1);
+    return isInDoubt ? undefined : first?.[0];
   }
 
   /** What went wrong around it, for a failure that its driver gave no reason for. */
@@ -126,10 +126,10 @@ export class OpenCall {
     if (kind !== "read" && !this.crashesByTab.has(tab) && this.crashesByTab.size < MAX_TABS) {
       this.crashesByTab.set(tab, tab.crashes);
     }
+    this.#hasShared ||= !alone;
     if (!alone) return;
     if (kind === "input" || kind === "navigation" || kind === "tab") this.#steeredTab = tab;
     const count = this.#commandsByTab.get(tab) ?? 0;
-    this.#commandsByTab.delete(tab);
-    if (this.#commandsByTab.size < MAX_TABS) this.#commandsByTab.set(tab, count + 1);
+    if (count > 0 || this.#commandsByTab.size < MAX_TABS) this.#commandsByTab.set(tab, count + 1);
   }
 }

@@ -71,7 +71,10 @@ export class TabCredit {
     tab.on("mark", (mark, renderer, world, stack) => {
       const frames = stack?.callFrames ?? [];
       const pageFrames = frames.filter(({ scriptId }) => scriptId !== frames[0]?.scriptId);
-      causes.marked(renderer, world, mark, pageFrames, () => this.#asyncStacks.causeOf(stack));
+      const cause = causes.marked(renderer, world, mark, pageFrames, () => this.#asyncStacks.causeOf(stack));
+      const { aim } = mark;
+      if (aim)
+        void Promise.resolve(cause).then((known) => known?.actor.kind === "script" && known.actor.noteAim?.(aim));
     });
     // A world that ends in mid-task leaves that task's label on V8's stack.
     tab.on("worldEnded", (renderer, world) => causes.worldEnded(renderer, world) && this.#asyncStacks.stop());
@@ -138,6 +141,11 @@ export class TabCredit {
     return this.causes.requestSent(renderer, stack.callFrames) ?? this.#asyncStacks.causeOf(stack);
   }
 
+  /** The agents' calls that are open on the tab. */
+  during(): number[] {
+    return this.#openCalls().flatMap(({ seq, request }) => (request.op?.via === "agentenv" ? [] : seq));
+  }
+
   #openCalls(): OpenCall[] {
     return this.#parts.openCalls.all().filter((call) => call.isOn(this.#tab, this.#lastActing?.who));
   }
@@ -146,6 +154,7 @@ export class TabCredit {
     if (report.is === "inputBegan") {
       const actor = this.causes.inputBegan(renderer, world, report.input);
       if (actor) this.#asyncStacks.labelled(report.label, actor);
+      if (report.aim) actor?.noteAim?.(report.aim);
     } else if (report.is === "taskEnded") {
       this.causes.taskEnded(renderer, world, report.closing);
     } else if (report.is === "secretInput" && report.changed) {
@@ -195,7 +204,7 @@ export class TabCredit {
     const { recorder, pending } = this.#parts;
     const { id, vetting } = this.#tab;
     const url = happening.url ?? this.#tab.url;
-    const during = near.#openCalls().flatMap(({ seq, request }) => (request.op?.via === "agentenv" ? [] : seq));
+    const during = near.during();
     const context = { after: near.#lastActing?.seq || undefined, during: during.length > 0 ? during : undefined };
     const line = (known: Cause | undefined): Body => lineOf({ ...happening, ...context }, id, url, known);
     if (!vetting && !(cause instanceof Promise)) return void recorder.write(line(cause));

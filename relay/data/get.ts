@@ -1,6 +1,5 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
-import { text } from "node:stream/consumers";
 import { ignore } from "../../common/wait.ts";
 import { type Exported, filePart, HAR_FILE, STATE_FILE } from "../../protocol/data.ts";
 import { LOG_FILE } from "../../protocol/log-folder.ts";
@@ -86,7 +85,12 @@ export async function get(episode: Episode): Promise<Exported> {
     const content = size !== undefined && fitsIn(path, size) && (await readFile(file).catch(ignore));
     if (content) parts.push(filePart(path, content));
   }
-  if (episode.network && options.har && fitsIn(HAR_FILE, 2 * episode.network.size))
-    parts.push(filePart(HAR_FILE, await text(options.har(options.logDir))));
+  if (episode.evidence.requests && options.har) {
+    const pieces: string[] = [];
+    for await (const piece of options.har(options.logDir))
+      if (fitsIn(HAR_FILE, piece.length)) pieces.push(piece);
+      else break;
+    if (!omitted.includes(HAR_FILE)) parts.push(filePart(HAR_FILE, pieces.join("")));
+  }
   return { parts, ...(omitted.length > 0 && { omitted }) };
 }

@@ -17,10 +17,7 @@ import { Supervisor } from "../browser/supervisor.ts";
 import { Calls } from "../credit/calls.ts";
 import { OpenCalls } from "../credit/open-calls.ts";
 import { scrubbing, stderrDiagnostics } from "../diagnostics.ts";
-import { takePicture } from "../evidence/camera.ts";
-import { Filmstrip } from "../evidence/filmstrip.ts";
-import { NetworkFile } from "../evidence/network-file.ts";
-import { PictureStore } from "../evidence/picture-store.ts";
+import { Evidence } from "../evidence/evidence.ts";
 import { DEFAULT_LIMITS, type Limits } from "../limits.ts";
 import type { Journal } from "../log/journal.ts";
 import { openJournal } from "../log/open.ts";
@@ -77,13 +74,12 @@ export class Episode {
   readonly options: RelayOptions;
   readonly secrets: SecretStore;
   readonly home: Home;
-  readonly network: NetworkFile | undefined;
+  readonly evidence: Evidence;
   /** Each is called as a reset begins, and the reset waits for it. */
   readonly resetListeners = new Set<() => Promise<void>>();
   sites: Site[] = [];
   history = new History();
   readonly #source: BrowserSource;
-  readonly #filmstrip: Filmstrip | undefined;
   readonly #started = deferred();
   /** Settles when the latest of `inTurn`'s work has. */
   #turn: Promise<unknown> = this.#started.promise;
@@ -123,13 +119,10 @@ export class Episode {
   }
 
   private constructor(options: RelayOptions, { source, journal, ...opened }: Opened) {
-    const { keepScripts = false, keepResults = false, requireLog = false, webmcp = false, filesDir } = options;
+    const { keepScripts = false, full = false, requireLog = false, webmcp = false, filesDir } = options;
     const { limits, hosts, secrets, redactor, diagnostics, home } = opened;
     const logDir = resolve(options.logDir);
-    const pictures = new PictureStore(logDir, limits.frameBytes, diagnostics);
-    const filmstrip =
-      options.frames === false ? undefined : new Filmstrip(pictures, (tab) => takePicture(tab, redactor));
-    const network = options.network ? new NetworkFile(logDir, redactor, diagnostics) : undefined;
+    const evidence = new Evidence({ ...options, logDir }, opened);
     const openCalls = new OpenCalls(limits);
     const stopSwitch = new StopSwitch(journal);
     const protectedPaths = [logDir, ...(options.protectedPaths ?? [])];
@@ -138,19 +131,19 @@ export class Episode {
     const parts = {
       ...opened,
       keepScripts,
-      keepResults,
+      keepResults: full || options.keepResults === true,
+      full,
       requireLog,
       webmcp,
       ownsBrowser,
       holdsChoosers: ownsBrowser && !options.headed,
-      filmstrip,
-      network,
+      evidence,
       openCalls,
       stopSwitch,
       recorder: journal,
       pending: new Pending(),
       typing: new TypingCheck(secrets),
-      script: new WatcherScript(options.secretFields ?? []),
+      script: new WatcherScript(options.secretFields ?? [], evidence.filmstrip !== undefined),
       guard: new Guard(files, hosts),
     };
 
@@ -165,8 +158,7 @@ export class Episode {
     this.secrets = secrets;
     this.home = home;
     this.#source = source;
-    this.#filmstrip = filmstrip;
-    this.network = network;
+    this.evidence = evidence;
     this.users = new Users(limits.users, secrets);
     this.browser = new Supervisor(
       source,
@@ -176,7 +168,7 @@ export class Episode {
     this.calls = new Calls({ ...parts, tabs: () => this.browser.current?.tabs.all() ?? [] });
     this.clients = new Clients({ ...parts, admission: new Admission(parts), browser: () => this.browser.running() });
     this.browser.on("lost", () => this.calls.browserCrashed());
-    this.calls.on("acted", (call) => filmstrip?.add(call));
+    this.calls.on("ran", (call) => evidence.callRan(call, openCalls));
   }
 
   /** Why this browser is never reset or given another profile, if it is not. */
@@ -194,7 +186,7 @@ export class Episode {
         this.journal.write({ start: startLine(this.options, product) });
       },
     });
-    this.network?.write([]);
+    this.evidence.start();
     this.#hasStarted = true;
     await prepare?.();
     this.#started.resolve();
@@ -256,19 +248,19 @@ export class Episode {
   /** Settles once all that was open is written, while the pages can still be read for secrets. */
   async #endWork(closeCode?: number): Promise<void> {
     for (const client of this.clients.all()) client.close("interrupted", closeCode);
-    const requests = Promise.resolve(this.browser.current?.finishRequests());
+    const requests = Promise.resolve(this.browser.current?.gatherer.finish());
     const interrupted = within(FINISH_MS, this.calls.interruptAll(), undefined);
-    await Promise.all([interrupted, this.#filmstrip?.finish(), within(FINISH_MS, requests, undefined)]);
+    await Promise.all([interrupted, this.evidence.filmstrip?.finish(), within(FINISH_MS, requests, undefined)]);
   }
 
   async #stop(signal: string | undefined): Promise<string> {
     await this.#endWork();
     await Promise.all([this.browser.stop(), this.calls.interruptAll()]);
     if (this.#hasStarted) await within(FINISH_MS, this.#turn, undefined);
-    await this.#filmstrip?.finish();
+    await this.evidence.filmstrip?.finish();
     this.#source.close();
     this.home.remove();
-    this.network?.close();
-    return this.journal.close(this.#hasStarted ? { ...(signal !== undefined && { signal }) } : undefined);
+    const sealed = this.evidence.close();
+    return this.journal.close(this.#hasStarted ? { ...(signal !== undefined && { signal }), ...sealed } : undefined);
   }
 }

@@ -6,16 +6,12 @@ import { type Answer, Link, type Loss } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Transport } from "../cdp/transport.ts";
 import { BrowserCredit } from "../credit/browser-credit.ts";
-import { creditFields } from "../credit/cause.ts";
 import type { Command } from "../credit/command.ts";
 import type { CreditParts } from "../credit/tab-credit.ts";
-import type { Filmstrip } from "../evidence/filmstrip.ts";
-import type { NetworkFile } from "../evidence/network-file.ts";
-import { RequestWatch } from "../evidence/request-watch.ts";
+import { Gatherer, type GathererParts } from "../evidence/gatherer.ts";
 import type { Limits } from "../limits.ts";
 import type { WatcherScript } from "../page/watcher.ts";
 import { learnFrom } from "../privacy/learn.ts";
-import type { Redactor } from "../privacy/redactor.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import { Contexts, type Lease } from "../state/contexts.ts";
@@ -26,12 +22,9 @@ import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
 import type { User } from "./users.ts";
 
-export interface BrowserParts extends CreditParts {
+export interface BrowserParts extends CreditParts, GathererParts {
   secrets: SecretStore;
-  redactor: Redactor;
   typing: TypingCheck;
-  filmstrip: Filmstrip | undefined;
-  network: NetworkFile | undefined;
   script: WatcherScript;
   limits: Limits;
   diagnostics: Diagnostics;
@@ -56,8 +49,8 @@ export class LiveBrowser implements Supervised {
   readonly profile: string | undefined;
   readonly credit: BrowserCredit;
   readonly script: WatcherScript;
+  readonly gatherer: Gatherer;
   readonly #parts: BrowserParts;
-  readonly #requestsByTab = new WeakMap<Tab, RequestWatch>();
   /** An isolated user's context outlasts its connections. */
   readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
 
@@ -85,11 +78,11 @@ export class LiveBrowser implements Supervised {
     this.tabs.on("opened", (tab) => learnFrom(tab, parts.secrets));
     this.credit = new BrowserCredit(this.tabs, parts);
     this.tabs.on("opened", (tab) => history.watch(tab, this.labelOf(tab)));
-    this.tabs.on("opened", (tab) => this.#gatherEvidence(tab));
+    this.gatherer = new Gatherer(this, parts);
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.tabs.start(this.#parts.ownsBrowser), this.downloads?.start()]);
+    await Promise.all([this.tabs.start(this.#parts.ownsBrowser), this.downloads?.start(), this.gatherer.start(true)]);
   }
 
   /** `null` is the default context. */
@@ -98,11 +91,12 @@ export class LiveBrowser implements Supervised {
   }
 
   send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
-    const { tab, kind, method } = command;
-    if (tab && (kind === "input" || kind === "navigation")) this.#parts.filmstrip?.noteInput(tab);
+    const { kind, method } = command;
+    const gather = this.gatherer.sending(command);
     this.credit.sending(command, () =>
       this.link.send(session, method, params, (answer) => {
         this.credit.answered(command, answer);
+        gather?.(answer);
         if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
         onAnswer(answer);
       }),
@@ -127,11 +121,6 @@ export class LiveBrowser implements Supervised {
     void this.contexts.prune();
   }
 
-  /** Writes the requests that are open, while their pages can still be read for secrets. */
-  async finishRequests(): Promise<void> {
-    await Promise.all(this.tabs.all().flatMap((tab) => this.#requestsByTab.get(tab)?.finish() ?? []));
-  }
-
   /** Ends every session and command. Settles once their lines are written. */
   async end(loss: Loss): Promise<void> {
     const tabs = this.tabs.all();
@@ -148,18 +137,5 @@ export class LiveBrowser implements Supervised {
     const lease = this.contexts.byLabel(context);
     if (!lease) throw new OpError("permission_denied", "this address's lease has ended", "no", "revoked");
     return lease;
-  }
-
-  #gatherEvidence(tab: Tab): void {
-    const { filmstrip, network, redactor, pending } = this.#parts;
-    const credit = this.credit.of(tab);
-    filmstrip?.watch(tab);
-    if (!network || !credit) return;
-    const requests = new RequestWatch(tab, network, redactor, {
-      ofDocument: (loaderId) => creditFields(credit.ofDocument(loaderId)),
-      ofScript: (renderer, stack) => creditFields(credit.ofScriptRequest(renderer, stack)),
-    });
-    this.#requestsByTab.set(tab, requests);
-    tab.on("closed", () => void pending.add(requests.finish()));
   }
 }

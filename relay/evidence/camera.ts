@@ -1,83 +1,141 @@
-import type { Protocol } from "devtools-protocol";
-import { ignore, within } from "../../common/wait.ts";
-import type { MissingPicture } from "../../protocol/frames.ts";
-import type { Sight } from "../page/reports.ts";
-import type { World } from "../page/world.ts";
+import { pushRecent, setRecent } from "../../common/recent-set.ts";
+import { deferred, within } from "../../common/wait.ts";
+import type { Aim } from "../page/reports.ts";
 import type { Redactor } from "../privacy/redactor.ts";
 import type { Tab } from "../tabs/tab.ts";
+import { type Missing, type Vetted, vet, whileOnPage } from "./vetting.ts";
 
-/** The part of a document that a picture shows, in CSS pixels. */
-export type View = Sight["view"] & { document: number };
-export type Shot = { picture: Buffer; view: View; missing?: undefined } | { missing: MissingPicture };
+export type Picture = Vetted & { document: number };
+export type Shot = Picture | Missing;
 
-/** Kept from the first look, so that the second takes one round trip: the next call may be about to navigate. */
-type Documents = Map<World, Promise<Protocol.Runtime.RemoteObject>>;
-
-const DEADLINE_MS = 5000;
-const MAX_WORLDS = 100;
-const MAX_HTML = 8 * 1024 * 1024;
-const OBJECT_GROUP = "camera";
-
-/** The text of serialised HTML. An element that never closes runs to the end, which keeps this linear. */
-function textOf(html: string): string {
-  return html.replace(/<(script|style)\b.*?(?:<\/\1>|$)|<!--.*?(?:-->|$)|<[^<>]*>/gs, "");
+/** One shot, and the time for which the page is known to have stayed as it shows. Times that have not come are infinite. */
+interface Moment {
+  look: number;
+  from: number;
+  takenAt: number;
+  changedAt: { content: number; scroll: number };
+  picture?: Picture;
+  /** The secrets that it was checked for. */
+  secretsVersion?: number;
 }
 
-/**
- * Takes a picture of a tab, unless a secret could be seen in it. It does not go through `Tab.ask`: a slow picture must
- * not count against the checks that decide what text is kept.
- */
-export async function takePicture(tab: Tab, redactor: Redactor): Promise<Shot> {
-  const shot = tab.isBlocked ? undefined : await within(DEADLINE_MS, shoot(tab, redactor).catch(ignore), undefined);
-  return shot ?? { missing: tab.session.ended ? "no_tab" : tab.dialog ? "dialog" : "unreadable" };
+/** An aim, and a picture of the page as the aim found it, if there is one. */
+export interface Aimed extends Aim {
+  picture(): Promise<Picture | undefined>;
 }
 
-/** The page runs on meanwhile, so it is looked at on both sides of the picture. */
-async function shoot(tab: Tab, redactor: Redactor): Promise<Shot | undefined> {
-  const { link } = tab;
-  const document = tab.documents;
-  const top = tab.worlds.of(tab.id);
-  const documents: Documents = new Map();
-  try {
-    const [before, { data }] = await Promise.all([
-      look(tab, documents),
-      link.call(tab.session, "Page.captureScreenshot", { format: "jpeg", quality: 60, optimizeForSpeed: true }),
-    ]);
-    if (tab.worlds.of(tab.id) !== top) return undefined;
-    // The fields are read too, so that what the page put into them is known when its text is searched.
-    const [after, fieldsRead] = await Promise.all([look(tab, documents), tab.readFields()]);
-    const sights = [...before, ...after];
-    const view = before.find(({ isTop }) => isTop)?.view;
-    if (sights.some(({ showsSecretField }) => showsSecretField)) return { missing: "secret_field" };
-    if (!fieldsRead || !view) return undefined;
-    const texts = new Set(sights.map(({ text }) => text));
-    if ([...texts].some((text) => redactor.findsSecretIn(text))) return { missing: "secret_text" };
-    return { picture: Buffer.from(data, "base64"), view: { ...view, document } };
-  } finally {
-    for (const { session } of documents.keys())
-      link.tell(session, "Runtime.releaseObjectGroup", { objectGroup: OBJECT_GROUP });
+const NEVER = Number.POSITIVE_INFINITY;
+const MAX_MOMENTS = 4;
+const MAX_AIMS = 64;
+const LOAD_MS = 1000;
+/** A frame of another origin cannot see that the page around it has just scrolled. That page says so a frame later. */
+const SCROLL_NOTICE_MS = 100;
+/** After a call, when a picture that the page has outdated is taken again. An agent is thinking by then. */
+const RETAKES_MS = [300, 1200, 3500];
+
+const shows = ({ from, takenAt, changedAt }: Moment, time: number): boolean =>
+  from <= time && Math.min(changedAt.content, changedAt.scroll) > Math.max(time, takenAt);
+
+/** Takes one tab's pictures, and knows which of the latest showed the page as it was at a given time. */
+export class Camera {
+  readonly #tab: Tab;
+  readonly #redactor: Redactor;
+  readonly #moments: Moment[] = [];
+  readonly #aimsById = new Map<string, Aimed>();
+  #looks = 0;
+  #retake: NodeJS.Timeout | undefined;
+
+  constructor(tab: Tab, redactor: Redactor) {
+    this.#tab = tab;
+    this.#redactor = redactor;
+    tab.on("report", (report) => {
+      if (report.is === "changed") this.#changed(report.what, report.sinceLook);
+      else if (report.is === "aimed") this.#aimed(report);
+    });
+    const replaced = (): void => (["content", "scroll"] as const).forEach((what) => this.#changed(what, NEVER));
+    tab.on("worldEnded", replaced).on("navigated", replaced);
+    tab.on("closed", () => clearTimeout(this.#retake));
   }
-}
 
-async function look(tab: Tab, documents: Documents): Promise<Sight[]> {
-  if (tab.worlds.size > MAX_WORLDS) throw new Error("too many frames to look at");
-  return Promise.all(tab.worlds.all().map((world) => lookAt(tab, world, documents)));
-}
+  async shoot(): Promise<Shot> {
+    const moment = this.#begin(++this.#looks);
+    const document = this.#tab.documents;
+    const look = { id: moment.look, onSeen: () => (moment.from = performance.now()) };
+    const shot = await vet(this.#tab, this.#redactor, () => this.#capture(moment), look);
+    if (shot.missing) return shot;
+    moment.secretsVersion = this.#redactor.version;
+    return (moment.picture = { ...shot, document });
+  }
 
-/** Chromium's serialiser enters closed shadow roots, which no script can. */
-async function lookAt({ link, script }: Tab, world: World, documents: Documents): Promise<Sight> {
-  const { session, uniqueContextId } = world;
-  const evaluate = async (expression: string, returnByValue: boolean): Promise<Protocol.Runtime.RemoteObject> => {
-    const question = { expression, returnByValue, uniqueContextId, silent: true, objectGroup: OBJECT_GROUP };
-    return (await link.call(session, "Runtime.evaluate", question)).result;
-  };
-  const document = documents.get(world) ?? evaluate("document", false);
-  documents.set(world, document);
-  const [seen, { outerHTML }] = await Promise.all([
-    evaluate(`${script.name}.see()`, true),
-    document.then(({ objectId = "" }) => link.call(session, "DOM.getOuterHTML", { objectId, includeShadowDOM: true })),
-  ]);
-  const sight = seen.value as Sight | undefined;
-  if (!sight || outerHTML.length > MAX_HTML) throw new Error("the frame cannot be looked at");
-  return { ...sight, text: `${sight.text}\n${textOf(outerHTML)}` };
+  /** For a tab that has just navigated. */
+  async shootOnceLoaded(): Promise<Shot> {
+    const { promise, resolve } = deferred();
+    this.#tab.once("loaded", resolve);
+    await within(LOAD_MS, promise, undefined);
+    this.#tab.off("loaded", resolve);
+    return this.shoot();
+  }
+
+  pictureAt(time: number): Picture | undefined {
+    return this.#moments.findLast((moment) => shows(moment, time))?.picture;
+  }
+
+  aim(id: string): Aimed | undefined {
+    return this.#aimsById.get(id);
+  }
+
+  /** Has a picture ready for the next call. It is stored if that call needs it. */
+  keepUp(isIdle: () => boolean, [ms, ...later] = RETAKES_MS): void {
+    clearTimeout(this.#retake);
+    if (ms === undefined || this.#tab.session.ended) return;
+    this.#retake = setTimeout(() => {
+      const changedAt = this.#moments.at(-1)?.changedAt;
+      if (isIdle() && (changedAt?.content !== NEVER || changedAt.scroll !== NEVER)) void this.shoot();
+      this.keepUp(isIdle, later);
+    }, ms).unref();
+  }
+
+  #begin(look: number): Moment {
+    const moment = { look, from: NEVER, takenAt: NEVER, changedAt: { content: NEVER, scroll: NEVER } };
+    return pushRecent(this.#moments, moment, MAX_MOMENTS);
+  }
+
+  async #capture(moment: Moment): Promise<Buffer> {
+    const { link, session } = this.#tab;
+    const settings = { format: "jpeg", quality: 60, optimizeForSpeed: true } as const;
+    const { data } = await link.call(session, "Page.captureScreenshot", settings);
+    moment.takenAt = performance.now();
+    return Buffer.from(data, "base64");
+  }
+
+  #changed(what: "content" | "scroll", sinceLook: number): void {
+    for (const { look, changedAt } of this.#moments)
+      if (look <= sinceLook) changedAt[what] = Math.min(changedAt[what], performance.now());
+  }
+
+  #aimed({ id, kind, box }: Aim): void {
+    const at = performance.now();
+    const moments = [...this.#moments];
+    const scrolled = box && this.#shootScrolled(at);
+    const hadNotScrolled = ({ changedAt }: Moment): boolean =>
+      box !== undefined || Math.min(changedAt.scroll, performance.now()) > at + SCROLL_NOTICE_MS;
+    const picture = async (): Promise<Picture | undefined> =>
+      (await scrolled) ?? moments.findLast((moment) => shows(moment, at) && hadNotScrolled(moment))?.picture;
+    setRecent(this.#aimsById, id, { id, kind, box, picture }, MAX_AIMS);
+  }
+
+  /**
+   * A client scrolls to an element and presses it within one frame. If nothing else has changed, the last look still
+   * vouches for the page, so a bare screenshot will do. That needs no answer from a page that is about to leave.
+   */
+  async #shootScrolled(at: number): Promise<Picture | undefined> {
+    const { look = 0, picture, changedAt, secretsVersion } = this.#moments.at(-1) ?? {};
+    const hasJustScrolled = changedAt?.content === NEVER && changedAt.scroll !== NEVER;
+    if (!picture || !hasJustScrolled || secretsVersion !== this.#redactor.version) return undefined;
+    const moment = Object.assign(this.#begin(look), { from: at, secretsVersion });
+    const bytes = await whileOnPage(this.#tab, this.#capture(moment));
+    // A script can fill a field with no sign of a change.
+    if (!bytes || !shows(moment, at) || this.#tab.hasSecretField) return undefined;
+    return (moment.picture = { ...picture, bytes, boxes: {} });
+  }
 }

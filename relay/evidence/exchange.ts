@@ -1,11 +1,22 @@
 import { isUtf8 } from "node:buffer";
 import type { Protocol } from "devtools-protocol";
-import type { Header, RequestLine } from "../../protocol/network.ts";
+import type { CreditFields, Header, RequestLine } from "../../protocol/network.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/http.ts";
+import type { FetchedBody } from "./bodies.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;
-export type RequestCredit = Pick<RequestLine, "entry" | "for" | "link">;
+type Response = Pick<Protocol.Network.Response, "status" | "statusText" | "headers"> &
+  Partial<Protocol.Network.Response>;
+
+/** What decides whether a response's body is fetched. */
+export interface Answered {
+  url: string;
+  mimeType: string;
+  date: string;
+  isCached: boolean;
+  size: number;
+}
 
 interface Hop {
   line: RequestLine;
@@ -23,13 +34,20 @@ export const bodyText = (bytes: Buffer): string => bytes.toString(isUtf8(bytes) 
 const contentLength = (headers: Header[]): number | undefined =>
   Number(headers.find(({ name }) => /^content-length$/i.test(name))?.value) || undefined;
 
-export function requestLine({ request, wallTime, type = "Other" }: Network, tab: string): RequestLine {
+export type Sent = Pick<Network, "wallTime" | "type"> & {
+  request: Pick<Network["request"], "method" | "url" | "headers" | "hasPostData" | "postDataEntries">;
+};
+
+export function requestLine(
+  { request, wallTime, type = "Other" }: Sent,
+  from: Pick<RequestLine, "tab" | "worker">,
+): RequestLine {
   const entries = request.postDataEntries;
   const bytes = entries && Buffer.concat(entries.map((entry) => Buffer.from(entry.bytes ?? "", "base64")));
   const body = { length: bytes?.length ?? 0, ...(bytes && { text: bodyText(bytes) }) };
   return {
     at: new Date(wallTime * 1000).toISOString(),
-    tab,
+    ...from,
     type,
     method: request.method,
     url: request.url,
@@ -45,10 +63,10 @@ export function requestLine({ request, wallTime, type = "Other" }: Network, tab:
  */
 export class Exchange {
   readonly wireRequests: Protocol.Network.Headers[] = [];
-  readonly wireResponses: Protocol.Network.ResponseReceivedExtraInfoEvent[] = [];
+  readonly wireResponses: { statusCode: number; headers: Protocol.Network.Headers }[] = [];
   readonly #hops: Hop[] = [];
   readonly seenAt = performance.now();
-  credit: Promise<RequestCredit> | undefined;
+  credit: Promise<CreditFields> | undefined;
   /** Its page had a secret field when it was sent. */
   nearSecretField = false;
   /** When it was sent, unless it follows a link or loads a part of the page. */
@@ -56,8 +74,14 @@ export class Exchange {
   session: Session | undefined;
   /** A body that had to be asked for. */
   body: Promise<string | undefined> | undefined;
+  readonly answer: Answered = { url: "", mimeType: "", date: "", isCached: false, size: 0 };
+  answerBody: Promise<FetchedBody> | undefined;
   answeredAt: number | undefined;
   hasEnded = false;
+
+  get hasBegun(): boolean {
+    return this.#hops.length > 0;
+  }
 
   /** The request has ended, and the `ExtraInfo` events of every hop have come. */
   get isWhole(): boolean {
@@ -80,10 +104,21 @@ export class Exchange {
     if (this.#hops.length < MAX_HOPS) this.#hops.push({ line, began: timestamp, wasOnWire: undefined });
   }
 
-  answered(response: Protocol.Network.Response, wasOnWire: boolean, timestamp: number, redirect?: string): void {
+  answered(response: Response, wasOnWire: boolean, timestamp: number, redirect?: string): void {
     const hop = this.#lastAt(timestamp);
     if (!hop) return;
-    const { status, statusText, protocol = "", mimeType, headers } = response;
+    const {
+      status,
+      statusText,
+      protocol = "",
+      mimeType = "",
+      headers,
+      url = "",
+      fromDiskCache,
+      fromServiceWorker,
+    } = response;
+    Object.assign(this.answer, { url, mimeType, date: headers.date ?? headers.Date ?? "" });
+    this.answer.isCached ||= fromDiskCache === true;
     hop.wasOnWire = wasOnWire;
     hop.line.response = {
       status,
@@ -92,6 +127,7 @@ export class Exchange {
       mimeType,
       headers: headerList(headers),
       ...(redirect && { redirect }),
+      ...(fromServiceWorker && { fromWorker: true }),
     };
     this.answeredAt = performance.now();
   }
@@ -127,7 +163,7 @@ export class Exchange {
 
   #lastAt(timestamp: number): Hop | undefined {
     const hop = this.#hops.at(-1);
-    if (hop) hop.line.ms = Math.max(0, Math.round((timestamp - hop.began) * 1000));
+    if (hop?.began) hop.line.ms = Math.max(0, Math.round((timestamp - hop.began) * 1000));
     return hop;
   }
 }

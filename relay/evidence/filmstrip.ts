@@ -1,90 +1,79 @@
+import { mapValues } from "../../common/json.ts";
 import { Pending, within } from "../../common/wait.ts";
-import type { PictureRecord } from "../../protocol/frames.ts";
+import type { PictureMark, PictureRecord } from "../../protocol/frames.ts";
+import type { OpenCall } from "../credit/open-call.ts";
+import type { Box } from "../page/reports.ts";
 import type { Tab } from "../tabs/tab.ts";
-import type { Shot, View } from "./camera.ts";
-import type { PictureStore } from "./picture-store.ts";
-
-/** A press of a mouse button, in CSS pixels from the corner of the viewport. */
-interface Press {
-  x: number;
-  y: number;
-  /** Which of the tab's documents it was in. */
-  document: number;
-  scroll?: { x: number; y: number };
-}
-
-interface EndedCall {
-  seq: number;
-  tab: Tab | undefined;
-  press: Press | undefined;
-}
-
-interface Picture {
-  file: string;
-  view: View;
-}
+import type { Aimed, Camera, Picture, Shot } from "./camera.ts";
+import type { ContentStore } from "./content-store.ts";
+import type { SideFile } from "./side-file.ts";
+import type { Missing, Vetted } from "./vetting.ts";
 
 interface Waiting {
-  entry: number;
-  press: Press | undefined;
+  call: Pick<OpenCall, "seq" | "aims">;
+  /** The page as it was when the call began. */
+  found: Picture | undefined;
   /** The tab's counts of inputs and of documents when the call ended. */
   inputs: number;
   document: number;
 }
 
+interface Reel {
+  camera: Camera;
+  inputs: number;
+  /** Set while a picture is being taken. Calls that end meanwhile share the next one. */
+  waiting?: Waiting[] | undefined;
+}
+
 const MAX_WAITING = 256;
 const FINISH_MS = 1500;
 
-function clickOn({ file, view }: Picture, press: Press): PictureRecord["click"] {
-  if (view.document !== press.document) return undefined;
-  const x = (press.x + (press.scroll?.x ?? view.x) - view.x) / view.width;
-  const y = (press.y + (press.scroll?.y ?? view.y) - view.y) / view.height;
-  const rounded = (fraction: number): number => Math.round(fraction * 1e4) / 1e4;
-  return x >= 0 && x <= 1 && y >= 0 && y <= 1 ? { file, x: rounded(x), y: rounded(y) } : undefined;
-}
+const rounded = (box: Box): Box => mapValues(box, (fraction) => Math.round(Number(fraction) * 1e4) / 1e4) as Box;
 
 /** Gives each acting call a picture once it has ended. Nobody waits for one, apart from a relay that is stopping. */
 export class Filmstrip {
-  readonly #store: PictureStore;
-  readonly #shoot: (tab: Tab) => Promise<Shot>;
-  /** A tab enters when a picture of it is being taken. Calls that end meanwhile share the next one. */
-  readonly #waitingByTab = new Map<Tab, Waiting[]>();
-  readonly #latestByTab = new WeakMap<Tab, Picture>();
-  readonly #pressesByTab = new WeakMap<Tab, Press>();
-  readonly #inputsByTab = new WeakMap<Tab, number>();
+  readonly #store: ContentStore;
+  readonly #index: SideFile;
+  readonly #reelsByTab = new WeakMap<Tab, Reel>();
   readonly #work = new Pending();
 
-  constructor(store: PictureStore, shoot: (tab: Tab) => Promise<Shot>) {
+  constructor(store: ContentStore, index: SideFile) {
     this.#store = store;
-    this.#shoot = shoot;
+    this.#index = index;
   }
 
-  watch(tab: Tab): void {
-    tab.on("report", (report) => {
-      if (report.is === "inputBegan" && report.press)
-        this.#pressesByTab.set(tab, { ...report.press, document: tab.documents });
-    });
+  watch(tab: Tab, camera: Camera): void {
+    this.#reelsByTab.set(tab, { camera, inputs: 0 });
   }
 
   /** An input or a navigation has been sent to the tab. */
   noteInput(tab: Tab): void {
-    this.#inputsByTab.set(tab, this.#inputs(tab) + 1);
+    const reel = this.#reelsByTab.get(tab);
+    if (reel) reel.inputs++;
   }
 
-  add({ seq: entry, tab, press }: EndedCall): void {
-    const waiting = tab && this.#waitingByTab.get(tab);
-    if (!tab || this.#store.isFull || (waiting?.length ?? 0) >= MAX_WAITING) {
-      const missing = !tab ? "no_tab" : this.#store.isFull ? "disk_cap" : "unreadable";
-      return void this.#work.add(this.#store.index({ entry, missing }));
-    }
-    // The page's own report of that press says how far it was scrolled.
-    const seen = this.#pressesByTab.get(tab);
-    const isSame =
-      seen && press && seen.document === press.document && Math.hypot(seen.x - press.x, seen.y - press.y) < 2;
-    const call = { entry, press: isSame ? seen : press, inputs: this.#inputs(tab), document: tab.documents };
-    if (waiting) return void waiting.push(call);
-    this.#waitingByTab.set(tab, [call]);
-    void this.#work.add(this.#film(tab));
+  keepUp(tab: Tab, isIdle: () => boolean): void {
+    if (!this.#store.isFull) this.#reelsByTab.get(tab)?.camera.keepUp(isIdle);
+  }
+
+  add(call: Pick<OpenCall, "seq" | "aims" | "tab" | "entry" | "request">): void {
+    const { seq: entry, tab } = call;
+    const reel = tab && this.#reelsByTab.get(tab);
+    if (!reel || this.#store.isFull || (reel.waiting?.length ?? 0) >= MAX_WAITING)
+      return this.#write({ entry, missing: !reel ? "no_tab" : this.#store.isFull ? "disk_cap" : "unreadable" });
+    const found = call.request.acts ? reel.camera.pictureAt(call.entry.began) : undefined;
+    const waiting = { call, found, inputs: reel.inputs, document: tab.documents };
+    const current = call.request.acts ? undefined : reel.camera.pictureAt(performance.now());
+    if (current) return void this.#work.add(this.#record(waiting, current, reel));
+    if (reel.waiting) return void reel.waiting.push(waiting);
+    reel.waiting = [waiting];
+    void this.#work.add(this.#film(tab, reel, reel.waiting));
+  }
+
+  /** A picture that the agent took with this entry. */
+  addScreenshot(entry: number, extension: string, vetting: Promise<Vetted | Missing>): void {
+    const keeping = vetting.then(async (shot) => (shot.missing ? shot : this.#store.keep(shot.bytes, extension)));
+    void this.#work.add(keeping.then((kept) => this.#write({ entry, screenshot: true, ...kept } as PictureRecord)));
   }
 
   /** Gives the pictures that are under way a moment. */
@@ -92,34 +81,57 @@ export class Filmstrip {
     await within(FINISH_MS, this.#work.all(), undefined);
   }
 
-  #inputs(tab: Tab): number {
-    return this.#inputsByTab.get(tab) ?? 0;
-  }
-
-  async #film(tab: Tab): Promise<void> {
-    const waiting = this.#waitingByTab.get(tab) ?? [];
+  async #film(tab: Tab, reel: Reel, waiting: Waiting[]): Promise<void> {
     for (let calls = waiting.splice(0); calls.length > 0; calls = waiting.splice(0)) {
       const document = tab.documents;
-      let shot = await this.#shoot(tab);
+      const isOvertaken = (): boolean => reel.inputs !== calls.at(-1)?.inputs;
+      let shot = await reel.camera.shoot();
       // The tab navigated during the shot. With no input since the call ended, that is the call's own doing: try again.
-      if (shot.missing === "unreadable" && this.#inputs(tab) !== calls.at(-1)?.inputs) shot = { missing: "overtaken" };
-      else if (shot.missing === "unreadable" && tab.documents !== document) shot = await this.#shoot(tab);
-      const inputs = this.#inputs(tab);
-      const kept = shot.missing ? { missing: shot.missing } : await this.#store.keep(shot.picture);
-      const before = this.#latestByTab.get(tab);
-      const after = !shot.missing && "file" in kept && kept.file ? { file: kept.file, view: shot.view } : undefined;
-      if (after) this.#latestByTab.set(tab, after);
-      for (const call of calls) {
-        const { entry, press } = call;
-        const click = press && ((before && clickOn(before, press)) ?? (after && clickOn(after, press)));
-        const late = after !== undefined && inputs !== call.inputs;
-        const own =
-          late && after.view.document !== call.document
-            ? { missing: "overtaken" as const }
-            : { ...kept, ...(late && { late }) };
-        await this.#store.index({ entry, ...own, ...(click && { click }) });
-      }
+      if (shot.missing === "unreadable" && !isOvertaken() && tab.documents !== document)
+        shot = await reel.camera.shootOnceLoaded();
+      if (shot.missing === "unreadable" && isOvertaken()) shot = { missing: "overtaken" };
+      const { camera, inputs } = reel;
+      for (const call of calls) await this.#record(call, shot, { camera, inputs });
     }
-    this.#waitingByTab.delete(tab);
+    reel.waiting = undefined;
+  }
+
+  async #record({ call, found, inputs, document }: Waiting, shot: Shot, reel: Reel): Promise<void> {
+    const late = reel.inputs !== inputs;
+    const after = !shot.missing && late && shot.document !== document ? ({ missing: "overtaken" } as const) : shot;
+    const aims = [...call.aims.keys()].flatMap((id) => reel.camera.aim(id) ?? []);
+    const pictures = await Promise.all(aims.map((aim) => aim.picture()));
+    const before = pictures[0] ?? found;
+    const keptBefore = before && (await this.#store.keep(before.bytes, "jpg")).file;
+    const kept = after.missing ? after : await this.#store.keep(after.bytes, "jpg");
+
+    const marksOn = (file: string | undefined, boxOf: (aim: Aimed, index: number) => Box | undefined): PictureMark[] =>
+      aims.flatMap((aim, index) => {
+        const box = boxOf(aim, index);
+        return file && box ? { file, kind: aim.kind, ...rounded(box) } : [];
+      });
+    const pressOn = ({ viewport }: Picture, { id }: Aimed): Box | undefined => {
+      const press = call.aims.get(id);
+      return press && { x: press.x / viewport.width, y: press.y / viewport.height, width: 0, height: 0 };
+    };
+    const all = [
+      ...marksOn(keptBefore, (aim, index) =>
+        before && pictures[index] === before ? (aim.box ?? pressOn(before, aim)) : undefined,
+      ),
+      ...marksOn(kept.missing ? undefined : kept.file, ({ id }) => (after.missing ? undefined : after.boxes[id])),
+    ];
+    const marks = [...new Map(all.map((mark) => [JSON.stringify(mark), mark])).values()];
+    const click = marks.find(({ kind }) => kind === "click");
+    this.#write({
+      entry: call.seq,
+      ...(kept.missing ? { missing: kept.missing } : { file: kept.file, ...(late && { late }) }),
+      ...(keptBefore && { before: keptBefore }),
+      ...(call.aims.size > 0 && { marks }),
+      ...(click && { click: { file: click.file, x: click.x + click.width / 2, y: click.y + click.height / 2 } }),
+    });
+  }
+
+  #write(record: PictureRecord): void {
+    this.#index.write([JSON.stringify(record)]);
   }
 }

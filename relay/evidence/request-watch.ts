@@ -1,21 +1,19 @@
 import type { Protocol } from "devtools-protocol";
-import { ignore, within } from "../../common/wait.ts";
+import { ignore, Pending, within } from "../../common/wait.ts";
+import type { CreditFields, RequestLine } from "../../protocol/network.ts";
+import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/http.ts";
 import type { Redactor } from "../privacy/redactor.ts";
 import { inDoubt } from "../privacy/requests.ts";
-import type { Tab } from "../tabs/tab.ts";
-import { bodyText, Exchange, requestLine } from "./exchange.ts";
+import type { Bodies } from "./bodies.ts";
+import { bodyText, Exchange, requestLine, type Sent } from "./exchange.ts";
 import type { NetworkFile } from "./network-file.ts";
 
 const MAX_BODY_BYTES = 256 * 1024;
-/** A body that is a blob does not come with its event, and has to be asked for from Chromium's buffer. */
-const NETWORK_SETTINGS = {
-  maxPostDataSize: MAX_BODY_BYTES,
-  maxResourceBufferSize: MAX_BODY_BYTES,
-  maxTotalBufferSize: 32 * MAX_BODY_BYTES,
-};
+/** Chromium keeps so many bodies for us, each of the largest size that we would ask for. */
+const BUFFERED_BODIES = 16;
 
 const TICK_MS = 200;
 /** A stream, or a body whose page has gone, is not waited for. */
@@ -23,69 +21,130 @@ const AFTER_ANSWER_MS = 2000;
 const MAX_AGE_MS = 60_000;
 const MAX_OPEN = 2000;
 
-/** Which command caused a request. `undefined` when none is known to have. */
-export interface RequestCauses {
-  ofDocument(loaderId: string): Exchange["credit"];
-  ofScript(renderer: string, stack: Protocol.Runtime.StackTrace): Exchange["credit"];
+/** A tab with its frames and its own workers, or a worker that belongs to no tab. */
+export interface Requester {
+  link: Link;
+  from: Pick<RequestLine, "tab" | "worker">;
+  hasSecretField(): boolean;
+  readFields(): Promise<boolean>;
+  /** For the request of the tab's own document, of a script with this stack, or of neither. */
+  credit(of: {
+    loaderId?: string;
+    stack?: Protocol.Runtime.StackTrace | undefined;
+    renderer?: string;
+  }): Promise<CreditFields>;
 }
 
-/** Records the requests of one tab, its frames and its workers. */
+export interface RequestParts {
+  file: NetworkFile;
+  redactor: Redactor;
+  bodies: Bodies | undefined;
+}
+
+/** Records one requester's requests. */
 export class RequestWatch {
-  readonly #tab: Tab;
-  readonly #file: NetworkFile;
-  readonly #redactor: Redactor;
-  readonly #causes: RequestCauses;
+  readonly #requester: Requester;
+  readonly #parts: RequestParts;
   /** A request enters with the first event that names it, and leaves when written. The oldest comes first. */
   readonly #exchangesById = new Map<string, Exchange>();
+  readonly #writing = new Pending();
   #timer: NodeJS.Timeout | undefined;
   #sawDocument = false;
+  #opening: Sent | undefined;
 
-  constructor(tab: Tab, file: NetworkFile, redactor: Redactor, causes: RequestCauses) {
-    this.#tab = tab;
-    this.#file = file;
-    this.#redactor = redactor;
-    this.#causes = causes;
-    tab.on("attached", (session) => tab.link.tell(session, "Network.enable", NETWORK_SETTINGS));
-    tab.on("network", (session, event) => this.#onEvent(session, event));
-    tab.on("navigated", ({ loaderId, failed }) =>
-      this.#onDocument(loaderId, failed ? "" : tab.url.replace(/#.*/s, "")),
-    );
+  constructor(requester: Requester, parts: RequestParts) {
+    this.#requester = requester;
+    this.#parts = parts;
   }
 
-  #onEvent(session: Session, event: CdpEvent): void {
+  enable(session: Session): void {
+    const { link } = this.#requester;
+    // Even without responses, a request's body that is a blob has to be asked for from Chromium's buffer.
+    const each = this.#parts.bodies ? 2 * this.#parts.bodies.maxBytes : MAX_BODY_BYTES;
+    const buffers = { maxResourceBufferSize: each, maxTotalBufferSize: BUFFERED_BODIES * each };
+    link.tell(session, "Network.enable", { maxPostDataSize: MAX_BODY_BYTES, ...buffers });
+    // A renderer's own buffer goes with its page.
+    if (this.#parts.bodies && session.target?.type === "page")
+      link.tell(session, "Network.configureDurableMessages", buffers);
+  }
+
+  /** The request that the tab was created with, which no `Network` event announces. */
+  opensWith(request: Sent["request"]): void {
+    this.#opening ??= { request, type: "Document", wallTime: Date.now() / 1000 };
+  }
+
+  onEvent(session: Session, event: CdpEvent): void {
+    const { redactor, bodies } = this.#parts;
+    const { link, from } = this.#requester;
+    const renderer = session.target?.targetId ?? "";
     switch (event.method) {
       case "Network.requestWillBeSent": {
         const { params } = event;
+        const { type, loaderId, initiator } = params;
         if (!/^https?:/.test(params.request.url)) return;
+        const isTabs = type === "Document" && params.frameId === from.tab;
+        if (isTabs && params.redirectResponse) this.#catchUp(params.requestId);
         const exchange = this.#exchange(params.requestId);
-        if (!params.redirectResponse) exchange.credit = this.#creditOf(session, params);
+        exchange.credit ??= this.#requester.credit(isTabs ? { loaderId } : { stack: initiator.stack, renderer });
         // A navigation's own watcher has reported the fields on its way out.
-        exchange.nearSecretField ||= this.#tab.hasSecretField && params.type !== "Document";
-        const isMadeUp = params.request.hasPostData || params.initiator.type === "script";
+        exchange.nearSecretField ||= this.#requester.hasSecretField() && type !== "Document";
+        const isMadeUp = params.request.hasPostData || initiator.type === "script";
         const madeUpAt = isMadeUp && !params.redirectResponse ? performance.now() : undefined;
         exchange.madeUpAt ??= madeUpAt;
         // Now as well as later: a page that checks a password at each key sends beginnings that are soon forgotten.
-        exchange.sent(this.#redactor.request(requestLine(params, this.#tab.id), madeUpAt), params);
+        exchange.sent(redactor.request(requestLine(params, from), madeUpAt), params);
         exchange.session = session;
-        this.#sawDocument ||= params.type === "Document";
+        this.#sawDocument ||= type === "Document";
         return this.#askForBody(params.requestId, exchange);
+      }
+      case "Network.webSocketCreated": {
+        const { requestId, url, initiator } = event.params;
+        const exchange = this.#exchange(requestId);
+        exchange.credit = this.#requester.credit({ stack: initiator?.stack, renderer });
+        exchange.nearSecretField = this.#requester.hasSecretField();
+        exchange.madeUpAt = performance.now();
+        const opening = { request: { method: "GET", url, headers: {} }, wallTime: Date.now() / 1000 };
+        const line = requestLine({ ...opening, type: "WebSocket" }, from);
+        return exchange.sent(redactor.request(line, exchange.madeUpAt), { timestamp: 0 });
+      }
+      case "Network.webSocketHandshakeResponseReceived": {
+        const { requestId, response, timestamp } = event.params;
+        const exchange = this.#exchangesById.get(requestId);
+        exchange?.wireRequests.push(response.requestHeaders ?? {});
+        exchange?.wireResponses.push({ statusCode: response.status, headers: response.headers });
+        exchange?.answered(response, true, timestamp);
+        return exchange?.ended(timestamp, {});
+      }
+      case "Network.webSocketFrameError": {
+        const { requestId, timestamp, errorMessage: error } = event.params;
+        const exchange = this.#exchangesById.get(requestId);
+        return exchange?.hasEnded ? undefined : exchange?.ended(timestamp, { error: redactor.text(error) });
+      }
+      case "Network.requestServedFromCache":
+        return void Object.assign(this.#exchangesById.get(event.params.requestId)?.answer ?? {}, { isCached: true });
+      case "Network.dataReceived": {
+        const answer = this.#exchangesById.get(event.params.requestId)?.answer;
+        return void (answer && (answer.size += event.params.dataLength));
       }
       case "Network.requestWillBeSentExtraInfo": {
         const exchange = this.#exchange(event.params.requestId);
         exchange.wireRequests.push(event.params.headers);
-        this.#redactor.noteHeaders(headerList(event.params.headers));
+        redactor.noteHeaders(headerList(event.params.headers));
         return this.#askForBody(event.params.requestId, exchange);
       }
       case "Network.responseReceivedExtraInfo":
-        this.#redactor.noteHeaders(headerList(event.params.headers));
+        redactor.noteHeaders(headerList(event.params.headers));
         return void this.#exchange(event.params.requestId).wireResponses.push(event.params);
       case "Network.responseReceived": {
-        const { requestId, response, hasExtraInfo, timestamp } = event.params;
+        const { requestId, response, hasExtraInfo, timestamp, type } = event.params;
+        if (type === "Document") this.#catchUp(requestId);
         return this.#exchangesById.get(requestId)?.answered(response, hasExtraInfo, timestamp);
       }
       case "Network.loadingFinished": {
         const { requestId, timestamp, encodedDataLength: bytes } = event.params;
-        return this.#exchangesById.get(requestId)?.ended(timestamp, { bytes });
+        const exchange = this.#exchangesById.get(requestId);
+        if (exchange?.hasBegun) exchange.answerBody = bodies?.fetch(link, session, requestId, exchange.answer);
+        return exchange?.ended(timestamp, { bytes });
       }
       case "Network.loadingFailed": {
         const { requestId, timestamp, errorText: error } = event.params;
@@ -95,35 +154,37 @@ export class RequestWatch {
     }
   }
 
-  #creditOf(session: Session, request: Protocol.Network.RequestWillBeSentEvent): Exchange["credit"] {
-    const { type, frameId, loaderId, initiator } = request;
-    if (type === "Document") return frameId === this.#tab.id ? this.#causes.ofDocument(loaderId) : undefined;
-    return initiator.stack && this.#causes.ofScript(session.target?.targetId ?? "", initiator.stack);
-  }
-
   /** The tab has a new document. The reply to `Page.navigate` may be what ties its request to a command. */
-  #onDocument(loaderId: string, url: string): void {
-    const credit = this.#causes.ofDocument(loaderId);
+  onDocument(loaderId: string, url: string): void {
+    this.#catchUp(loaderId);
+    const credit = this.#requester.credit({ loaderId });
     const exchange = this.#exchangesById.get(loaderId);
-    if (exchange) exchange.credit ??= credit;
+    if (exchange)
+      exchange.credit =
+        exchange.credit?.then((known) => (known.entry ? known : credit.then((now) => (now.entry ? now : known)))) ??
+        credit;
     if (this.#sawDocument || !/^https?:/.test(url)) return;
-    // A tab that is created with a URL has sent for it before anyone can listen.
-    this.#sawDocument = true;
-    const unseen = this.#exchange(loaderId);
-    unseen.credit = credit;
-    unseen.sent(
-      { at: new Date().toISOString(), tab: this.#tab.id, type: "Document", method: "GET", url, headers: [], ms: 0 },
-      { timestamp: 0 },
-    );
-    unseen.ended(0, { error: "it was sent before the tab could be watched" });
+    this.opensWith({ method: "GET", url, headers: {} });
+    this.#catchUp(loaderId)?.ended(0, { error: "it was sent before the tab could be watched" });
   }
 
   /** Writes all that is open, as far as it has got. */
   async finish(): Promise<void> {
     // The first read makes the page report its latest requests. The second learns the secrets that those may hold.
-    await this.#tab.readFields();
+    await this.#requester.readFields();
     const all = [...this.#exchangesById.keys()];
-    if (all.length > 0) await this.#write(all, await this.#tab.readFields());
+    if (all.length > 0) await this.#write(all, await this.#requester.readFields());
+    await this.#writing.all();
+  }
+
+  /** The opening request's id is known from the first event about its answer. */
+  #catchUp(loaderId: string): Exchange | undefined {
+    if (this.#sawDocument || !this.#opening) return undefined;
+    this.#sawDocument = true;
+    const exchange = this.#exchange(loaderId);
+    exchange.credit = this.#requester.credit({ loaderId });
+    exchange.sent(requestLine(this.#opening, this.#requester.from), { timestamp: 0 });
+    return exchange;
   }
 
   #exchange(id: string): Exchange {
@@ -139,7 +200,7 @@ export class RequestWatch {
   #askForBody(requestId: string, exchange: Exchange): void {
     const { session, missingBodyBytes = Number.POSITIVE_INFINITY } = exchange;
     if (!session || exchange.body || missingBodyBytes > MAX_BODY_BYTES) return;
-    const asked = this.#tab.link
+    const asked = this.#requester.link
       .call(session, "Network.getRequestPostData", { requestId })
       .then(
         ({ postData, base64Encoded }) => (base64Encoded ? bodyText(Buffer.from(postData, "base64")) : postData),
@@ -166,7 +227,7 @@ export class RequestWatch {
       ([, each]) => each.isWhole || now - (each.answeredAt ?? now) > AFTER_ANSWER_MS || isOld(each),
     );
     if (due.length === 0) return;
-    const fieldsRead = await this.#tab.readFields();
+    const fieldsRead = await this.#requester.readFields();
     await this.#write(
       due.flatMap(([id, exchange]) => (fieldsRead || isOld(exchange) ? id : [])),
       fieldsRead,
@@ -176,15 +237,22 @@ export class RequestWatch {
   async #write(ids: string[], fieldsRead: boolean): Promise<void> {
     const exchanges = ids.flatMap((id) => this.#exchangesById.get(id) ?? []);
     for (const id of ids) this.#exchangesById.delete(id);
-    const lines = await Promise.all(
-      exchanges.map(async (exchange) =>
-        (await exchange.lines()).map((line, hop) =>
-          !fieldsRead && exchange.nearSecretField
-            ? inDoubt(line)
-            : this.#redactor.request(line, hop === 0 ? exchange.madeUpAt : undefined),
-        ),
-      ),
+    const lines = Promise.all(exchanges.map((exchange) => this.#linesOf(exchange, fieldsRead)));
+    await this.#writing.add(lines.then((each) => this.#parts.file.write(each.flat())));
+  }
+
+  async #linesOf(exchange: Exchange, fieldsRead: boolean): Promise<RequestLine[]> {
+    const { redactor, bodies } = this.#parts;
+    const isInDoubt = !fieldsRead && exchange.nearSecretField;
+    const lines = (await exchange.lines()).map((line, hop) =>
+      isInDoubt ? inDoubt(line) : redactor.request(line, hop === 0 ? exchange.madeUpAt : undefined),
     );
-    this.#file.write(lines.flat());
+    const { type, response } = lines.at(-1) ?? {};
+    if (!bodies || !response || response.redirect || type === "WebSocket") return lines;
+    const mayShowSecret = isInDoubt || (!fieldsRead && this.#requester.hasSecretField());
+    response.body = mayShowSecret
+      ? { missing: "unreadable" }
+      : await bodies.keep((await exchange.answerBody) ?? { missing: "gone" });
+    return lines;
   }
 }

@@ -56,10 +56,10 @@ function linesOf(number: number, request: RequestLine): NetworkLine[] {
   ];
 }
 
-export function networkPage({ network }: Episode, after: number): OpResponse<"network"> {
+export function networkPage({ evidence }: Episode, after: number): OpResponse<"network"> {
   const lines: NetworkLine[] = [];
   let more = false;
-  for (const [number, request] of network?.requestsAfter(Math.floor(after / 2)) ?? []) {
+  for (const [number, request] of evidence.requests?.file.requestsAfter(Math.floor(after / 2)) ?? []) {
     more = lines.length + 2 > MAX_NETWORK_LINES;
     if (more) break;
     lines.push(...linesOf(number, request).filter(({ seq }) => seq > after));

@@ -14,7 +14,8 @@ export interface FieldWatcher {
   adopt(root: ShadowRoot): void;
   /** Reports what the secret fields hold, and counts the `input` elements that it can see. */
   read(): number;
-  see(): Sight;
+  see(): Pick<Sight, "showsSecretField" | "text">;
+  roots(): Iterable<ShadowRoot>;
 }
 
 /** Finds a frame's secret fields and reports their values. It runs in the page: see `WatcherScript`. */
@@ -171,7 +172,12 @@ export function watchFields(
     plainText = "";
     const state = stateByField.get(field);
     if (state && event.type !== "focusin" && event.type !== "change")
-      report({ is: "secretInput", kind: state.kind, changed: event.type === "input" });
+      report({
+        is: "secretInput",
+        kind: state.kind,
+        changed: event.type === "input",
+        leaves: event instanceof KeyboardEvent && /^(Enter|Tab|Escape)$/.test(event.key),
+      });
     if (state && event instanceof InputEvent && event.type === "input" && event.inputType.startsWith("delete")) {
       // What is left is the start of a known secret, and is no secret itself until it is submitted.
       if (isTextControl(field) && state.value.startsWith(field.value))
@@ -205,6 +211,7 @@ export function watchFields(
     listen: () => listenOn(document, window),
     readAll: () => readAll(true, true),
     lastKey: () => ({ field: keyField, text: plainText }),
+    roots: () => roots,
     adopt,
     judge,
     focus(root = document) {
@@ -227,8 +234,6 @@ export function watchFields(
       return {
         showsSecretField: shown.some((field) => isSecret(field, false) && valueOf(field) !== ""),
         text: shown.map((field) => `${valueOf(field)}\n${field.getAttribute("placeholder") ?? ""}`).join("\n"),
-        isTop: window === top,
-        view: { x: scrollX, y: scrollY, width: innerWidth, height: innerHeight },
       };
     },
   };

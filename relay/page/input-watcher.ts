@@ -1,3 +1,4 @@
+import type { AimWatcher } from "./aim-watcher.ts";
 import type { FieldWatcher } from "./field-watcher.ts";
 import type { InputKind, Mark, Report, WatcherConfig } from "./reports.ts";
 
@@ -15,9 +16,10 @@ interface TaskConsole {
 
 /** Reports when a frame handles input, and marks what the page then asks for. It runs in the page: see `WatcherScript`. */
 export function watchInput(
-  { name, labelPrefix }: WatcherConfig,
+  { name, labelPrefix, reportsAims }: WatcherConfig,
   report: (report: Report) => void,
   lastKey: FieldWatcher["lastKey"],
+  aims: AimWatcher,
 ): InputWatcher {
   const INPUT_KINDS: Record<string, InputKind | undefined> = {
     pointerdown: "down",
@@ -98,10 +100,19 @@ export function watchInput(
     });
   }
 
-  function mark(is: Mark["is"], url?: string, byUser = false): void {
+  /** A page can give an element any property, and a mark must never cost an input its report. */
+  function aimOf(event: Event): string | undefined {
+    try {
+      return reportsAims ? aims.aim(event) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  function mark(is: Mark["is"], url?: string, byUser = false, aim?: string): void {
     const handling = handled.length > 0 && (byUser || handled.some((event) => event.eventPhase !== Event.NONE));
     // `trace` comes with the async stack, where `debug` has only an id to ask for it by.
-    console.trace(name, JSON.stringify({ is, handling, byUser, ...(url && { url }) } satisfies Mark));
+    console.trace(name, JSON.stringify({ is, handling, byUser, aim, ...(url && { url }) } satisfies Mark));
   }
 
   let lastInput: { kind: InputKind; at: number } | undefined;
@@ -111,7 +122,7 @@ export function watchInput(
     if (event.type === "formdata") return mark("formdata", undefined, true);
     if (!event.isTrusted) {
       if (!/^(click|change|submit)$/.test(event.type) || taskIsOpen) return;
-      mark("dispatch");
+      mark("dispatch", undefined, false, aimOf(event));
       return reportEndOfTask();
     }
     const kind = INPUT_KINDS[event.type];
@@ -124,8 +135,7 @@ export function watchInput(
       lastInput = { kind, at: event.timeStamp };
       const { field: keyField, text: plainText } = lastKey();
       const inPlainField = event.type === "keydown" && keyField === event.composedPath()[0];
-      const isPress = kind === "down" && window === top && event instanceof MouseEvent;
-      const press = isPress && { x: event.clientX, y: event.clientY, scroll: { x: scrollX, y: scrollY } };
+      const aim = /^(down|keydown|text)$/.test(kind) && aimOf(event);
       const inputLabel = frameKey + inputCount++;
       // Pages restart their idle timers on a move, and such a timer is no doing of the click that follows.
       if (kind !== "move" || hasLabel) label(kind === "move" ? "" : inputLabel);
@@ -134,7 +144,7 @@ export function watchInput(
         is: "inputBegan",
         input: kind,
         label: inputLabel,
-        ...(press && { press }),
+        ...(aim && { aim }),
         ...(inPlainField && { inPlainField }),
         ...(kind === "keyup" && plainText && { plainText }),
       });

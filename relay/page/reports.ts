@@ -1,3 +1,4 @@
+import type { PictureMark } from "../../protocol/frames.ts";
 import type { SecretKind } from "../../protocol/lines.ts";
 
 export interface WatcherConfig {
@@ -7,13 +8,17 @@ export interface WatcherConfig {
   /** Begins each label in an async stack. Clients can see those, so it has nothing of `name` in it. */
   labelPrefix: string;
   selectors: readonly string[];
+  /** Pictures are taken, so what input is aimed at is worth knowing. */
+  reportsAims: boolean;
 }
 
 /** What the watcher tells the relay through its binding. */
 export type Report =
   | { is: "values"; values: FieldValue[]; emptied: string[] }
   | { is: "secretField" }
-  | { is: "secretInput"; kind: SecretKind; changed: boolean }
+  | { is: "secretInput"; kind: SecretKind; changed: boolean; leaves: boolean }
+  | { is: "changed"; what: "content" | "scroll"; sinceLook: number }
+  | ({ is: "aimed" } & Aim)
   | {
       is: "inputBegan";
       input: InputKind;
@@ -21,9 +26,20 @@ export type Report =
       label: string;
       inPlainField?: true;
       plainText?: string;
-      press?: { x: number; y: number; scroll: { x: number; y: number } };
+      aim?: string;
     }
   | { is: "taskEnded"; closing: boolean };
+
+/** In fractions of the tab's viewport. */
+export type Box = Pick<PictureMark, "x" | "y" | "width" | "height">;
+
+/** The element that an input reached, just before the page handled it. */
+export interface Aim {
+  id: string;
+  kind: PictureMark["kind"];
+  /** Absent in a frame of another origin, which cannot know where it lies. */
+  box: Box | undefined;
+}
 
 /** What a secret field holds. */
 export interface FieldValue {
@@ -53,6 +69,7 @@ export interface Mark {
   handling?: boolean;
   /** The browser is following a link or sending a form, and no script made up the URL. */
   byUser?: boolean;
+  aim?: string | undefined;
 }
 
 export type Focus = "ordinary" | "secret" | "nothing" | "unknown";
@@ -62,8 +79,10 @@ export interface Sight {
   showsSecretField: boolean;
   /** What its unmasked fields hold. */
   text: string;
-  isTop: boolean;
-  view: { x: number; y: number; width: number; height: number };
+  /** In CSS pixels. The top frame alone has it. */
+  viewport: { width: number; height: number } | undefined;
+  /** Where the latest aims' elements can be seen now, by the aims' ids. */
+  boxes: Record<string, Box | undefined>;
 }
 
 /** A breakpoint's mark says which call was made, and nothing else. */

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
+import { watchAims } from "./aim-watcher.ts";
 import { fieldKinds } from "./field-kinds.ts";
 import { watchFields } from "./field-watcher.ts";
 import { watchInput } from "./input-watcher.ts";
-import type { Report, WatcherConfig } from "./reports.ts";
+import type { Report, Sight, WatcherConfig } from "./reports.ts";
 
-const PARTS = { fieldKinds, watchFields, watchInput };
+const PARTS = { fieldKinds, watchFields, watchInput, watchAims };
 
 function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
   const { name, binding, selectors } = config;
@@ -12,8 +13,10 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
   if (Object.hasOwn(world, name)) return;
   const report = (message: Report): void => (world[binding] as (json: string) => void)(JSON.stringify(message));
   const fields = parts.watchFields(parts.fieldKinds(selectors), selectors, report, (root) => input.listenIn(root));
-  const input = parts.watchInput(config, report, () => fields.lastKey());
-  Object.defineProperty(world, name, { value: { ...fields, input } });
+  const aims = parts.watchAims(report, () => fields.roots());
+  const input = parts.watchInput(config, report, () => fields.lastKey(), aims);
+  const see = (look: number): Sight => ({ ...fields.see(), ...aims.see(look) });
+  Object.defineProperty(world, name, { value: { ...fields, input, see } });
 
   // The fields come first, since the report of a key says what kind of field it went into.
   const listen = (): void => [fields, input].forEach((part) => part.listen());
@@ -39,9 +42,10 @@ export class WatcherScript {
   readonly labelPrefix = `${randomBytes(6).toString("hex")}:`;
   readonly source: string;
 
-  constructor(selectors: readonly string[]) {
-    const config: WatcherConfig = { name: this.name, binding: this.binding, labelPrefix: this.labelPrefix, selectors };
-    const parts = Object.entries(PARTS).map(([name, part]) => `${name}: ${part.toString()}`);
+  constructor(selectors: readonly string[], reportsAims = false) {
+    const { name, binding, labelPrefix } = this;
+    const config: WatcherConfig = { name, binding, labelPrefix, selectors, reportsAims };
+    const parts = Object.entries(PARTS).map(([key, part]) => `${key}: ${part.toString()}`);
     this.source = `(${watchPage.toString()})(${JSON.stringify(config)}, {${parts.join()}})`;
   }
 }

@@ -11,14 +11,14 @@ import {
 
 /** Takes known secrets out of a text, or out of one whole value, however short. */
 export interface Scrub {
-  text(text: string): string;
-  value(value: string, key: string): string;
+  text: (text: string) => string;
+  value: (value: string, key: string) => string;
   onCredential?: OnCredential;
 }
 
 /** An allow-list, since a client or a page can put a token under any name. */
 const PLAIN_HEADER =
-  /^(accept(-\w+)?|sec-(fetch|ch)-.+|sec-purpose|content-(type|length|encoding|language|range|disposition)|access-control-.+|cross-origin-.+|:(method|scheme|authority|status)|host|origin|user-agent|connection|keep-alive|cache-control|pragma|priority|range|dnt|upgrade-insecure-requests|x-requested-with|if-(un)?modified-since|date|server|vary|age|allow|expires|last-modified|transfer-encoding|retry-after|referrer-policy|strict-transport-security|x-(frame|content-type)-options)$/i;
+  /^(accept(-\w+)?|sec-(fetch|ch)-.+|sec-purpose|content-(type|length|encoding|language|range|disposition)|access-control-.+|cross-origin-.+|:(method|scheme|authority|status)|host|origin|user-agent|connection|keep-alive|cache-control|pragma|priority|range|dnt|upgrade-insecure-requests|x-requested-with|if-(un)?modified-since|date|server|vary|age|allow|expires|last-modified|transfer-encoding|retry-after|referrer-policy|strict-transport-security|x-(frame|content-type)-options|upgrade|sec-websocket-(version|extensions)|service-worker(-allowed)?)$/i;
 const URL_HEADER = /^(referer|location|content-location|refresh|:path)$/i;
 
 /** CDP joins a repeated header's values with newlines. */
@@ -90,7 +90,7 @@ function withheld(value: string, key: string, scrub: Scrub): string {
   return REDACTED;
 }
 
-function redactValue(value: string, key: string, scrub: Scrub, depth = 0): string {
+export function redactValue(value: string, key: string, scrub: Scrub, depth = 0): string {
   if (value !== "" && holdsCredential(key, value)) return withheld(value, key, scrub);
   const scrubbed = scrub.value(value, key);
   return (depth < MAX_DEPTH ? redactJson(scrubbed, scrub, depth + MAX_DEPTH / 4) : undefined) ?? redactUrlsIn(scrubbed);

@@ -1,9 +1,11 @@
 import { stripVTControlCharacters } from "node:util";
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
+import { cutEnd, shortenError } from "../../protocol/call-log.ts";
 import type { Header, RequestLine } from "../../protocol/network.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import { findHeaderCredentials } from "./http.ts";
-import { redactRequest } from "./requests.ts";
+import { redactResponse } from "./bodies.ts";
+import { findHeaderCredentials, redactValue } from "./http.ts";
+import { redactRequest, scrubWith } from "./requests.ts";
 import { findUrlCredentials, redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
 import type { SecretStore } from "./store.ts";
 import type { Body } from "../log/journal.ts";
@@ -29,7 +31,8 @@ const EVIDENCE: Bounds = { string: 64 * KiB, total: 256 * KiB };
  * The fields of a line that go on record as they are: ids, names and words of tabtrail's own. Scrubbing these would
  * let an agent hide a tool or a role by typing its name as a password. Any other field is scrubbed, listed or not.
  */
-const ACTION_FIELDS = "via who tool call user method op tab for reason guard rule decision traceparent secret_fields";
+const ACTION_FIELDS =
+  "via who tool call user method op tab for reason guard rule decision traceparent secret_fields withheld";
 const VERBATIM_BY_KIND = new Map(
   Object.entries({
     action: ACTION_FIELDS,
@@ -38,7 +41,7 @@ const VERBATIM_BY_KIND = new Map(
     start: "tabtrail chromium environment labels warning",
     browser: "event signal",
     gap: "reason lost error",
-    stop: "signal",
+    stop: "signal files",
   }).map(([kind, fields]) => [kind, new Set(fields.split(" "))]),
 );
 
@@ -83,8 +86,11 @@ export class Redactor {
     for (const field in result) {
       const value = result[field];
       if ((typeof value !== "string" && typeof value !== "object") || verbatim?.has(field)) continue;
-      if (field === "error" && typeof value === "string") result.error = this.#message(value, MAX_ERROR);
+      if (field === "error" && typeof value === "string")
+        result.error = shortenError(this.#message(value, MAX_ERROR), MAX_ERROR);
       else if (field === "url" && typeof value === "string") result.url = this.#url(value);
+      else if (field === "result" && typeof value === "string")
+        result.result = this.#field(this.#withoutColour(value), field, EVIDENCE);
       else result[field] = this.#field(value, field, BOUNDS_BY_FIELD.get(field) ?? ORDINARY);
     }
     this.#noteLogged(result.result);
@@ -97,9 +103,23 @@ export class Redactor {
     return redactRequest(request, this.#secrets, sentAt);
   }
 
+  response(text: string, mimeType: string): string {
+    return redactResponse(text, mimeType, this.#secrets, scrubWith(this.#secrets));
+  }
+
+  /** One value that a page gave to its console. It may be JSON. */
+  value(text: string): string {
+    return redactValue(text.slice(0, SLACK), "", scrubWith(this.#secrets));
+  }
+
   /** Learns the cookies and tokens in headers as they are reported, which may be long before their line is written. */
   noteHeaders(headers: Header[]): void {
     findHeaderCredentials(headers, this.#secrets.learnCredential);
+  }
+
+  /** Changes whenever the same text might be redacted differently. */
+  get version(): number {
+    return this.#secrets.version;
   }
 
   /** For the text of a page, since a picture cannot be scrubbed. */
@@ -109,7 +129,7 @@ export class Redactor {
 
   /** For text that goes elsewhere than the log. */
   text(text: string, limit = ORDINARY.string): string {
-    return this.#message(text, limit);
+    return cutEnd(this.#message(text, limit), limit);
   }
 
   /** For a call that is shown to a person. `scrubbed` says that it held a known secret. */
@@ -137,12 +157,14 @@ export class Redactor {
     if (typeof text === "string") this.#secrets.guessable.noteLogged(text);
   }
 
+  /** It may still be longer than `limit`. */
   #message(text: string, limit: number): string {
-    // Colour codes may sit inside a secret's copy, or be part of the secret.
-    const once = this.#scrub(text.slice(0, limit + SLACK));
-    const plain = stripVTControlCharacters(once);
-    const safe = redactUrlsIn(plain === once ? plain : this.#scrub(plain)).toWellFormed();
-    return safe.length > limit ? `${prefix(safe, limit - 1)}…` : safe;
+    return redactUrlsIn(this.#scrub(this.#withoutColour(text.slice(0, limit + SLACK)))).toWellFormed();
+  }
+
+  /** Colour codes may be part of a secret, so those go first. The rest may sit inside a secret's copy. */
+  #withoutColour(text: string): string {
+    return /[\x1b\x9b]/.test(text) ? stripVTControlCharacters(this.#scrub(text)) : text;
   }
 
   #scrub(text: string): string {

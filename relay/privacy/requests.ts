@@ -6,21 +6,27 @@ import type { SecretStore } from "./store.ts";
 
 const MAX_HEADERS = 128;
 
-/** `Redactor.request`. A field that is not named here is scrubbed as plain text. */
-export function redactRequest(request: RequestLine, secrets: SecretStore, sentAt: number | undefined): RequestLine {
-  let { scrubbed } = request;
+/** `onScrubbed` hears that text was lost to a known secret. */
+export function scrubWith(secrets: SecretStore, onScrubbed: () => void = () => {}): Scrub {
   const text = (given: string): string => {
     const kept = secrets.scrub(given);
-    if (kept !== given) scrubbed = true;
+    if (kept !== given) onScrubbed();
     findUrlCredentials(kept, secrets.learnCredential);
     return kept;
   };
   const value = (given: string, key: string): string => {
     if (!secrets.isSecretValue(key, given)) return text(given);
-    scrubbed = true;
+    onScrubbed();
     return REDACTED;
   };
-  const scrub: Scrub = { text, value, onCredential: secrets.learnCredential };
+  return { text, value, onCredential: secrets.learnCredential };
+}
+
+/** `Redactor.request`. A field that is not named here is scrubbed as plain text. */
+export function redactRequest(request: RequestLine, secrets: SecretStore, sentAt: number | undefined): RequestLine {
+  let { scrubbed } = request;
+  const scrub = scrubWith(secrets, () => (scrubbed = true));
+  const { text, value } = scrub;
   const sent: Scrub = {
     ...scrub,
     value(given, key) {
@@ -31,13 +37,14 @@ export function redactRequest(request: RequestLine, secrets: SecretStore, sentAt
   const redactHeaders = (list: Header[]): Header[] =>
     list.slice(0, MAX_HEADERS).map((header) => redactHeader(header, scrub));
 
-  const { at, tab, type, method, link, url, headers, body, response, ...unlisted } = request;
+  const { at, tab, worker, type, method, link, url, headers, body, response, ...unlisted } = request;
   findHeaderCredentials([...headers, ...(response?.headers ?? [])], secrets.learnCredential);
   const contentType = headers.find(({ name }) => /^content-type$/i.test(name))?.value ?? "";
   const kept = body?.text === undefined ? undefined : redactBody(body.text, contentType, sent);
   const result: RequestLine = {
     at,
     tab,
+    ...(worker && { worker }),
     type,
     method,
     url: redactRequestUrl(url, sent),
@@ -47,11 +54,12 @@ export function redactRequest(request: RequestLine, secrets: SecretStore, sentAt
     ...(body && { body: { length: body.length, ...(kept !== undefined && { text: kept }) } }),
   };
   if (response) {
-    const { headers: answered, redirect, ...rest } = response;
+    const { headers: answered, redirect, body: content, ...rest } = response;
     result.response = {
       ...mapStrings(rest, text),
       headers: redactHeaders(answered),
       ...(redirect && { redirect: redactRequestUrl(redirect, scrub) }),
+      ...(content && { body: content }),
     };
   }
   return scrubbed ? { ...result, scrubbed } : result;

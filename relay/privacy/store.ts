@@ -111,9 +111,14 @@ export class SecretStore {
   }
 
   scrub(text: string): string {
+    return this.scrubKnown(text, tokensIn(text));
+  }
+
+  /** Looks for no new tokens besides those given. */
+  scrubKnown(text: string, tokens: readonly string[] = []): string {
     if (this.#isFull && text !== "") return REDACTED;
     // Learned before anything is replaced, so that no gap hides a token's form.
-    for (const token of tokensIn(text)) this.#learnToken(token);
+    for (const token of tokens) this.#learnToken(token);
     return this.guessable.scrub(this.#scrubber.scrub(text));
   }
 

@@ -42,7 +42,7 @@ const LANDMARK = new RegExp(
 const MIN_LENGTH = 16;
 
 /** Letters and digits, or the two cases, change places as they do in no word or name. */
-function looksRandom(text: string): boolean {
+export function looksRandom(text: string): boolean {
   const changes = (pattern: RegExp): number => text.match(pattern)?.length ?? 0;
   return changes(/\d(?=[a-z])|[a-z](?=\d)/gi) >= 3 || changes(/[a-z](?=[A-Z\d])|[A-Z](?=[a-z\d])/g) >= text.length / 3;
 }
@@ -61,12 +61,19 @@ function announced(text: string): string[] {
   return tokens;
 }
 
+/** The tokens that a text gives away by their form. */
+export function knownTokensIn(text: string): string[] {
+  return [
+    ...(text.match(KNOWN_FORM) ?? []),
+    ...(text.match(PRIVATE_KEY) ?? []).flatMap((key) => key.match(/[A-Za-z\d+/=]{16,}/g) ?? []),
+  ];
+}
+
 /** The tokens that a text gives away by their form or by what stands before them. */
 export function tokensIn(text: string): string[] {
   if (text.length < MIN_LENGTH) return [];
   return [
-    ...(text.match(KNOWN_FORM) ?? []),
-    ...(text.match(PRIVATE_KEY) ?? []).flatMap((key) => key.match(/[A-Za-z\d+/=]{16,}/g) ?? []),
+    ...knownTokensIn(text),
     ...Array.from(text.matchAll(ONE_TIME_LINK), ([, token = ""]) => token).filter(looksRandom),
     ...announced(text),
   ];

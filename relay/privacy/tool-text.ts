@@ -1,6 +1,6 @@
 import type { JsonObject, Loose } from "../../common/json.ts";
 import { mapStrings, mapValues, stringsIn } from "../../common/json.ts";
-import type { Call } from "../../protocol/lines.ts";
+import type { Call, WhyWithheld } from "../../protocol/lines.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { CODE_KEYS, factsOf, isScriptUrl } from "../../protocol/tools.ts";
 import { type ArgJudge, UNDECIDED, withholdArgs } from "./args.ts";
@@ -17,6 +17,8 @@ export interface ToolUse {
   acts: boolean;
   /** It is one op of the call, or of no call. What this one did not type, a later one may. */
   op?: { via: string } | undefined;
+  /** Its arguments are kept even if it reads. */
+  full?: boolean;
 }
 
 /** What is known of a use of a tool once it has ended. */
@@ -30,11 +32,12 @@ export interface ToolOutcome {
   tab: string | undefined;
   /** What its tabs' secret fields hold is now known. */
   fieldsRead: boolean;
+  hasDialog?: boolean;
   /** It was stopped on a page with a secret field, so its code may hold a secret that no field has seen. */
   stoppedNearSecret: boolean;
 }
 
-const hasArgs = ({ acts, op }: ToolUse): boolean => acts && op?.via !== "agentenv";
+const hasArgs = ({ acts, op, full = false }: ToolUse): boolean => (acts || full) && op?.via !== "agentenv";
 
 function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: SecretStore): JsonObject {
   return mapStrings(object, (value) =>
@@ -118,11 +121,11 @@ export function previewArgs(request: ToolUse, nearSecretField: boolean, secrets:
 export function callLine(
   line: Loose<Call>,
   request: ToolUse,
-  { ok, error, meta, result, typed, began, tab, fieldsRead, stoppedNearSecret }: ToolOutcome,
+  { ok, error, meta, result, typed, began, tab, fieldsRead, hasDialog, stoppedNearSecret }: ToolOutcome,
   secrets: SecretStore,
 ): Loose<Call> {
   // A fill that fails, or that sets the value by script, sends no input to check.
-  const untypedIsSafe = (text: string): boolean => ok && fieldsRead && !secrets.has(text);
+  const untypedIsSafe = (text: string): boolean => (ok || !request.acts) && fieldsRead && !secrets.has(text);
   let hasCode = false;
   const judge: ArgJudge = {
     keepTyped(text, field) {
@@ -133,7 +136,7 @@ export function callLine(
       }
       // A code typed across six boxes is whole in none of them.
       if (text.length > 1 && typed.wasTyped(text, "secret")) secrets.learnTyped(text, tab);
-      return typed.isCertain && !typed.touchesWithheld(text) && untypedIsSafe(text);
+      return (typed.isCertain || !request.acts) && !typed.touchesWithheld(text) && untypedIsSafe(text);
     },
     keepCode() {
       hasCode = true;
@@ -159,6 +162,13 @@ export function callLine(
   };
 
   const keepResult = fieldsRead && !factsOf(request.tool).credentials;
+  const unread: WhyWithheld | undefined = fieldsRead ? undefined : hasDialog ? "dialog" : "unreadable";
+  const whyArgs = (): WhyWithheld =>
+    typed.found("secret") ? "secret_field" : (unread ?? (ok || typed.withheld.length > 0 ? "unchecked" : "not_typed"));
+  const withheld: NonNullable<Call["withheld"]> = {
+    ...(JSON.stringify(args ?? {}).includes('{"length":') && { args: whyArgs() }),
+    ...(result !== undefined && !keepResult && { result: unread ?? "credentials" }),
+  };
   // The URL is the tab's, and is scrubbed like the same URL in any other line.
   const isExempt = (field: string): boolean => field === "url" || isVerbatimInAction(field);
   const rest = mapValues(line, (value, field) =>
@@ -170,6 +180,7 @@ export function callLine(
     args: args && stoppedNearSecret ? withoutLiterals(args) : args,
     meta: meta && scrubStrings(meta, own, secrets),
     result: result === undefined ? undefined : keepResult ? scrubOwn(result) : lengthOf(result),
+    withheld: Object.keys(withheld).length > 0 ? withheld : undefined,
     scrubbed: typed.found("echo") ? true : undefined,
   };
 }

@@ -6,6 +6,8 @@ import type { Session, SessionOwner } from "../cdp/session.ts";
 import { isSilentCall, type Mark, type Report } from "../page/reports.ts";
 import { isBlank, type TabSettings, type TabState } from "./tab.ts";
 
+const CONSOLE_EVENTS = new Set(["Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded"]);
+
 const rendererOf = (session: Session): string => session.target?.targetId ?? "";
 
 /** The relay's own sessions on one tab. It keeps the tab's state, and turns their CDP events into the tab's events. */
@@ -33,9 +35,9 @@ export class TabWatch implements SessionOwner {
 
   onEvent(session: Session, message: Message): void {
     const { method = "", bytes } = message;
-    // A page's own console can be loud, and so can the debugger. Neither is worth a parse.
-    if (method === "Runtime.consoleAPICalled" ? !bytes.includes(this.#tab.script.name) : method.startsWith("Debugger."))
-      return;
+    if (method.startsWith("Debugger.")) return;
+    if (CONSOLE_EVENTS.has(method) && !bytes.includes(this.#tab.script.name))
+      return void this.#tab.emit("console", message, rendererOf(session));
     if (method.startsWith("Runtime.")) this.#onWorldEvent(session, message.event);
     else if (method.startsWith("Network.")) this.#tab.emit("network", session, message.event);
     else this.#onPageEvent(session, message.event);

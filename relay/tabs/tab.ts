@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
 import type { OpenDialog } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
-import type { CdpEvent } from "../cdp/message.ts";
+import type { CdpEvent, Message } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
 import { readFields } from "../page/field-reader.ts";
 import { findFocus } from "../page/focus-probe.ts";
@@ -25,6 +25,8 @@ export interface TabEvents {
   /** The relay has a session on the page, a frame or a worker, which waits until the listeners have returned. */
   attached: [session: Session];
   network: [session: Session, event: CdpEvent];
+  /** Not parsed yet, since a page's console can be loud. */
+  console: [message: Message, renderer: string];
   report: [report: Report, renderer: string, world: number];
   mark: [mark: Mark, renderer: string, world: number, stack: Protocol.Runtime.StackTrace | undefined];
   worldEnded: [renderer: string, world: number];

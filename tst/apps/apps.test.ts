@@ -28,7 +28,7 @@ async function printed(...args) {
 describe.each(Object.keys(APPS))("%s", (name) => {
   let run;
   beforeAll(async () => {
-    run = await recordApp(name, { flags: ["--network", "--keep-results"] });
+    run = await recordApp(name, { flags: ["--full"] });
   });
 
   const leaksIn = (texts) =>

@@ -4,11 +4,12 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { chromium } from "playwright-core";
 import { checkOut } from "../../dist/cli/demo/agent.js";
 import { SHOP_ACCOUNT, startShop } from "../../dist/cli/demo/shop.js";
+import { findChromium } from "../../dist/relay/index.js";
 import { recordShop } from "../support/demo-run.ts";
 import { CLI, mcpAgent } from "../support/service.ts";
 import { tempFolder } from "../support/util.ts";
 import { contendersOf, directBrowser, withContenders } from "./contenders.ts";
-import { interleave, report, reportRatios, timed } from "./measure.ts";
+import { interleave, ratio, report, reportRatios, timed } from "./measure.ts";
 
 async function buy(page, url) {
   await page.goto(`${url}/login`);
@@ -41,28 +42,55 @@ export async function flow() {
   await Promise.all([shop.close(), traced.stop()]);
 }
 
-/** Both on stdio. Playwright MCP alone links to its snapshots, which its agent then reads. */
+const PLAIN = [
+  resolve("node_modules/@playwright/mcp/cli.js"),
+  "--no-webmcp",
+  "--headless",
+  "--executable-path",
+  findChromium(),
+];
+if (process.getuid?.() === 0) PLAIN.push("--no-sandbox");
+
+/** Each on stdio, with a Chromium of its own. */
+export const SERVERS = {
+  plain: PLAIN,
+  tracing: [...PLAIN, "--caps=devtools"],
+  tabtrail: [CLI, "mcp"],
+  "--full": [CLI, "mcp", "--full"],
+};
+
+/** Plain Playwright MCP links to its snapshots, which its agent then reads. `marker` is in its processes' environment. */
+export async function stdioAgent(args) {
+  const [cwd, marker] = [tempFolder(), tempFolder()];
+  const env = { ...process.env, TMPDIR: marker, PWTEST_SOCKETS_DIR: marker };
+  const words = args.includes("--headless") ? [...args, "--user-data-dir", join(marker, "profile")] : args;
+  const agent = await mcpAgent(
+    new StdioClientTransport({ command: process.execPath, args: words, cwd, env, stderr: "ignore" }),
+  );
+  const attempt = async (name, given) => {
+    const { text, isError } = await agent.attempt(name, given);
+    return { isError, text: text.replace(/\[Snapshot\]\((.+)\)/, (_, path) => readFileSync(join(cwd, path), "utf8")) };
+  };
+  if (args.includes("--caps=devtools")) await agent.call("browser_start_tracing");
+  const callTool = async (request) => {
+    const { text, isError } = await attempt(request.name, request.arguments);
+    return { isError, content: [{ type: "text", text }] };
+  };
+  return { ...agent, attempt, callTool, marker };
+}
+
 export async function session() {
-  const [shop, ...browsers] = await Promise.all([startShop(), directBrowser(), directBrowser()]);
-  const alone = ({ url }) => [resolve("node_modules/@playwright/mcp/cli.js"), "--cdp-endpoint", url, "--no-webmcp"];
-  const commands = { "Playwright MCP": alone(browsers[0]), control: alone(browsers[1]), tabtrail: [CLI, "mcp"] };
+  const shop = await startShop();
   const agents = [];
-  const contenders = await contendersOf(commands, async (args) => {
-    const cwd = tempFolder();
-    const agent = await mcpAgent(
-      new StdioClientTransport({ command: process.execPath, args, cwd, env: process.env, stderr: "ignore" }),
-    );
+  const contenders = await contendersOf(SERVERS, async (args) => {
+    const agent = await stdioAgent(args);
     agents.push(agent);
-    const callTool = async (request) => {
-      const { text, isError } = await agent.attempt(request.name, request.arguments);
-      const inlined = text.replace(/\[Snapshot\]\((.+)\)/, (_, path) => readFileSync(join(cwd, path), "utf8"));
-      return { isError, content: [{ type: "text", text: inlined }] };
-    };
-    return () => timed(() => checkOut({ callTool }, shop.url));
+    return () => timed(() => checkOut(agent, shop.url));
   });
-  reportRatios("a ten-call MCP checkout, frames on", await interleave(contenders, 15), { tabtrail: "at most 1.10" });
+  const times = await interleave(contenders, 9);
+  reportRatios("a ten-call MCP checkout, pictures on", times, { tabtrail: "at most 1.10" });
+  report("  --full / tracing", ratio(times, "--full", "tracing"), "at most 1");
   await Promise.all([shop, ...agents].map((each) => each.close()));
-  await Promise.all(browsers.map((browser) => browser.stop()));
 }
 
 export async function size() {

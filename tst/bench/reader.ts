@@ -1,11 +1,14 @@
+import { appendFileSync, cpSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { findChromium } from "../../dist/relay/index.js";
+import { framesOf, requestsOf } from "../support/beside.ts";
 import { recordShop, replayOnShop } from "../support/demo-run.ts";
 import { writeLongLog } from "../support/long-log.ts";
 import { CLI, runCli, spawnCli } from "../support/service.ts";
-import { tempFolder, until } from "../support/util.ts";
+import { fileLines, tempFolder, until } from "../support/util.ts";
+import { reportUrl } from "../support/viewer.ts";
 import { interleave, quantile, ratio, report, reportRatios, runMeasured, timed } from "./measure.ts";
 
 const longLog = (lines) => writeLongLog(join(tempFolder(), "run.jsonl"), lines);
@@ -62,6 +65,57 @@ export async function viewer() {
     );
   }
   served.child.kill();
+  await browser.close();
+}
+
+/** A --full run of the shop, over and over, each time with pictures of its own. */
+async function longFullRun(calls) {
+  const run = await recordShop(undefined, ["--full"]);
+  const logDir = tempFolder();
+  const [start, ...body] = fileLines(run.logDir).filter((line) => !line.stop);
+  const lapMs = Date.parse(body.at(-1).at) - Date.parse(start.at) + 1000;
+  cpSync(join(run.logDir, "bodies"), join(logDir, "bodies"), { recursive: true });
+  mkdirSync(join(logDir, "frames"));
+  const files = {
+    "browser-log.jsonl": body,
+    "frames/index.jsonl": framesOf(run),
+    "browser-network.jsonl": requestsOf(run),
+  };
+  writeFileSync(join(logDir, "browser-log.jsonl"), `${JSON.stringify(start)}\n`);
+  for (let lap = 0; lap * run.calls.length < calls; lap++) {
+    const move = (key, value) => {
+      if (/^(seq|for|entry|after)$/.test(key)) return value + lap * body.length;
+      if (key === "at") return new Date(Date.parse(value) + lap * lapMs).toISOString();
+      if (!/^\w{32}\.jpg$/.test(value)) return value;
+      const copy = String(lap).padStart(6, "0") + value.slice(6);
+      cpSync(join(run.logDir, "frames", value), join(logDir, "frames", copy));
+      return copy;
+    };
+    for (const [name, lines] of Object.entries(files))
+      appendFileSync(
+        join(logDir, name),
+        lines.map((line) => `${JSON.stringify(JSON.parse(JSON.stringify(line), move))}\n`).join(""),
+      );
+  }
+  return logDir;
+}
+
+export async function fullReport() {
+  const url = await reportUrl(await longFullRun(4000));
+  const browser = await chromium.launch({ executablePath: findChromium(process.env.TABTRAIL_CHROMIUM) });
+  const [usable, whole] = [[], []];
+  for (let round = 0; round < 5; round++) {
+    const page = await browser.newPage();
+    usable.push(
+      await timed(() => page.goto(url, { waitUntil: "commit" }).then(() => page.locator("article").waitFor())),
+    );
+    whole.push(usable.at(-1) + (await timed(() => page.waitForLoadState())));
+    await page.close();
+  }
+  const seconds = (times) => `${(quantile(times, 0.5) / 1000).toFixed(2)} s`;
+  const megabytes = Math.round(statSync(new URL(url)).size / 1e6);
+  report(`a --full report of 4,000 calls, ${megabytes} MB: its first call is shown`, seconds(usable), "under 2 s");
+  report("  all of it has been read", seconds(whole));
   await browser.close();
 }
 

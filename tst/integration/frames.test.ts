@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { framesOf } from "../support/beside.ts";
 import { checker } from "../support/schemas.ts";
 import { serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
@@ -15,10 +16,6 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([service.stop(), site.close()]));
 
-function framesOf({ logDir }) {
-  const index = join(logDir, "frames/index.jsonl");
-  return existsSync(index) ? (readFileSync(index, "utf8").match(/.+\n/g) ?? []).map((line) => JSON.parse(line)) : [];
-}
 async function frameAfter(work, on = service) {
   const entry = await on.inCall({}, work);
   return until(() => framesOf(on).find((frame) => frame.entry === entry), "the call's frame");
@@ -34,18 +31,6 @@ test("an acting call gets a JPEG, an identical one is stored once, and a reading
   expect((await show("<h1>Other</h1>")).file).not.toBe(first.file);
   expect(framesOf(service).filter(({ entry }) => entry === reading)).toEqual([]);
   expect(framesOf(service).flatMap(checker("frame"))).toEqual([]);
-});
-
-test("a click is marked on the page that it was on, allowing for a scroll since its picture", async () => {
-  const link = `<body style="margin: 0; height: 3000px"><a href="/next" style="position: absolute; top: 300px; left: 100px; padding: 20px">Go</a>`;
-  const before = await show(link);
-  const [width, height] = await tab.evaluate("scrollTo(0, 200), [innerWidth, innerHeight]");
-  const { click, file } = await frameAfter(async () => {
-    await tab.click(110, 110);
-    await service.find("tabs", ({ url }) => url.endsWith("/next"));
-  });
-  expect(file).not.toBe(before.file);
-  expect(click).toEqual({ file: before.file, x: expect.closeTo(110 / width, 3), y: expect.closeTo(310 / height, 3) });
 });
 
 test("a masked secret is no obstacle, and one that is shown is", async () => {
@@ -69,7 +54,7 @@ test.each([
 ])("a page with a learned secret in %s gets no picture", async (_where, html) => {
   await show(`<input type="password" value="${SECRET}">`);
   const pictures = readdirSync(join(service.logDir, "frames"));
-  expect(await show(html())).toEqual({ entry: expect.any(Number), missing: "secret_text" });
+  expect(await show(html())).toEqual({ entry: expect.any(Number), before: expect.any(String), missing: "secret_text" });
   expect(readdirSync(join(service.logDir, "frames"))).toEqual(pictures);
 });
 

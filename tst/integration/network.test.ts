@@ -1,7 +1,8 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { once } from "node:events";
 import { har as validateHar } from "har-validator";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { WebSocketServer } from "ws";
+import { requestsOf } from "../support/beside.ts";
 import { PASSWORD, recordShop } from "../support/demo-run.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { checker } from "../support/schemas.ts";
@@ -18,10 +19,7 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([service.stop(), site.close()]));
 
-const requests = () =>
-  (readFileSync(join(service.logDir, "browser-network.jsonl"), "utf8").match(/.+\n/g) ?? []).map((line) =>
-    JSON.parse(line),
-  );
+const requests = () => requestsOf(service);
 const recorded = (end) => until(() => requests().find(({ url }) => url.endsWith(end)), `a request for ${end}`);
 const header = ({ headers }, wanted) => headers.find(({ name }) => name.toLowerCase() === wanted)?.value;
 
@@ -74,6 +72,7 @@ test("a fetch is credited to the click or script that sent it, after a timer too
     [undefined, undefined],
     [undefined, undefined],
   ]);
+  expect(found.map(({ during }) => during?.length)).toEqual([undefined, undefined, undefined, 1, 1]);
 });
 
 test("frames from another site, workers, downloads and failures are recorded", async () => {
@@ -152,7 +151,47 @@ test("a body that is a blob, or has a file in it, is kept; so is the request tha
   expect((await recorded("/with-file")).body.text).toMatch(/name="n"\s+1\s.*filename="cv.txt"(?!.*my life)/s);
   const cdp = await service.cdp();
   const entry = await service.inCall({}, () => cdp.send("Target.createTarget", { url: `${site.origin}/created` }));
-  expect(await recorded("/created")).toMatchObject({ type: "Document", for: entry });
+  const created = await recorded("/created");
+  expect(created).toMatchObject({ type: "Document", for: entry, response: { status: 200 } });
+  expect([header(created, "accept"), header(created.response, "content-type")]).toEqual(
+    Array(2).fill(expect.stringMatching(/^text\/html/)),
+  );
+  await cdp.send("Target.createTarget", { url: `${site.origin}/redirect?to=/sent-on` });
+  expect(await recorded("/redirect?to=/sent-on")).toMatchObject({ response: { status: 302 } });
+  expect(await recorded(`${site.origin}/sent-on`)).toMatchObject({ response: { status: 200 } });
+});
+
+test("a service worker's and a shared worker's requests are recorded, as having happened during the call", async () => {
+  const script = (path) =>
+    site.page("", {
+      headers: { "content-type": "text/javascript" },
+      whole: `fetch("${path}", { method: "POST", body: '{"n":1,"token":"t"}' })`,
+    });
+  await tab.goto(site.page(""));
+  const entry = await service.inCall({}, async () => {
+    await tab.evaluate(`navigator.serviceWorker.register("${script("/by-service")}", { scope: "/none/" });
+      self.shared = new SharedWorker("${script("/by-shared")}"); 0`);
+    await Promise.all([recorded("/by-service"), recorded("/by-shared")]);
+  });
+  for (const kind of ["service", "shared"]) {
+    const request = await recorded(`/by-${kind}`);
+    expect(request).toMatchObject({ worker: `${kind}_worker`, tab: "", during: [entry], response: { status: 200 } });
+    expect([request.body.text, request.for]).toEqual(['{"n":1,"token":"<redacted>"}', undefined]);
+  }
+});
+
+test("a WebSocket's opening is recorded, with its cause and without its token", async () => {
+  const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });
+  await once(server, "listening");
+  const url = `ws://127.0.0.1:${server.address().port}/chat?token=`;
+  await tab.goto(site.page(`<button style="width: 99px; height: 99px" onclick="new WebSocket('${url}s3cret-1234')">`));
+  const entry = await service.inCall({}, () => tab.click(30, 30));
+  const opening = await recorded(`${url}<redacted>`);
+  expect(opening).toMatchObject({ type: "WebSocket", for: entry, link: "input", response: { status: 101 } });
+  expect(header(opening, "upgrade")).toBe("websocket");
+  await tab.evaluate("new WebSocket('ws://127.0.0.1:9/nobody'), 0");
+  expect((await recorded("/nobody")).error).toMatch(/net::ERR/);
+  server.close();
 });
 
 test("requests open at the stop are written, one that its page has yet to report too, and every line fits the schema", async () => {
@@ -161,7 +200,7 @@ test("requests open at the stop are written, one that its page has yet to report
   await busy.goto(page);
   await recorded(page);
   await tab.evaluate("fetch('/hang'), 0");
-  // A page reports its requests when its task ends. The socket, which is not recorded, says that the task has begun.
+  // A page reports its requests when its task ends. The socket says that the task has begun.
   await busy.evaluate(`setTimeout(() => { new WebSocket("/busy");
     for (const end = Date.now() + 500; Date.now() < end; ); fetch("/hang?unreported") })`);
   await until(() => site.received("/hang") && site.received("/busy"));

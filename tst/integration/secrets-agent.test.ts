@@ -23,7 +23,7 @@ beforeAll(async () => {
     "SHOP_KEY",
     "--secrets",
     file,
-    "--keep-results",
+    "--full",
     "--log-level",
     "debug",
   ];

@@ -9,7 +9,7 @@ let service;
 let site;
 let client;
 beforeAll(async () => {
-  [service, site] = await Promise.all([serve(["--keep-scripts"]), startSite()]);
+  [service, site] = await Promise.all([serve(["--keep-scripts", "--full"]), startSite()]);
   client = await service.cdp();
 });
 afterAll(() => Promise.all([service.stop(), site.close()]));

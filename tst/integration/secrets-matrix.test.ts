@@ -14,7 +14,7 @@ let newBytes;
 const secrets = [];
 
 beforeAll(async () => {
-  [service, site] = await Promise.all([serve(["--secret-field", ".pin", "--network"]), startSite()]);
+  [service, site] = await Promise.all([serve(["--secret-field", ".pin", "--full"]), startSite()]);
   const browser = await chromium.connectOverCDP((await service.relay.cdp({ user: "raw" })).http_url);
   page = await browser.contexts()[0].newPage();
   page.on("dialog", (dialog) => void dialog.dismiss().catch(() => {}));

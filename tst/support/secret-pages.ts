@@ -55,7 +55,7 @@ export function fieldPage(site, { attributes, place, leak }) {
     </script>`,
   };
   const listener = `<script>onmessage = ({ data: value }) => {
-    fetch("/sink", { method: "POST", body: value, keepalive: true }); ${action ?? ""} }</script>`;
+    console.log("sent", { value }); fetch("/sink", { method: "POST", body: value, keepalive: true }); ${action ?? ""} }</script>`;
   return site.page(listener + PLACES[place](site, form));
 }
 
@@ -72,7 +72,7 @@ export function newBytesOf(service) {
     await service.relay.record();
     const output = service.output.stdout + service.output.stderr;
     const files = filesUnder(service.logDir)
-      .filter((path) => !/\.(jpg|new)$/.test(path))
+      .filter((path) => !/\.(jpg|png|new)$/.test(path))
       .map((path) => gain(path, statSync(path).size, (from) => bytesFrom(path, from)));
     return [...files, gain("output", output.length, (from) => output.slice(from))].join("\n");
   };

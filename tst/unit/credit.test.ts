@@ -93,14 +93,23 @@ describe("a call's tab", () => {
 
   test.each([
     ["AAB", "A"],
-    ["ABBA", "A"],
-    ["ABAB", "B"],
-  ])("without input, of commands to %s is %s: most commands, the later on a tie", async (order, expected) => {
+    ["ABBA", undefined],
+    ["ABBAB", "B"],
+  ])("without input, of commands to %s is %s: most commands, and none on a tie", async (order, expected) => {
     const { begin, end, command } = ledger();
     const tabs = { A: newTab("A"), B: newTab("B") };
     const entry = begin();
     for (const id of order) await command("Runtime.evaluate", { tab: tabs[id] });
     expect((await end(entry)).tab).toBe(expected);
+  });
+
+  test("is absent when a command that is left over from an overlap went to one of several tabs", async () => {
+    const { begin, end, command } = ledger();
+    const [entry, other] = [begin(), begin()];
+    await command("Runtime.evaluate", { tab: newTab("A") });
+    await end(other);
+    await command("Runtime.evaluate", { tab: newTab("B") });
+    expect(await end(entry)).not.toHaveProperty("tab");
   });
 
   test("is absent when all its commands were shared", async () => {

@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ContentStore } from "../../relay/evidence/content-store.ts";
 import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
-import { PictureStore } from "../../relay/evidence/picture-store.ts";
+import { SideFile } from "../../relay/evidence/side-file.ts";
+import { framesOf } from "../support/beside.ts";
 import { tempFolder } from "../support/util.ts";
 
 const file = expect.stringMatching(/\.jpg$/);
@@ -19,13 +20,16 @@ test.each([
   const logDir = tempFolder();
   const tab = { documents: 0 };
   let shots = 0;
-  const filmstrip = new Filmstrip(new PictureStore(logDir, 1000, console), async () => {
+  const store = new ContentStore(join(logDir, "frames"), 1000, console);
+  const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const shoot = async () => {
     if (meanwhile.inputs) filmstrip.noteInput(tab);
     tab.documents = meanwhile.documents ?? 0;
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
-    return { picture: Buffer.from("picture"), view: { document: tab.documents } };
-  });
-  filmstrip.add({ seq: 7, tab });
+    return { bytes: Buffer.from("picture"), document: tab.documents, boxes: {} };
+  };
+  filmstrip.watch(tab, { shoot, shootOnceLoaded: shoot, pictureAt() {} });
+  filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
   await filmstrip.finish();
-  expect(JSON.parse(readFileSync(join(logDir, "frames", "index.jsonl"), "utf8"))).toEqual({ entry: 7, ...expected });
+  expect(framesOf({ logDir })).toEqual([{ entry: 7, ...expected }]);
 });

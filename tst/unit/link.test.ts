@@ -68,7 +68,7 @@ test("an isolated user whose context could not be made gets one on its next try"
     listen: (onMessage) => (listener = onMessage),
     send: ([message]) => listener(Buffer.from(JSON.stringify({ id: JSON.parse(message).id, ...replies.shift() }))),
   };
-  const browser = new LiveBrowser(transport, { recorder: { commitDrafts() {} }, limits: {} });
+  const browser = new LiveBrowser(transport, { recorder: { commitDrafts() {} }, limits: {}, evidence: {} });
   const user = { name: "ada", isolated: true };
   await expect(browser.isolationOf(user)).rejects.toThrow("createBrowserContext failed");
   expect(await browser.isolationOf(user)).toBeInstanceOf(Isolation);

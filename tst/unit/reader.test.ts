@@ -106,6 +106,24 @@ const RUN = [
   { seq: 19, browser: { event: "crashed" } },
 ];
 
+const entriesFound = async (run, kind, options) =>
+  (await summarize(logFile(chained(run)), options)).findings.find((finding) => finding.kind === kind)?.entries;
+
+test("a role's way to its first page is no shortcut, in each episode, unless the harness opened a page", async () => {
+  const goTo = (seq, fields) => call(seq, { tool: "browser_navigate", args: { url: "http://shop.test/" }, ...fields });
+  const run = [START, goTo(2, { ok: false }), goTo(3), goTo(4), goTo(5, { who: "b" }), { seq: 6, reset: {} }, goTo(7)];
+  run.push({ seq: 8, reset: {} }, navigated(9, { by: "agentenv" }), goTo(10));
+  expect(await entriesFound(run, "url")).toEqual([4, 10]);
+  expect(await entriesFound(run, "url", { filter: { entries: [[4, 5]] } })).toEqual([4]);
+});
+
+test("a refused host counts once for a call, whatever it refused and however the call ended", async () => {
+  const refused = { ok: false, reason: "refused" };
+  const run = [command(2, { for: 1, ...refused, guard: "refused" }), call(1, refused)];
+  run.push(navigated(4, { event: "blocked", by: "command", for: 3 }), call(3, { ok: false, error: "net::ERR_SOCKS" }));
+  expect([await entriesFound(run, "refused"), await entriesFound(run, "failed")]).toEqual([[1, 4], undefined]);
+});
+
 test("findings tell the infrastructure's failures, shortcuts and doubts from one another", async () => {
   const { findings, totals, roles } = await summarize(logFile(chained(RUN)));
   expect(Object.fromEntries(findings.map(({ kind, entries }) => [kind, entries]))).toEqual({
@@ -115,7 +133,7 @@ test("findings tell the infrastructure's failures, shortcuts and doubts from one
     refused: [16],
     failed: [11],
     script: [3, 6],
-    url: [2, 8],
+    url: [8],
     outside: [14],
     overlap: [11, 12],
     scrubbed: [12],

@@ -1,3 +1,4 @@
+import { isList } from "../../../common/json.ts";
 import type { Credit } from "../../../protocol/lines.ts";
 import { duringOf, type TabLine } from "../../log/model.ts";
 
@@ -13,10 +14,12 @@ export type CauseCounts = Record<Cause["by"], number>;
 
 export const noCauses = (): CauseCounts => ({ call: 0, shared: 0, command: 0, harness: 0, page: 0 });
 
-export function causeOf(credit: Credit | undefined, entry: number | undefined): Cause {
+export function causeOf(credit: Credit | undefined, entry: number | undefined, during?: unknown): Cause {
   if (typeof credit === "number") return { by: "call", call: credit };
   if (Array.isArray(credit)) return { by: "shared", calls: credit.filter(Number.isSafeInteger) };
-  return typeof entry === "number" ? { by: "command", entry } : { by: "page", during: [] };
+  return typeof entry === "number"
+    ? { by: "command", entry }
+    : { by: "page", during: isList(during) ? (during.filter(Number.isSafeInteger) as number[]) : [] };
 }
 
 export function causeOfEvent({ tab }: TabLine): Cause {

@@ -1,3 +1,4 @@
+import { splitError } from "../../../protocol/call-log.ts";
 import type { Line, Reason } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import {
@@ -10,7 +11,7 @@ import {
   showText,
   type TabLine,
 } from "../../log/model.ts";
-import { describeCall, describeOutcome } from "../../log/words.ts";
+import { describeCall, describeOutcome, withoutColour } from "../../log/words.ts";
 import { type Cause, type CauseCounts, causeOf, causeOfEvent, noCauses } from "./cause.ts";
 import { type Dialog, type DialogNote, dialogsOf } from "./dialogs.ts";
 import { changesState, type Endpoint, endpointsOf } from "./endpoints.ts";
@@ -40,7 +41,7 @@ export interface Failure {
   words: string;
   outcome: string;
   reason?: Reason;
-  /** Its first line. */
+  /** Its first line, and the cause that its call log gives. */
   error: string;
 }
 
@@ -73,13 +74,9 @@ const MAX_NOTES = 10_000;
 
 /** Playwright MCP puts a Markdown heading above an error, and colours parts of it. */
 function firstLineOf(error: unknown): string {
-  const lines = showText(error).replace(/\p{Cc}\[[\d;]*m/gu, "");
-  return brief(
-    lines
-      .split(/\r?\n/)
-      .find((line) => !/^\s*(#+ Error\s*)?$/.test(line))
-      ?.trim(),
-  );
+  const { message, cause } = splitError(withoutColour(showText(error)));
+  const first = message.split(/\r?\n/).find((line) => !/^\s*(#+ Error\s*)?$/.test(line));
+  return brief([first?.trim(), cause].filter(Boolean).join(" "));
 }
 
 /** Takes notes on entries and requests, which may come in any order, and works out the story from them. */

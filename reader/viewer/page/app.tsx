@@ -1,119 +1,127 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { FindingKind } from "../../analysis/findings.ts";
-import type { Step } from "../../analysis/steps.ts";
-import { Detail } from "./detail.tsx";
+import { linesOf, type Step } from "../../analysis/steps.ts";
+import { candidatesOf } from "../../log/model.ts";
+import { Detail, SharedEntry } from "./detail.tsx";
 import { Filmstrip } from "./filmstrip.tsx";
 import { FindingsBar, Header } from "./header.tsx";
-import { fitsSearch, toneOf } from "./labels.ts";
+import { toneOf } from "./labels.ts";
 import { Lanes } from "./lanes.tsx";
+import { fitsSearch } from "./search.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { StepList } from "./step-list.tsx";
+import { type Address, useAddress } from "./use-address.ts";
+import { useKeys } from "./use-keys.ts";
 
 const PLAY_MS = 900;
 
-const entryInUrl = (): number | undefined => Number(/^#(?:entry=)?(\d+)$/.exec(location.hash)?.[1]) || undefined;
+const entrySought = (search: string): number | undefined => Number(/^#(\d+)$/.exec(search.trim())?.[1]) || undefined;
 
-function shownSteps(log: ShownLog, kind: FindingKind | undefined, query: string): Step[] {
-  const found = log.summary.findings.find((finding) => finding.kind === kind)?.entries;
-  const chosen = found && new Set(found.map(log.stepOf));
-  const entry = /^#(\d+)$/.exec(query.trim())?.[1];
-  if (entry) return [log.stepOf(Number(entry)) ?? []].flat();
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  return log.steps.filter((step) => (chosen?.has(step) ?? true) && (words.length === 0 || fitsSearch(step, words)));
+function shownSteps(log: ShownLog, { search, finding }: Address): Step[] {
+  const found = log.summary.findings.find(({ kind }) => kind === finding)?.entries ?? [];
+  const chosen = new Set(found.map(log.stepOf));
+  const entry = entrySought(search);
+  if (entry) return [log.stepOf(entry) ?? []].flat();
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const isChosen = (step: Step): boolean => chosen.has(step) || (finding === "unsealed" && "cutOff" in step.line);
+  return log.steps.filter(
+    (step) => (!finding || isChosen(step)) && (words.length === 0 || fitsSearch(step, words, log)),
+  );
 }
 
 export function App({ log }: { log: ShownLog }): JSX.Element {
-  const [entry, setEntry] = useState(entryInUrl);
-  const [query, setQuery] = useState("");
-  const [kind, setKind] = useState<FindingKind>();
+  const [address, go] = useAddress();
   const [isPlaying, setPlaying] = useState(false);
   const search = useRef<HTMLInputElement>(null);
   const wasLive = useRef(false);
   wasLive.current ||= log.isLive;
 
-  const steps = useMemo(() => shownSteps(log, kind, query), [log, kind, query]);
+  const steps = useMemo(() => shownSteps(log, address), [log, address.search, address.finding]);
   // With nothing chosen: the newest call of a live run, else the first thing that went wrong.
   const opening = useMemo(() => {
     const calls = steps.filter((step) => step.kind === "call");
     if (wasLive.current) return calls.at(-1) ?? steps.at(-1);
     return calls.find((step) => toneOf(step) !== "ok") ?? calls[0] ?? steps[0];
   }, [steps]);
-  const selected = (entry === undefined ? undefined : log.stepOf(entry)) ?? opening;
+  const entry = address.entry ?? entrySought(address.search);
+  const holder = entry === undefined ? opening : log.stepOf(entry);
+  // An entry that calls share is none of theirs, so it is shown by itself.
+  const shared = holder && linesOf(holder).find((line) => line.seq === entry && candidatesOf(line).length > 1);
+  const selected = shared ? undefined : holder;
   const index = useMemo(() => (selected ? steps.indexOf(selected) : -1), [steps, selected]);
 
-  const select = (seq: number | undefined): void => {
-    setEntry(seq);
-    history.replaceState(null, "", seq === undefined ? location.pathname : `#${seq}`);
-  };
-  const goTo = (to: number): void => select(steps[Math.max(0, Math.min(steps.length - 1, to))]?.line.seq);
-  const nextCall = (): Step | undefined => steps.find((step, at) => at > index && step.kind === "call");
+  const place = holder?.line.seq ?? entry ?? 0;
+  const select = (step: Step | undefined): void => step && go({ entry: step.line.seq });
+  const next = (): void => select(steps.find(({ line }) => line.seq > place));
+  const previous = (): void => select(steps.findLast(({ line }) => line.seq < place));
+  const nextCall = (): Step | undefined => steps.find(({ kind, line }) => line.seq > place && kind === "call");
   const togglePlay = (): void => {
-    if (!isPlaying && !nextCall()) goTo(steps.findIndex((step) => step.kind === "call"));
+    if (!isPlaying && !nextCall()) select(steps.find(({ kind }) => kind === "call"));
     setPlaying(!isPlaying);
   };
+  const follow = (): void => go({ entry: undefined });
+  const showAll = (): void => {
+    const isNarrowed = address.search !== "" || address.finding !== "";
+    go({ search: "", finding: "", entry: entry ?? (isNarrowed ? selected?.line.seq : undefined) });
+    search.current?.blur();
+    document.querySelector<HTMLElement>(".rows")?.focus();
+  };
 
-  useLayoutEffect(() => {
-    document.title = `${log.name} · tabtrail`;
-    const onHash = (): void => setEntry(entryInUrl());
-    addEventListener("hashchange", onHash);
-    return () => removeEventListener("hashchange", onHash);
-  }, [log.name]);
-
+  useLayoutEffect(() => void (document.title = `${log.name} · tabtrail`), [log.name]);
   useEffect(() => {
     if (!isPlaying) return undefined;
-    const next = nextCall();
-    const timer = setTimeout(() => (next ? select(next.line.seq) : setPlaying(false)), PLAY_MS);
+    const call = nextCall();
+    const timer = setTimeout(() => (call ? select(call) : setPlaying(false)), PLAY_MS);
     return () => clearTimeout(timer);
-  }, [isPlaying, selected?.line.seq]);
+  }, [isPlaying, place]);
+  // Whoever goes to the newest call of a live run wants the next one too.
+  useEffect(() => {
+    if (log.isLive && address.entry !== undefined && address.entry === opening?.line.seq) follow();
+  }, [address.entry]);
+  useKeys([
+    [/^(ArrowDown|ArrowRight|j)$/, next],
+    [/^(ArrowUp|ArrowLeft|k)$/, previous],
+    [/^Home$/, () => select(steps[0])],
+    [/^End$/, () => (log.isLive ? follow() : select(steps.at(-1)))],
+    [/^ $/, togglePlay],
+    [/^\/$/, () => search.current?.select()],
+    [/^Escape$/, showAll],
+    [
+      /^Enter$/,
+      () =>
+        document.querySelector<HTMLElement>(document.activeElement === search.current ? ".rows" : "article")?.focus(),
+    ],
+  ]);
 
-  const onKey = useRef<(event: KeyboardEvent) => void>(() => {});
-  onKey.current = (event) => {
-    const isTyping = event.target === search.current;
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (isTyping && !/^(Escape|Enter|ArrowDown|ArrowUp)$/.test(event.key)) return;
-    const actions: [RegExp, () => void][] = [
-      [/^(ArrowDown|ArrowRight|j)$/, () => goTo(index + 1)],
-      [/^(ArrowUp|ArrowLeft|k)$/, () => goTo(index - 1)],
-      [/^Home$/, () => goTo(0)],
-      [/^End$/, () => (log.isLive ? select(undefined) : goTo(steps.length))],
-      [/^ $/, togglePlay],
-      [/^\/$/, () => search.current?.select()],
-      [/^Escape$/, () => (setQuery(""), setKind(undefined), search.current?.blur())],
-      [isTyping ? /^Enter$/ : /$^/, () => search.current?.blur()],
-    ];
-    const action = actions.find(([keys]) => keys.test(event.key));
-    if (!action) return;
-    event.preventDefault();
-    action[1]();
-  };
-  useLayoutEffect(() => {
-    const listener = (event: KeyboardEvent): void => onKey.current(event);
-    addEventListener("keydown", listener);
-    return () => removeEventListener("keydown", listener);
-  }, []);
-
-  const narrow = (change: () => void): void => {
-    change();
-    select(undefined);
-  };
+  const absent = log.isLive ? "is not on record yet" : "is not in this log, or has no row";
+  const nothing = log.steps.length > 0 ? "Nothing fits. Esc shows everything again." : "Nothing is on record yet.";
   return (
     <>
-      <Header log={log} query={query} search={search} onQuery={(text) => narrow(() => setQuery(text))} />
-      <FindingsBar log={log} chosen={kind} onChoose={(chosen) => narrow(() => setKind(chosen))} />
-      <Lanes log={log} selected={selected} onSelect={select} />
+      <Header
+        log={log}
+        query={address.search}
+        search={search}
+        onQuery={(text) => go({ search: text, entry: undefined })}
+      />
+      <FindingsBar log={log} chosen={address.finding} onChoose={(finding) => go({ finding, entry: undefined })} />
+      <Lanes log={log} selected={selected} onSelect={(seq) => go({ entry: seq })} />
       <main>
         <section class="steps" aria-label="Steps">
           <div class="transport">
-            <button type="button" title="Previous (←)" aria-label="Previous" onClick={() => goTo(index - 1)}>
+            <button type="button" title="Previous (←)" aria-label="Previous" onClick={previous}>
               ‹
             </button>
             <button type="button" class="play" title="Space" onClick={togglePlay}>
               {isPlaying ? "Pause" : "Play"}
             </button>
-            <button type="button" title="Next (→)" aria-label="Next" onClick={() => goTo(index + 1)}>
+            <button type="button" title="Next (→)" aria-label="Next" onClick={next}>
               ›
             </button>
+            {log.isLive && entry !== undefined && (
+              <button type="button" title="End" onClick={follow}>
+                Follow
+              </button>
+            )}
             <span class="faint">
               {index + 1 || "–"} of {steps.length.toLocaleString("en")}
               {steps.length < log.steps.length && " that fit"}
@@ -121,11 +129,22 @@ export function App({ log }: { log: ShownLog }): JSX.Element {
           </div>
           <StepList log={log} steps={steps} index={index} />
         </section>
-        {selected ? (
-          <Detail key={selected.line.seq} log={log} step={selected} entry={entry} />
+        {shared ? (
+          <SharedEntry log={log} line={shared} />
+        ) : selected ? (
+          <Detail key={selected.line.seq} log={log} step={selected} entry={entry}>
+            {index < 0 && (
+              <p class="note warn" role="status">
+                #{entry} does not fit the search or the finding that is chosen.{" "}
+                <button type="button" onClick={showAll}>
+                  Show everything
+                </button>
+              </p>
+            )}
+          </Detail>
         ) : (
-          <p class="empty">
-            {log.steps.length > 0 ? "Nothing fits. Esc shows everything again." : "Nothing is on record yet."}
+          <p class="empty" role="status">
+            {entry === undefined ? nothing : `#${entry} ${absent}.`}
           </p>
         )}
       </main>

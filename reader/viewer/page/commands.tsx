@@ -14,6 +14,11 @@ export const reveal = (element: Element | null): void => element?.scrollIntoView
 const isPlumbing = ({ action }: CommandLine): boolean =>
   action.ok !== false && /^(read|script)$/.test(methodKind(action.method));
 
+export const whyParamsWithheld = ({ action }: CommandLine): string =>
+  methodKind(action.method) === "script"
+    ? "a command's script is kept with --keep-scripts alone"
+    : "it went into a secret field, or may have, or is a body or a file";
+
 export function Commands({ commands, entry }: { commands: CommandLine[]; entry: number | undefined }): JSX.Element {
   const telling = commands.filter((line) => !isPlumbing(line) || line.seq === entry);
   const [showsAll, setShowsAll] = useState(telling.length === 0);
@@ -51,7 +56,10 @@ export function Commands({ commands, entry }: { commands: CommandLine[]; entry: 
               {candidatesOf(line).length > 1 && <span class="tag warn">shared</span>}
               <span class="aside">{action.ok ? duration(Number(action.ms) || 0) : describeOutcome(action)}</span>
             </summary>
-            <Value value={{ ...(error && { error }), ...params, ...(page && { "on page": page }) }} />
+            <Value
+              value={{ ...(error && { error }), ...params, ...(page && { "on page": page }) }}
+              why={whyParamsWithheld(line)}
+            />
           </details>
         );
       })}

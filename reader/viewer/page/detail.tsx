@@ -1,5 +1,7 @@
-import type { JSX } from "preact";
-import { candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../../log/model.ts";
+import type { ComponentChildren, JSX } from "preact";
+import type { Line } from "../../../protocol/lines.ts";
+import { whyWithheld } from "../../log/reasons.ts";
+import { candidatesOf, duringOf, isCommand, isStandIn, isTabEvent, showText, type TabLine } from "../../log/model.ts";
 import { type CallStep, overlapsOf, type Step } from "../../analysis/steps.ts";
 import {
   AFTER_A_WAIT,
@@ -8,12 +10,15 @@ import {
   describeOutcome,
   describeTabEvent,
   duration,
+  ISOLATE_ROLES,
   shortTab,
 } from "../../log/words.ts";
-import { Commands, reveal } from "./commands.tsx";
-import { Picture } from "./filmstrip.tsx";
+import { Commands, reveal, whyParamsWithheld } from "./commands.tsx";
+import type { Tied } from "./happenings.ts";
 import { titleOf, toneOf } from "./labels.ts";
 import type { ShownLog } from "./shown-log.ts";
+import { Pictures, SnapshotActedOn, stepsBefore } from "./stage.tsx";
+import { Messages, Requests } from "./traffic.tsx";
 import { Value } from "./value.tsx";
 
 const MAX_LINKS = 20;
@@ -26,30 +31,56 @@ function Links({ entries }: { entries: number[] }): JSX.Element {
   return <>{[...links, entries.length > MAX_LINKS && " and more"]}</>;
 }
 
-function Stage({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element | null {
-  const { seq, action } = step.line;
-  const own = log.recordOf(seq);
-  const earlier = own
-    ? undefined
-    : log.calls.findLast(({ line }) => line.seq < seq && line.action.tab === action.tab && log.recordOf(line.seq));
-  const record = own ?? (earlier && log.recordOf(earlier.line.seq));
-  if (!record) return null;
-  const click = own?.click;
+/** Calls that share commands, each with its role. */
+function Sharers({ log, calls, own }: { log: ShownLog; calls: number[]; own?: string }): JSX.Element {
+  const roleOf = (seq: number): string => showText(log.stepOf(seq)?.line.action?.who);
+  const links = calls
+    .slice(0, MAX_LINKS)
+    .flatMap((seq, index) => [index > 0 && ", ", <a href={`#${seq}`}>#{seq}</a>, ` (${roleOf(seq)})`]);
+  const isOfSeveralRoles = new Set([own ?? [], calls.map(roleOf)].flat()).size > 1;
+  return <>{[...links, calls.length > MAX_LINKS && " and more", ".", isOfSeveralRoles && ` ${ISOLATE_ROLES}.`]}</>;
+}
+
+export function SharedEntry({ log, line }: { log: ShownLog; line: Line }): JSX.Element {
+  const { seq, at, ...body } = line;
+  return (
+    <article aria-label="Details" tabIndex={0}>
+      <h2>
+        <span>{isCommand(line) ? showText(line.action.method) : titleOf({ kind: "line", line })}</span>
+        <span class="tag warn">shared</span>
+      </h2>
+      <p class="faint facts">
+        #{seq} · {showText(at)}
+      </p>
+      <p class="note warn">
+        The log cannot say which of these calls this belongs to: <Sharers log={log} calls={candidatesOf(line)} />
+      </p>
+      <Value value={body} {...(isCommand(line) && { why: whyParamsWithheld(line) })} />
+    </article>
+  );
+}
+
+function Traffic({ log, step }: { log: ShownLog; step: Step }): JSX.Element {
+  // What makes a call fail has often happened before it.
+  const { ok, who } = step.line.action ?? {};
+  const own =
+    ok === false ? stepsBefore(log, step).filter(({ kind, line }) => kind === "call" && line.action?.who === who) : [];
+  const earlier = own.slice(0, own.findIndex(({ line }) => line.action?.acts) + 1).reverse();
+  const withEarlier = <T,>(of: (step: Step) => Tied<T>[] | undefined): Tied<T>[] | undefined => {
+    const tied = of(step);
+    return (
+      tied && [
+        ...earlier.flatMap((each) => of(each) ?? []).map(({ item }) => ({ item, tie: "earlier" as const })),
+        ...tied,
+      ]
+    );
+  };
+  const [messages, requests] = [withEarlier(log.messagesOf), withEarlier(log.requestsOf)];
+  const isShown = (tied: unknown[]): boolean => tied.length > 0 || (step.kind === "call" && !log.isLoading);
   return (
     <>
-      {click && click.file !== record.file && (
-        <figure>
-          <Picture log={log} record={click} click={click} />
-          <figcaption>Before, and where it clicked</figcaption>
-        </figure>
-      )}
-      <figure>
-        <Picture log={log} record={record} click={click} />
-        <figcaption>
-          {earlier ? `As #${record.entry} left it` : "After"}
-          {record.late && "; later input had already reached the tab"}
-        </figcaption>
-      </figure>
+      {messages && isShown(messages) && <Messages tied={messages} />}
+      {requests && isShown(requests) && <Requests log={log} tied={requests} />}
     </>
   );
 }
@@ -100,7 +131,9 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
 
 function CallFacts({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element {
   const { action } = step.line;
-  const { args, error, result, url, call, origin, traceparent } = action;
+  const { args, error, url, call, origin, traceparent, withheld } = action;
+  const result = log.resultOf(step);
+  const isWithheld = isStandIn(result) && !("cut" in result);
   const decision = describeDecision(action);
   const overlaps = overlapsOf(step);
   const where = { page: url, tab: action.tab && shortTab(action.tab), origin, "call id": call, traceparent };
@@ -114,15 +147,22 @@ function CallFacts({ log, step }: { log: ShownLog; step: CallStep }): JSX.Elemen
       )}
       {overlaps.length > 0 && (
         <p class="note warn">
-          Overlaps <Links entries={overlaps} />. A command marked shared may be any of these calls'.
+          Overlaps <Sharers log={log} calls={overlaps} own={showText(action.who)} /> A command marked shared may be any
+          of these calls'.
         </p>
       )}
       {action.scrubbed && <p class="note warn">Text in this entry was lost to a known secret.</p>}
       <div class="stage">
-        <Stage log={log} step={step} />
+        <Pictures log={log} step={step} />
+        <SnapshotActedOn log={log} step={step} />
+        <Traffic log={log} step={step} />
         <section>
           <h3>Arguments</h3>
-          {args ? <Value value={args} /> : <span class="faint">Not kept for a call that reads</span>}
+          {args ? (
+            <Value value={args} why={whyWithheld(withheld?.args)} />
+          ) : (
+            <span class="faint">For a call that reads, --full keeps them</span>
+          )}
         </section>
         <section>
           <h3>Where</h3>
@@ -130,23 +170,40 @@ function CallFacts({ log, step }: { log: ShownLog; step: CallStep }): JSX.Elemen
         </section>
       </div>
       {result !== undefined && (
-        <section>
-          <h3>Result</h3>
-          <Value value={result} />
-        </section>
+        <details class="result" open={isWithheld || !action.acts}>
+          <summary>
+            <h3>Result</h3>
+          </summary>
+          <Value value={result} why={whyWithheld(withheld?.result)} />
+        </details>
       )}
     </>
   );
 }
 
-export function Detail({ log, step, entry }: { log: ShownLog; step: Step; entry: number | undefined }): JSX.Element {
+interface DetailProps {
+  log: ShownLog;
+  step: Step;
+  entry: number | undefined;
+  children: ComponentChildren;
+}
+
+export function Detail({ log, step, entry, children }: DetailProps): JSX.Element {
   const { line } = step;
   const call = step.kind === "call" ? step.line.action : undefined;
   const { seq, at, ...body } = line;
   const tabEvents = step.kind !== "line" ? step.tabEvents : isTabEvent(line) ? [line] : [];
   const facts = [line.action?.who, call?.tool, typeof call?.ms === "number" && duration(call.ms), at].filter(Boolean);
+  if ("cutOff" in line)
+    return (
+      <article aria-label="Details" tabIndex={0}>
+        <h2>{titleOf(step)}</h2>
+        <p class="note bad">tabtrail was killed after #{Math.floor(seq)}, or the end of the file was cut off.</p>
+      </article>
+    );
   return (
-    <article aria-label="Details">
+    <article aria-label="Details" tabIndex={0}>
+      {children}
       <h2>
         <span>{titleOf(step)}</span>
         {call && <span class={`tag ${toneOf(step)}`}>{describeOutcome(call)}</span>}
@@ -154,7 +211,7 @@ export function Detail({ log, step, entry }: { log: ShownLog; step: Step; entry:
       <p class="faint facts">
         <a href={`#${seq}`}>#{seq}</a> · {facts.map(showText).join(" · ")}
       </p>
-      {step.kind === "call" && <CallFacts log={log} step={step} />}
+      {step.kind === "call" ? <CallFacts log={log} step={step} /> : <Traffic log={log} step={step} />}
       {tabEvents.length > 0 && <TabEvents lines={tabEvents} entry={entry} />}
       {step.kind === "line" ? (
         <section>

@@ -1,14 +1,9 @@
 import type { JSX, RefObject } from "preact";
-import { type FindingKind, isGrave } from "../../analysis/findings.ts";
+import { isGrave } from "../../analysis/findings.ts";
 import { showText } from "../../log/model.ts";
 import { count, duration } from "../../log/words.ts";
 import type { ShownLog } from "./shown-log.ts";
-
-function toggleTheme(): void {
-  const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
-}
+import { toggleTheme } from "./theme.ts";
 
 interface HeaderProps {
   log: ShownLog;
@@ -25,7 +20,7 @@ export function Header({ log, query, search, onQuery }: HeaderProps): JSX.Elemen
       <h1>{log.name}</h1>
       {log.isLive && <span class="tag running">Live</span>}
       {Object.entries(labels).map(([key, value]) => (
-        <span class="tag" key={key}>
+        <span class="tag label" key={key}>
           {key}={showText(value)}
         </span>
       ))}
@@ -50,8 +45,8 @@ export function Header({ log, query, search, onQuery }: HeaderProps): JSX.Elemen
 
 interface FindingsProps {
   log: ShownLog;
-  chosen: FindingKind | undefined;
-  onChoose: (kind: FindingKind | undefined) => void;
+  chosen: string;
+  onChoose: (kind: string) => void;
 }
 
 export function FindingsBar({ log, chosen, onChoose }: FindingsProps): JSX.Element {
@@ -59,6 +54,9 @@ export function FindingsBar({ log, chosen, onChoose }: FindingsProps): JSX.Eleme
   return (
     <section class="findings" aria-label="Findings">
       {log.error && <span class="tag bad">{log.error}</span>}
+      {log.state === "unfinished" && (
+        <span class="tag running">The run was under way when this report was written</span>
+      )}
       {findings.length === 0 && <span class="tag ok">No findings</span>}
       {findings.map(({ kind, message, entries }) =>
         kind === "damage" ? (
@@ -73,7 +71,7 @@ export function FindingsBar({ log, chosen, onChoose }: FindingsProps): JSX.Eleme
             class={`tag ${isGrave(kind) ? "bad" : "warn"}`}
             aria-pressed={kind === chosen}
             title="Show these alone"
-            onClick={() => onChoose(kind === chosen ? undefined : kind)}
+            onClick={() => onChoose(kind === chosen ? "" : kind)}
           >
             {message}
           </button>

@@ -1,26 +1,31 @@
 import { render } from "preact";
-import { UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
 import { count } from "../../log/words.ts";
+import { RESTART_PATH, UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
 import { App } from "./app.tsx";
+import { readUpdates } from "./read-updates.ts";
 import { ShownLogBuilder } from "./shown-log.ts";
+import { restoreTheme } from "./theme.ts";
 import "./style.css";
 import "./lanes.css";
 import "./steps.css";
 import "./detail.css";
 
+const LOADING_MS = 250;
+
 const root = document.getElementById("app") as HTMLElement;
-const embedded = [...document.getElementsByClassName(UPDATE_CLASS)];
-const builder = new ShownLogBuilder(embedded.length === 0);
+const embedded = document.getElementsByClassName(UPDATE_CLASS);
+const isServed = embedded.length === 0;
+let builder = new ShownLogBuilder(isServed);
 let timer: ReturnType<typeof setTimeout> | undefined;
 let pauseMs = 0;
+let hasShownLog = false;
 
 function draw(): void {
   timer = undefined;
   const start = performance.now();
-  render(
-    builder.isReady ? <App log={builder.build()} /> : <p class="empty">Reading {count(builder.lineCount, "line")}…</p>,
-    root,
-  );
+  hasShownLog ||= builder.isReady;
+  if (builder.isReady) render(<App log={builder.build()} />, root);
+  else if (!hasShownLog) render(<p class="empty">Reading {count(builder.lineCount, "line")}…</p>, root);
   // A long log is drawn less often, so that following it leaves time to use it.
   pauseMs = 4 * (performance.now() - start);
 }
@@ -31,21 +36,30 @@ function take(update: Update): void {
 }
 
 async function follow(): Promise<void> {
-  const { body } = await fetch(UPDATES_PATH);
-  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader?.read(); read?.value !== undefined; read = await reader?.read()) {
-    const [first = "", ...others] = read.value.split("\n");
-    const lines = [rest + first, ...others];
-    rest = lines.pop() ?? "";
-    for (const line of lines) take(JSON.parse(line) as Update);
+  await readUpdates(UPDATES_PATH, take);
+  while ((await fetch(RESTART_PATH)).status === 200) {
+    builder = new ShownLogBuilder(true);
+    await readUpdates(UPDATES_PATH, take);
   }
 }
 
-for (const element of embedded) {
-  builder.add(JSON.parse(element.textContent) as Update);
-  element.remove();
+/** The rest of a long report is still being read. An element is whole once something follows it. */
+function takeEmbedded(): void {
+  const isLoading = document.readyState === "loading";
+  for (const element of [...embedded].filter((each) => each.nextSibling)) {
+    take(JSON.parse(element.textContent) as Update);
+    element.remove();
+  }
+  builder.isLoading = isLoading;
+  if (isLoading) setTimeout(takeEmbedded, Math.max(LOADING_MS, pauseMs));
+  take({});
 }
-if (embedded.length > 0) draw();
-else
+
+restoreTheme();
+if (isServed)
   follow().catch(() => take({ state: "still", error: "The viewer's server has stopped. This is what it had sent." }));
+else {
+  takeEmbedded();
+  clearTimeout(timer);
+  draw();
+}

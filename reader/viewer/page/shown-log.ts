@@ -1,39 +1,66 @@
-import { PICTURES_FOLDER, type PictureRecord } from "../../../protocol/frames.ts";
-import type { Line } from "../../../protocol/lines.ts";
-import { isCommand, isTabEvent } from "../../log/model.ts";
+import type { ConsoleLine } from "../../../protocol/console.ts";
+import type { PictureRecord } from "../../../protocol/frames.ts";
+import type { Call, Line } from "../../../protocol/lines.ts";
+import type { RequestLine } from "../../../protocol/network.ts";
 import { type CallStep, Joiner, linesOf, type Step } from "../../analysis/steps.ts";
 import { Summarizer, type Summary } from "../../analysis/summary.ts";
-import type { Update } from "../update.ts";
+import { isCommand, isTabEvent } from "../../log/model.ts";
 import { describeLine } from "../../log/words.ts";
+import type { Update } from "../update.ts";
+import { byStep, type Tied } from "./happenings.ts";
+import type { CutOff } from "./labels.ts";
 
 /** A log as the page shows it. A new one is made each time that the log has grown. */
-export interface ShownLog {
+export interface ShownLog extends Joined {
   name: string;
+  state: Update["state"];
   isLive: boolean;
+  /** The rest of a report is still being read. */
+  isLoading: boolean;
   error: string | undefined;
+  recordOf: (entry: number) => PictureRecord | undefined;
+  screenshotsOf: (step: Step) => PictureRecord[];
+  resultOf: (step: CallStep) => Call["result"];
+  /** `undefined` when none were recorded. */
+  requestsOf: (step: Step) => Tied<RequestLine>[] | undefined;
+  messagesOf: (step: Step) => Tied<ConsoleLine>[] | undefined;
+  pictureUrl: (path: string) => string | undefined;
+  body: (path: string) => Promise<string | undefined>;
+}
+
+interface Joined {
   summary: Summary;
   steps: Step[];
   calls: CallStep[];
   startMs: number;
   /** Commands that were counted and not kept. */
   dropped: number;
-  /** The step that an entry is, or is part of. */
+  /** The step that an entry is, or is part of. For an entry that calls share, it is the first of them. */
   stepOf: (entry: number) => Step | undefined;
-  recordOf: (entry: number) => PictureRecord | undefined;
-  pictureUrl: (file: string) => string | undefined;
 }
 
 const MAX_COMMANDS = 1_000_000;
+const MAX_HAPPENINGS = 500_000;
+
+function embeddedFile(path: string): string | undefined {
+  const element = document.getElementById(path);
+  return element?.nextSibling ? (JSON.parse(element.textContent) as string) : undefined;
+}
 
 /** Gathers updates. */
 export class ShownLogBuilder {
+  isLoading = false;
   readonly #isServed: boolean;
   readonly #lines: Line[] = [];
   readonly #summarizer = new Summarizer();
   readonly #recordsByEntry = new Map<number, PictureRecord>();
-  readonly #picturesByFile = new Map<string, string>();
+  readonly #screenshotsByEntry = new Map<number, PictureRecord>();
+  readonly #resultsByEntry: NonNullable<Update["results"]> = {};
+  #requests: RequestLine[] | undefined;
+  #messages: ConsoleLine[] | undefined;
   #latest: Pick<Update, "name" | "running" | "state" | "error"> = {};
   #commands = 0;
+  #joined: Joined | undefined;
 
   constructor(isServed: boolean) {
     this.#isServed = isServed;
@@ -47,14 +74,21 @@ export class ShownLogBuilder {
     return this.#latest.state !== undefined || this.#latest.error !== undefined;
   }
 
-  add({ lines = [], damage = [], frames = [], pictures = {}, ...latest }: Update): void {
+  add({ lines = [], damage = [], frames = [], results, requests, messages, ...latest }: Update): void {
     for (const line of lines) {
       this.#summarizer.add(line);
       if (!isCommand(line) || ++this.#commands <= MAX_COMMANDS) this.#lines.push(line);
     }
     for (const line of damage) this.#summarizer.addDamage(line);
-    for (const record of frames) this.#recordsByEntry.set(record.entry, record);
-    for (const [file, url] of Object.entries(pictures)) this.#picturesByFile.set(file, url);
+    for (const record of frames)
+      (record.screenshot ? this.#screenshotsByEntry : this.#recordsByEntry).set(record.entry, record);
+    Object.assign(this.#resultsByEntry, results);
+    const append = <T>(known: T[] = [], more: T[]): T[] => (
+      known.length < MAX_HAPPENINGS && known.push(...more), known
+    );
+    if (requests) this.#requests = append(this.#requests, requests);
+    if (messages) this.#messages = append(this.#messages, messages);
+    if (lines.length + damage.length + Object.keys(latest).length > 0) this.#joined = undefined;
     const ended = new Set(this.#latest.running?.length ? lines.map(({ seq }) => seq) : []);
     this.#latest = {
       ...this.#latest,
@@ -64,30 +98,63 @@ export class ShownLogBuilder {
   }
 
   build(): ShownLog {
-    const { name = "", running = [], state, error } = this.#latest;
+    const { name = "", state, error } = this.#latest;
+    const joined = (this.#joined ??= this.#join());
+    const lookUp = <T extends RequestLine | ConsoleLine>(
+      items: T[] | undefined,
+    ): ((step: Step) => Tied<T>[] | undefined) => {
+      let tied: Map<Step, Tied<T>[]> | undefined;
+      return (step) => items && ((tied ??= byStep(items, joined.steps, joined.stepOf)).get(step) ?? []);
+    };
+    return {
+      ...joined,
+      name,
+      state,
+      isLive: state === "live",
+      isLoading: this.isLoading,
+      error,
+      recordOf: (entry) => this.#recordsByEntry.get(entry),
+      screenshotsOf: (step) => [
+        ...new Set(linesOf(step).flatMap(({ seq }) => this.#screenshotsByEntry.get(seq) ?? [])),
+      ],
+      resultOf: ({ line }) => line.action.result ?? this.#resultsByEntry[line.seq],
+      requestsOf: lookUp(this.#requests),
+      messagesOf: lookUp(this.#messages),
+      pictureUrl: (path) => (this.#isServed ? path : embeddedFile(path)),
+      body: async (path) =>
+        this.#isServed ? fetch(path).then((got) => (got.ok ? got.text() : undefined)) : embeddedFile(path),
+    };
+  }
+
+  #join(): Joined {
+    const { running = [], state, error } = this.#latest;
     const bySeq = (a: Line, b: Line): number => a.seq - b.seq;
+    const lines = this.#lines.sort(bySeq).concat(running).sort(bySeq);
+    const summary = this.#summarizer.summary(state !== "still" || error !== undefined);
+    const unsealed = new Set(summary.findings.find(({ kind }) => kind === "unsealed")?.entries);
     const joiner = new Joiner(() => 0);
-    for (const line of this.#lines.sort(bySeq).concat(running).sort(bySeq)) joiner.push(line);
+    let isUnsealed = false;
+    for (const [index, line] of lines.entries()) {
+      joiner.push(line);
+      if (line.start) isUnsealed = unsealed.has(line.seq);
+      // No entry says that a run was killed, so its row takes a place between two.
+      const cutOff: CutOff = { seq: line.seq + 0.5, at: line.at, cutOff: true };
+      if (isUnsealed && (lines[index + 1]?.start || index === lines.length - 1)) joiner.push(cutOff);
+    }
     const steps = joiner
       .take(true)
-      .filter(({ kind, line }) => kind !== "line" || isTabEvent(line) || describeLine(line));
-    const summary = this.#summarizer.summary(state === "live");
+      .filter(({ kind, line }) => kind !== "line" || isTabEvent(line) || "cutOff" in line || describeLine(line));
     let stepsByEntry: Map<number, Step> | undefined;
     const own = new Map(steps.map((step) => [step.line.seq, step]));
     const index = (): Map<number, Step> =>
       new Map(steps.toReversed().flatMap((step) => linesOf(step).map(({ seq }) => [seq, step] as const)));
     return {
-      name,
-      isLive: state === "live",
-      error,
       summary,
       steps,
       calls: steps.filter((step) => step.kind === "call"),
       startMs: Date.parse(summary.started ?? "") || 0,
       dropped: Math.max(0, this.#commands - MAX_COMMANDS),
       stepOf: (entry) => own.get(entry) ?? (stepsByEntry ??= index()).get(entry),
-      recordOf: (entry) => this.#recordsByEntry.get(entry),
-      pictureUrl: (file) => (this.#isServed ? `${PICTURES_FOLDER}/${file}` : this.#picturesByFile.get(file)),
     };
   }
 }

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import { duringOf, showText } from "../../log/model.ts";
+import { candidatesOf, duringOf, showText } from "../../log/model.ts";
 import { overlapsOf, type Step } from "../../analysis/steps.ts";
-import { BY_THE_HARNESS, byThePage, describeOutcome, describeTabEvent, duration } from "../../log/words.ts";
+import { BY_THE_HARNESS, byThePage, describeOutcome, describeTabEvent, duration, refs } from "../../log/words.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { useWindow } from "./use-window.ts";
@@ -13,8 +13,10 @@ function subtitleOf(step: Step, showsRole: boolean): string {
   if (step.kind === "line") return step.line.tab?.by === "page" ? byThePage(duringOf(step.line.tab)) : "";
   const { who } = step.line.action;
   if (step.kind === "commands") return showText(who);
-  const last = step.tabEvents.at(-1)?.tab;
-  const effect = last ? ` → ${describeTabEvent(last).replace(/https?:\/\/[^/]+/, "")}` : "";
+  const last = step.tabEvents.findLast((line) => candidatesOf(line).length === 1) ?? step.tabEvents.at(-1);
+  const sharers = last ? candidatesOf(last) : [];
+  const lead = sharers.length > 1 ? ` · one of ${refs(sharers)}:` : " →";
+  const effect = last ? `${lead} ${describeTabEvent(last.tab).replace(/https?:\/\/[^/]+/, "")}` : "";
   return `${showsRole ? `${showText(who)} · ` : ""}${showText(step.line.action.tool)}${effect}`;
 }
 
@@ -22,7 +24,7 @@ export function StepList({ log, steps, index }: { log: ShownLog; steps: Step[]; 
   const { box, from, to } = useWindow("y", ROW, steps.length, index);
   const showsRole = Object.keys(log.summary.roles).length > 1;
   return (
-    <div class="rows" ref={box}>
+    <div class="rows" ref={box} tabIndex={0} aria-label="Steps: the arrow keys choose, and Enter goes to the details">
       <div style={{ height: `${steps.length * ROW}px` }}>
         {steps.slice(from, to).map((step, offset) => {
           const { line } = step;
@@ -31,6 +33,7 @@ export function StepList({ log, steps, index }: { log: ShownLog; steps: Step[]; 
             <a
               key={line.seq}
               href={`#${line.seq}`}
+              tabIndex={-1}
               class={`row ${toneOf(step)}`}
               aria-current={from + offset === index}
               style={{ top: `${(from + offset) * ROW}px`, height: `${ROW}px` }}

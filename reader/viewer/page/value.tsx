@@ -2,21 +2,35 @@ import type { JSX } from "preact";
 import { isList, isObject } from "../../../common/json.ts";
 import { REDACTED } from "../../../protocol/redact/url.ts";
 import { isStandIn } from "../../log/model.ts";
-import { count } from "../../log/words.ts";
+import { whyWithheld } from "../../log/reasons.ts";
+import { count, withoutColour } from "../../log/words.ts";
 
 const MAX_DEPTH = 8;
 
 /** A value from the log, with what was withheld, redacted or cut shown as such and never as data. */
-export function Value({ value, depth = 0 }: { value: unknown; depth?: number }): JSX.Element {
+export function Value({
+  value,
+  why = whyWithheld(undefined),
+  depth = 0,
+}: {
+  value: unknown;
+  why?: string;
+  depth?: number;
+}): JSX.Element {
   if (typeof value === "string") {
-    const parts = value
+    const parts = withoutColour(value)
       .split(REDACTED)
       .flatMap((part, index) => [index > 0 && <mark title="A credential or a known secret">redacted</mark>, part]);
     return <span class="text">{value === "" ? <span class="faint">empty</span> : parts}</span>;
   }
   if (isStandIn(value)) {
     const length = count(value.length, "character");
-    if (!("cut" in value)) return <mark>withheld · {length}</mark>;
+    if (!("cut" in value))
+      return (
+        <>
+          <mark>withheld · {length}</mark> <span class="faint why">because {why}</span>
+        </>
+      );
     return (
       <>
         <Value value={value.cut} depth={depth + 1} /> <mark>cut from {length}</mark>
@@ -30,7 +44,7 @@ export function Value({ value, depth = 0 }: { value: unknown; depth?: number }):
       {entries.flatMap(([key, child]) => [
         <dt>{key}</dt>,
         <dd>
-          <Value value={child} depth={depth + 1} />
+          <Value value={child} why={why} depth={depth + 1} />
         </dd>,
       ])}
     </dl>

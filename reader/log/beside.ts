@@ -1,0 +1,58 @@
+import { constants, existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { parseJson } from "../../common/json.ts";
+import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
+import { ignore } from "../../common/wait.ts";
+import { BODIES_FOLDER, BODY_NAME } from "../../protocol/network.ts";
+import type { ReadOptions } from "./entries.ts";
+import { openSource } from "./source.ts";
+
+/** A file of lines beside the log, which may have been gzipped. */
+export function findBeside(folder: string | undefined, name: string): string | undefined {
+  return folder === undefined ? undefined : [name, `${name}.gz`].map((each) => join(folder, each)).find(existsSync);
+}
+
+/** A file's lines without BOM or line ending, a chunk's worth at a time. What follows the last line break is `rest`. */
+export async function* lineBatches(file: string): AsyncGenerator<{ lines: Buffer[]; bytes: number; isRest?: true }> {
+  const splitter = new Splitter(NEWLINE);
+  for await (const chunk of (await openSource(file)).chunks()) {
+    const lines: Buffer[] = [];
+    splitter.push(chunk, (line) => lines.push(bareLine(line)));
+    yield { lines, bytes: chunk.length };
+  }
+  yield { lines: [bareLine(splitter.takeRest())], bytes: 0, isRest: true };
+}
+
+/** The records in such a file, in the file's order, with the size of the chunk that they came from. */
+export async function* recordBatches<T>(
+  file: string,
+  isRecord: (value: unknown) => value is T,
+  { onDamage }: ReadOptions = {},
+): AsyncGenerator<{ records: T[]; bytes: number }> {
+  const name = basename(file).replace(/\.gz$/, "");
+  let line = 0;
+  for await (const { lines, bytes, isRest: torn = false } of lineBatches(file)) {
+    const records = lines.flatMap((bare) => {
+      const text = bare.toString();
+      const record = parseJson(text);
+      line++;
+      if (isRecord(record)) return [record];
+      const what = torn ? "torn" : name.includes("network") ? "no request" : "damaged";
+      if (text.trim() !== "") onDamage?.({ line, torn, message: `line ${line} of ${name} is ${what}` });
+      return [];
+    });
+    yield { records, bytes };
+  }
+}
+
+/** The log may be untrusted, so a symlink is never followed and a pipe never waited for. */
+export function readStored(folder: string, name: string): Promise<Buffer | undefined> {
+  const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+  return readFile(join(folder, name), { flag }).catch(ignore);
+}
+
+export async function readBody(logDir: string | undefined, file: string | undefined): Promise<string | undefined> {
+  if (logDir === undefined || file === undefined || !BODY_NAME.test(file)) return undefined;
+  return (await readStored(join(logDir, BODIES_FOLDER), file))?.toString();
+}

@@ -1,0 +1,52 @@
+import type { JSX } from "preact";
+import { PICTURES_FOLDER, type PictureMark, type PictureRecord } from "../../../protocol/frames.ts";
+import { whyNoPicture } from "../../log/reasons.ts";
+import type { ShownLog } from "./shown-log.ts";
+
+const MARK_TITLES = { click: "The click", type: "Where it typed", select: "Where it chose" };
+
+/** A record from before `marks` has a click, whose picture may be older than the click. */
+export function marksOf({ marks, click }: PictureRecord): PictureMark[] {
+  return marks ?? (click ? [{ ...click, kind: "click", width: 0, height: 0 }] : []);
+}
+
+interface PictureProps {
+  log: ShownLog;
+  record: PictureRecord;
+  /** One of the record's pictures. By default it is the one from after the call. */
+  file?: string | undefined;
+  brief?: boolean;
+}
+
+export function Picture({ log, record, file = record.file, brief }: PictureProps): JSX.Element {
+  const url = file && log.pictureUrl(`${PICTURES_FOLDER}/${file}`);
+  if (!url) {
+    const missing = file ? undefined : record.missing;
+    const label = missing?.startsWith("secret") ? "Withheld" : "No picture";
+    const why = file && log.isLoading ? "Loading…" : `${label}: ${whyNoPicture(missing)}`;
+    return (
+      <div class="picture missing" title={why}>
+        {brief ? (missing === "dialog" ? "Dialog" : file && log.isLoading ? why : label) : why}
+      </div>
+    );
+  }
+  const percent = (fraction: number): string => `${fraction * 100}%`;
+  return (
+    <div class="picture">
+      <img src={url} alt="The tab" />
+      {marksOf(record)
+        .filter((mark) => mark.file === file)
+        .map(({ kind, x, y, width, height }) => (
+          <i
+            class={width === 0 ? (record.marks ? "click" : "click unsure") : "field"}
+            title={MARK_TITLES[kind]}
+            style={{
+              left: percent(x),
+              top: percent(y),
+              ...(width > 0 && { width: percent(width), height: percent(height) }),
+            }}
+          />
+        ))}
+    </div>
+  );
+}

@@ -1,0 +1,14 @@
+import type { Update } from "../update.ts";
+
+/** Settles when the server ends the stream. */
+export async function readUpdates(path: string, take: (update: Update) => void): Promise<void> {
+  const { body } = await fetch(path);
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let read = await reader?.read(); read?.value !== undefined; read = await reader?.read()) {
+    const [first = "", ...others] = read.value.split("\n");
+    const lines = [rest + first, ...others];
+    rest = lines.pop() ?? "";
+    for (const line of lines) take(JSON.parse(line) as Update);
+  }
+}

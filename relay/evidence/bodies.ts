@@ -1,0 +1,66 @@
+import { hash } from "node:crypto";
+import { setRecent } from "../../common/recent-set.ts";
+import { ignore, within } from "../../common/wait.ts";
+import type { KeptBody } from "../../protocol/network.ts";
+import type { Link } from "../cdp/link.ts";
+import type { Session } from "../cdp/session.ts";
+import type { Redactor } from "../privacy/redactor.ts";
+import type { ContentStore } from "./content-store.ts";
+import { type Answered, bodyText } from "./exchange.ts";
+
+/** A body that has been fetched and is still to be scrubbed, or what is to stand for it. */
+export type FetchedBody = { text: string; mimeType: string; address: string } | KeptBody;
+
+const TEXT_TYPE = /^text\/|json|xml|(java|ecma)script|x-www-form-urlencoded/;
+const FETCH_MS = 2000;
+const MAX_REMEMBERED = 4096;
+
+/** The text of responses. Pages load the same scripts again and again, so each is fetched and scrubbed once. */
+export class Bodies {
+  readonly maxBytes: number;
+  readonly #store: ContentStore;
+  readonly #redactor: Redactor;
+  /** By the hash of a text, and by the address of a response that may come from a cache. */
+  readonly #keptByKey = new Map<string, Promise<KeptBody>>();
+
+  constructor(store: ContentStore, redactor: Redactor, maxBytes: number) {
+    this.#store = store;
+    this.#redactor = redactor;
+    this.maxBytes = maxBytes;
+  }
+
+  async fetch(
+    link: Link,
+    session: Session,
+    requestId: string,
+    { mimeType, url, date, isCached, size }: Answered,
+  ): Promise<FetchedBody> {
+    if (!TEXT_TYPE.test(mimeType)) return { missing: "binary" };
+    const address = `${date} ${url}`;
+    const known = isCached && this.#keptByKey.get(address);
+    if (known) return known;
+    if (size > this.maxBytes || this.#store.isFull) return { missing: size > this.maxBytes ? "too_large" : "disk_cap" };
+    const asked = link.call(session, "Network.getResponseBody", { requestId }).catch(ignore);
+    const got = await within(FETCH_MS, asked, undefined);
+    if (!got) return { missing: "gone" };
+    const text = got.base64Encoded ? bodyText(Buffer.from(got.body, "base64")) : got.body;
+    return text.length > this.maxBytes ? { missing: "too_large" } : { text, mimeType, address };
+  }
+
+  /** Call this once its page's secret fields have been read. */
+  async keep(body: FetchedBody): Promise<KeptBody> {
+    if (!("text" in body)) return body;
+    const { text, mimeType, address } = body;
+    const digest = hash("sha256", text);
+    const kept = this.#keptByKey.get(digest) ?? this.#write(text, mimeType);
+    for (const key of [digest, address]) setRecent(this.#keptByKey, key, kept, MAX_REMEMBERED);
+    return kept;
+  }
+
+  async #write(text: string, mimeType: string): Promise<KeptBody> {
+    // A turn of its own, so that commands pass between the bodies of one page.
+    await new Promise(setImmediate);
+    const { file, missing } = await this.#store.keep(Buffer.from(this.#redactor.response(text, mimeType)), "txt");
+    return missing ? { missing } : { file };
+  }
+}

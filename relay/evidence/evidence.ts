@@ -1,0 +1,63 @@
+import { join } from "node:path";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { PICTURES_FOLDER, PICTURES_INDEX } from "../../protocol/frames.ts";
+import type { Stop } from "../../protocol/lines.ts";
+import { CONSOLE_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
+import { BODIES_FOLDER } from "../../protocol/network.ts";
+import type { OpenCall } from "../credit/open-call.ts";
+import type { OpenCalls } from "../credit/open-calls.ts";
+import type { Limits } from "../limits.ts";
+import type { RelayOptions } from "../options.ts";
+import type { Redactor } from "../privacy/redactor.ts";
+import { Bodies } from "./bodies.ts";
+import { ContentStore } from "./content-store.ts";
+import { Filmstrip } from "./filmstrip.ts";
+import { NetworkFile } from "./network-file.ts";
+import type { RequestParts } from "./request-watch.ts";
+import { SideFile } from "./side-file.ts";
+
+/** All that a run keeps beside its log. A part that is turned off is `undefined`. */
+export class Evidence {
+  readonly isFull: boolean;
+  readonly filmstrip: Filmstrip | undefined;
+  readonly requests: RequestParts | undefined;
+  readonly console: { file: SideFile; redactor: Redactor; maxBytes: number } | undefined;
+  readonly #files: Record<"index" | "network" | "console", SideFile>;
+
+  constructor(
+    { logDir, full = false, network = false, frames = true }: RelayOptions,
+    { limits, redactor, diagnostics }: { limits: Limits; redactor: Redactor; diagnostics: Diagnostics },
+  ) {
+    const file = (name: string): SideFile => new SideFile(logDir, name, diagnostics);
+    const store = (name: string, cap: number): ContentStore => new ContentStore(join(logDir, name), cap, diagnostics);
+    const files = {
+      index: file(`${PICTURES_FOLDER}/${PICTURES_INDEX}`),
+      network: file(NETWORK_FILE),
+      console: file(CONSOLE_FILE),
+    };
+    const bodies = full ? new Bodies(store(BODIES_FOLDER, limits.bodiesBytes), redactor, limits.bodyBytes) : undefined;
+    this.isFull = full;
+    this.filmstrip = frames ? new Filmstrip(store(PICTURES_FOLDER, limits.frameBytes), files.index) : undefined;
+    this.requests = network || full ? { file: new NetworkFile(files.network, redactor), redactor, bodies } : undefined;
+    this.console = full ? { file: files.console, redactor, maxBytes: limits.consoleBytes } : undefined;
+    this.#files = files;
+  }
+
+  /** An empty file says that nothing happened, where no file says that nothing was recorded. */
+  start(): void {
+    this.requests?.file.write([]);
+    this.console?.file.write([]);
+  }
+
+  callRan(call: OpenCall, openCalls: OpenCalls): void {
+    const { tab, request } = call;
+    if (request.acts || (this.isFull && tab)) this.filmstrip?.add(call);
+    if (tab) this.filmstrip?.keepUp(tab, () => !openCalls.all().some((open) => (open.tab ?? tab) === tab));
+  }
+
+  /** Gives what the `stop` line says of it. */
+  close(): Pick<Stop, "files"> {
+    const files = Object.fromEntries(Object.values(this.#files).flatMap((file) => Object.entries(file.close())));
+    return Object.keys(files).length > 0 ? { files } : {};
+  }
+}

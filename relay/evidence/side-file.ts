@@ -1,0 +1,77 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { codeOf } from "../../common/errors.ts";
+import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
+import { FileSeal } from "../../protocol/chain.ts";
+import type { Stop } from "../../protocol/lines.ts";
+import { AppendFile } from "../log/append-file.ts";
+
+const CHUNK = 256 * 1024;
+
+/** A file of JSON lines beside the log, made when first written to. It keeps the seal of all that it holds. */
+export class SideFile {
+  readonly #name: string;
+  readonly #path: string;
+  readonly #diagnostics: Diagnostics;
+  #open: { file: AppendFile; seal: FileSeal } | undefined;
+  #isFailing = false;
+  #closed = false;
+
+  constructor(logDir: string, name: string, diagnostics: Diagnostics) {
+    this.#name = name;
+    this.#path = join(logDir, name);
+    this.#diagnostics = diagnostics;
+  }
+
+  get size(): number {
+    return this.#open?.file.size ?? 0;
+  }
+
+  write(lines: readonly string[]): void {
+    if (this.#closed) return;
+    try {
+      const { file, seal } = (this.#open ??= this.#resume());
+      file.append(lines.map((line) => `${line}\n`).join(""));
+      for (const line of lines) seal.add(line);
+      this.#isFailing = false;
+    } catch (error) {
+      if (!this.#isFailing)
+        this.#diagnostics.warn(`${this.#name} cannot be written (${codeOf(error)}); lines are being lost`);
+      this.#isFailing = true;
+    }
+  }
+
+  /** The lines from a byte offset on. */
+  linesFrom(offset: number): Iterable<Buffer> {
+    return this.#open ? linesOf(this.#open.file, offset) : [];
+  }
+
+  /** Gives its part of the `stop` line, which covers what earlier runs left in it too. */
+  close(): NonNullable<Stop["files"]> {
+    if (existsSync(this.#path)) this.write([]);
+    this.#closed = true;
+    if (!this.#open) return {};
+    const { file, seal } = this.#open;
+    file.close();
+    return { [this.#name]: { lines: seal.lines, sha256: seal.sha256 } };
+  }
+
+  /** A kill may have left half a line. */
+  #resume(): { file: AppendFile; seal: FileSeal } {
+    if (!existsSync(dirname(this.#path))) mkdirSync(dirname(this.#path));
+    const [file, seal] = [new AppendFile(this.#path), new FileSeal()];
+    if (file.size > 0 && file.read(file.size - 1, file.size)[0] !== NEWLINE) file.append("\n");
+    for (const line of linesOf(file, 0)) seal.add(bareLine(line));
+    return { file, seal };
+  }
+}
+
+function* linesOf(file: AppendFile, offset: number): Generator<Buffer> {
+  const splitter = new Splitter(NEWLINE);
+  for (let start = offset; start < file.size; start += CHUNK) {
+    const batch: Buffer[] = [];
+    splitter.push(file.read(start, start + CHUNK), (line) => batch.push(line));
+    yield* batch;
+  }
+}
