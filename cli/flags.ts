@@ -40,7 +40,13 @@ export const RELAY_FLAGS = {
   chromiumArg: { usage: "--chromium-arg <arg>", help: "pass a switch to Chromium", separator: /\s+(?=--)/ },
   noSandbox: { usage: "--no-sandbox", help: "turn Chromium's sandbox off, as a container needs" },
   headed: { usage: "--headed", help: "show the browser's window" },
-  upstream: { usage: "--upstream <url>", help: "relay to a Chromium that is already running" },
+  upstream: { usage: "--upstream <url>", help: "relay to a Chromium that is already running; chrome is your own" },
+  upstreamHeader: { usage: "--upstream-header <name:value>", help: "send a header to that browser", separator: /\n/ },
+  privateTabs: {
+    usage: "--private-tabs",
+    help: "that browser is a person's own: keep to the tabs that agents open or are handed",
+  },
+  live: { usage: "--live", help: "serve /live on stdio too, and let approvals wait there for a person" },
   startUrl: {
     usage: "--start-url <url>",
     help: "open a tab there at the start and after each reset",
@@ -82,6 +88,8 @@ export const DRIVER_FLAGS = {
     usage: "--full",
     help: "keep results, screenshots, requests with their answers, and the console, all scrubbed",
   },
+  awaitHuman: { usage: "--await-human", help: "offer browser_await_human, which waits for a person on /live" },
+  idleTimeout: { usage: "--idle-timeout <ms>", help: "close a browser that nobody has used for this long" },
   policy: { usage: "--policy <file>", help: "hosts, roles and rules, in JSON or YAML" },
   approvalTimeout: { usage: "--approval-timeout <seconds>", help: "time that a person has to answer (default: 270)" },
   requireLog: { usage: "--require-log", help: "refuse whatever cannot be logged" },

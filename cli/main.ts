@@ -120,6 +120,7 @@ reading("view")
   .description("serve the viewer on loopback; it follows a log that is still being written")
   .argument(...LOG)
   .option("--port <number>", "port to listen on (default: a free one)")
+  .option("--auth", "let in nobody but the one who opens the link that is printed")
   .action(async (path: string, flags: { port?: string }) => (await import("./view.ts")).view(path, flags));
 
 reading("report")

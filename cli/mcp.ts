@@ -10,6 +10,7 @@ import {
   type DriverOptions,
   diagnosticsLevel,
   driverOptions,
+  refuseIdleTimeout,
   type ServerWords,
   sayWarnings,
   stackOptions,
@@ -30,7 +31,10 @@ function withOwnRelay(relay: RelayOptions): Start {
   if (relay.upstream === undefined) findChromium(relay.chromium);
   return async (options) => {
     const stack = await startStack(relay, options, false);
-    say(`tabtrail is running. Log: ${stack.relay.logDir}`);
+    say(
+      `tabtrail is running. Log: ${stack.relay.logDir}`,
+      ...(stack.relay.liveLink ? [`  Live: ${stack.relay.liveLink}`] : []),
+    );
     return { driver: stack.driver, close: (signal) => seal(stack, signal) };
   };
 }
@@ -55,6 +59,7 @@ async function withRelayAt(
   hosts?: string[],
 ): Promise<Start> {
   options.playwright?.refuseRelaySettings();
+  refuseIdleTimeout(settings, options);
   const misplaced = (Object.keys(RELAY_FLAGS) as FlagName[]).find(
     (name) => settings.wasGiven(name) && name !== "controlToken" && name !== "logLevel",
   );

@@ -5,6 +5,7 @@ import { readTextFile } from "../common/text-file.ts";
 import type { PageDriverOptions } from "../drivers/index.ts";
 import { PlaywrightSettings } from "../drivers/playwright/settings.ts";
 import { MAX_WITHIN_S } from "../protocol/ops.ts";
+import { RUNNING_BROWSER } from "../relay/browser/running.ts";
 import { type DiagnosticsLevel, type RelayOptions, stderrDiagnostics } from "../relay/index.ts";
 import type { Settings } from "./flags.ts";
 import { newLogDir } from "./log-dir.ts";
@@ -56,6 +57,23 @@ function filesDir(settings: Settings): string | undefined {
   throw new UsageError(`--files-dir: ${folder} is not a folder`);
 }
 
+function upstreamHeaders(settings: Settings): Record<string, string> | undefined {
+  const headers = settings.list("upstreamHeader").map((header) => {
+    const [, name, value] = /^\s*([\w!#$%&'*+.^`|~-]+)\s*:\s*([\t\x20-\x7e]*?)\s*$/.exec(header) ?? [];
+    if (name === undefined || value === undefined) throw new UsageError('--upstream-header takes "Name: value"');
+    return [name, value] as const;
+  });
+  return headers.length > 0 ? Object.fromEntries(headers) : undefined;
+}
+
+function checkUpstream({ upstream, upstreamHeaders: headers, privateTabs }: RelayOptions): void {
+  const needsUpstream = headers ? "--upstream-header" : privateTabs && "--private-tabs";
+  if (upstream === undefined && needsUpstream) throw new UsageError(`${needsUpstream} goes with --upstream`);
+  if (upstream !== RUNNING_BROWSER) return;
+  if (headers) throw new UsageError(`--upstream ${RUNNING_BROWSER} takes no header`);
+  say("tabtrail: connecting to your browser. If it asks whether to allow remote debugging, choose Allow.");
+}
+
 export function diagnosticsLevel(settings: Settings): DiagnosticsLevel {
   const level = settings.text("logLevel") ?? "warn";
   if (level === "debug" || level === "info" || level === "warn" || level === "silent") return level;
@@ -74,6 +92,9 @@ export function relayOptions(settings: Settings, secretsFile = settings.text("se
     headed: settings.on("headed"),
     startUrls: settings.list("startUrl"),
     upstream: settings.text("upstream"),
+    upstreamHeaders: upstreamHeaders(settings),
+    privateTabs: settings.on("privateTabs"),
+    awaitsPerson: settings.on("live") || settings.on("awaitHuman"),
     webmcp: settings.on("webmcp"),
     secrets: knownSecrets(settings, secretsFile),
     secretFields: settings.list("secretField"),
@@ -90,16 +111,19 @@ export function relayOptions(settings: Settings, secretsFile = settings.text("se
   };
 }
 
+const idleMs = (settings: Settings): number | undefined => settings.number("idleTimeout", 0, 2 ** 31 - 1);
+
 async function playwrightSettings(
   settings: Settings,
   { flags, command }: ServerWords,
 ): Promise<PlaywrightSettings | undefined> {
-  const secrets = settings.text("secrets");
+  const [secrets, idle] = [settings.text("secrets"), idleMs(settings)];
   if (command.length === 0)
     return PlaywrightSettings.read([
       ...settings.list("mcpArg"),
       ...flags,
       ...(secrets ? [`--secrets=${secrets}`] : []),
+      ...(idle === undefined ? [] : [`--idle-timeout=${idle}`]),
     ]);
   const [stray] = settings.wasGiven("mcpArg") ? ["--mcp-arg"] : flags;
   if (stray === undefined) return undefined;
@@ -122,6 +146,7 @@ export async function driverOptions(
     maxRoles: settings.number("maxRoles", 1, 256),
     deadlineS: settings.number("deadline", 0.1, MAX_WITHIN_S - 30, { whole: false }),
     approvalS: settings.number("approvalTimeout", 0.1, MAX_WITHIN_S, { whole: false }),
+    awaitHuman: settings.on("awaitHuman"),
     allowUnsafeCode: settings.on("allowUnsafeCode"),
     webmcp: settings.on("webmcp"),
     keepResults: settings.on("keepResults") || settings.on("full"),
@@ -129,6 +154,12 @@ export async function driverOptions(
     filesDir: filesDir(settings),
   };
   return { driver, hosts: policy?.hosts };
+}
+
+/** In a browser that is not ours, Playwright MCP ends its own idle sessions. Nothing would for another server. */
+export function refuseIdleTimeout(settings: Settings, { playwright }: DriverOptions): void {
+  if (!playwright && idleMs(settings))
+    throw new UsageError("--idle-timeout closes a browser that this tabtrail started, and there is none");
 }
 
 export function sayWarnings({ playwright }: DriverOptions): void {
@@ -141,6 +172,9 @@ export async function stackOptions(settings: Settings, words: ServerWords): Prom
   const { playwright } = driver;
   const own = { ...relayOptions(settings, playwright?.secretsFile), hosts };
   const relay = playwright ? withPlaywright(own, playwright, settings) : own;
+  if (relay.upstream === undefined) relay.idleMs = playwright?.config.timeouts?.idle ?? idleMs(settings);
+  else refuseIdleTimeout(settings, driver);
+  checkUpstream(relay);
   sayWarnings(driver);
   return { relay, driver: { ...driver, webmcp: relay.webmcp } };
 }

@@ -97,7 +97,7 @@ export function withPlaywright(relay: RelayOptions, playwright: PlaywrightSettin
     ...relay,
     ...(upstream === undefined && launching(relay, playwright, settings)),
     upstream,
-    upstreamHeaders: browser.cdpHeaders,
+    upstreamHeaders: browser.cdpHeaders ? { ...relay.upstreamHeaders, ...browser.cdpHeaders } : relay.upstreamHeaders,
     upstreamTimeoutMs: browser.cdpTimeout,
     webmcp: agreed(settings, "webmcp", relay.webmcp, "webmcp", webmcp),
     secrets: [...(relay.secrets ?? []), ...playwright.secrets],

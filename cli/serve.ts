@@ -30,12 +30,13 @@ export async function serve(
   };
   const stack = await startStack({ ...relay, ...listening, ...(noAuth && { controlToken: false }) }, driver, true);
 
-  const { url, logDir, controlToken } = stack.relay;
+  const { url, logDir, controlToken, liveLink } = stack.relay;
   const tokenIsNew = controlToken !== undefined && relay.controlToken === undefined;
   say(
     "tabtrail is running",
     `  MCP: ${url}/mcp`,
     `  Log: ${logDir}`,
+    `  Live: ${liveLink}`,
     ...(tokenIsNew ? [`  Control token: ${controlToken}`] : []),
   );
   let signal: string | undefined;

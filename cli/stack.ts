@@ -7,6 +7,9 @@ import { type McpEndpoint, type Relay, type RelayOptions, startRelay } from "../
 import type { DriverOptions } from "./options.ts";
 
 /** A relay, its browser and a page driver, wired together. */
+import { hasPrivateTabs } from "../relay/browser/upstream.ts";
+import type { LiveParts } from "../relay/options.ts";
+
 export interface Stack {
   relay: Relay;
   driver: PageDriver;
@@ -28,6 +31,13 @@ async function* har(logDir: string): AsyncGenerator<string> {
   yield* toHar([await openRun(logDir)]);
 }
 
+const LIVE: LiveParts = {
+  page: async () => (await import("../reader/viewer/live.ts")).livePage(),
+  async *updates(logDir, signal) {
+    yield* (await import("../reader/viewer/live.ts")).liveUpdates(logDir, signal);
+  },
+};
+
 /** With `http` the driver answers on the relay's `/mcp`. */
 export async function startStack(
   relayOptions: RelayOptions,
@@ -37,7 +47,8 @@ export async function startStack(
   // By default V8 lets the heap reach four times what is alive before it collects, which a sidecar cannot afford.
   setFlagsFromString("--heap-growing-percent=100");
   const mcp = deferred<McpEndpoint>();
-  const relay = await startRelay({ ...relayOptions, har, mcp: http ? mcp.promise : undefined });
+  const live = http || relayOptions.awaitsPerson || hasPrivateTabs(relayOptions) ? LIVE : undefined;
+  const relay = await startRelay({ ...relayOptions, har, live, mcp: http ? mcp.promise : undefined });
   const { mcpToken, rolesByMcpToken, secrets = [], protectedPaths = [] } = relayOptions;
   const driver = createPageDriver({
     ...driverOptions,

@@ -4,10 +4,12 @@ import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { codeOf, messageOf, UsageError } from "../common/errors.ts";
 import { mediaTypeOf, PICTURES_FOLDER } from "../protocol/frames.ts";
+import { KEY_PARAMETER } from "../protocol/live.ts";
 import { BODIES_FOLDER } from "../protocol/network.ts";
 import { RESTART_PATH, UPDATES_PATH, type Update } from "../reader/viewer/update.ts";
 import { Viewer } from "../reader/viewer/viewer.ts";
 import { isLoopback } from "../relay/http/access.ts";
+import { Passes } from "../relay/http/passes.ts";
 import { parsePort } from "./flags.ts";
 import { damageReporter } from "./log.ts";
 import { writeOut } from "./out-file.ts";
@@ -28,19 +30,29 @@ async function answer(
   { url = "", headers }: IncomingMessage,
   response: ServerResponse,
   stopping: AbortSignal,
+  passes: Passes | undefined,
 ): Promise<unknown> {
   const send = (status: number, type: string): ServerResponse =>
     response.writeHead(status, {
       "content-type": type,
       "cache-control": type.startsWith("image/") ? "max-age=86400, immutable" : "no-store",
       "x-content-type-options": "nosniff",
+      "referrer-policy": "no-referrer",
       "x-frame-options": "DENY",
       "cross-origin-resource-policy": "same-origin",
     });
   // A page can point a name of its own at 127.0.0.1.
   if (!isLoopback((headers.host ?? "").replace(/:\d+$/, "")))
     return send(403, "text/plain").end("Use a loopback address.\n");
-  const [, first, file = ""] = (url.split("?")[0] ?? "").split("/");
+  const [path = "", query] = url.split("?");
+  const parts = path.split("/").slice(1);
+  // The session is the first part of the path. A cookie would go to every other port on loopback too.
+  if (passes && !passes.isSession(parts.shift() ?? "")) {
+    const session = passes.trade(new URLSearchParams(query).get(KEY_PARAMETER) ?? "");
+    if (session) return response.writeHead(303, { location: `/${session}/` }).end();
+    return send(403, "text/plain").end("This needs the link that tabtrail printed, which opens once.\n");
+  }
+  const [first, file = ""] = parts;
   if (first === "") return send(200, "text/html; charset=utf-8").end(viewer.page());
   const left = new AbortController();
   response.on("close", () => left.abort());
@@ -61,13 +73,15 @@ async function answer(
   return picture ? send(200, mediaTypeOf(file)).end(picture) : send(404, "text/plain").end("Not found.\n");
 }
 
-export async function view(path: string, flags: { port?: string; episode?: number }): Promise<void> {
+export async function view(path: string, flags: { port?: string; auth?: boolean; episode?: number }): Promise<void> {
   const port = parsePort(flags.port ?? "0");
   const viewer = await Viewer.open(path, flags);
   const stopped = stopSignal();
+  const passes = flags.auth ? new Passes() : undefined;
   const stopping = new AbortController();
   const server = createServer(
-    (request, response) => void answer(viewer, request, response, stopping.signal).catch(() => response.destroy()),
+    (request, response) =>
+      void answer(viewer, request, response, stopping.signal, passes).catch(() => response.destroy()),
   );
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error: unknown) => {
@@ -75,7 +89,7 @@ export async function view(path: string, flags: { port?: string; episode?: numbe
       `cannot listen on port ${port}: ${codeOf(error) === "EADDRINUSE" ? "it is already in use" : codeOf(error)}`,
     );
   });
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/${passes ? `?${KEY_PARAMETER}=${passes.key}` : ""}`;
   say(`The viewer is at ${url} (Ctrl-C stops it)`);
   if (!process.stdout.isTTY) process.stdout.write(`${url}\n`);
   await stopped;

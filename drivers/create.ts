@@ -32,7 +32,7 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   mcpArgs?: readonly string[];
   /** In place of `mcpArgs`, from one who has acted on those that are the relay's. */
   playwright?: PlaywrightSettings;
-  /** The relay launched the browser on this machine, so the driver may save its downloads and close its tabs. */
+  /** The relay launched the browser on this machine. The driver may save its downloads, and leaves an idle one to the relay. */
   ownsBrowser?: boolean;
   /** Of the one MCP client that there will be. A wrapped server is otherwise told that its client can do everything. */
   clientCapabilities?: JsonObject;
@@ -46,6 +46,8 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   /** With one, a call that cannot be logged is refused. */
   policy?: ToolPolicy;
   approvalS?: number;
+  /** Offer `browser_await_human`. The relay must serve `/live`. */
+  awaitHuman?: boolean;
   filesDir?: string;
   /** The relay's `uploadsDir`. An upload's relative path is looked for there first. */
   uploadsDir?: string;
@@ -134,6 +136,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
       allowUnsafeCode: options.allowUnsafeCode ?? false,
       keepResults: options.keepResults ?? false,
       policy,
+      awaitHuman: options.awaitHuman,
       secretsByName,
       // An isolated role's server is not started on account of a greeting.
       greet: wraps && !options.isolateRoles ? undefined : () => greetingFor(options),

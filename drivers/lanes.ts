@@ -11,7 +11,7 @@ export interface Lane {
   sessions: Sessions;
   brackets: Brackets;
   user: string;
-  relay: Pick<BrowserClient, "activate" | "tabs" | "preview">;
+  relay: Pick<BrowserClient, "activate" | "tabs" | "preview" | "op">;
 }
 
 /** What all lanes share, and what outlasts them. */

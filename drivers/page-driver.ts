@@ -1,22 +1,22 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { type CallToolResult, ProtocolError, type Tool } from "@modelcontextprotocol/client";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
 import { type JsonObject, mapStrings } from "../common/json.ts";
 import { ignore, unlessAborted, within } from "../common/wait.ts";
 import { OpError } from "../protocol/errors.ts";
 import { DEFAULT_ROLE, HIDDEN_META_KEY } from "../protocol/headers.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
-import { factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
+import { AWAIT_HUMAN, factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
 import { type Agent, type Passing, type RpcMessage, silentAgent } from "./backend/agent.ts";
 import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
-import type { Bracket, CallEnd } from "./brackets.ts";
+import type { Bracket } from "./brackets.ts";
 import type { Lane, Lanes } from "./lanes.ts";
+import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./person.ts";
 import type { Ask } from "./policy/approval.ts";
 import { Clearance, onRecord } from "./policy/clearance.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
-import { endingOf, errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
-import type { Lease } from "./sessions.ts";
+import { errorResult, refusalResult, withDownloads, withRefusal } from "./results.ts";
+import { runCall, turnedDown } from "./run-call.ts";
 
 export interface Caller {
   /** An MCP session's id, or the role where the protocol has no sessions. */
@@ -50,30 +50,18 @@ export interface DriverSettings {
   keepResults: boolean;
   policy?: ToolPolicy | undefined;
   approvalMs: number;
+  /** Offer the tool that waits for a person. */
+  awaitHuman?: boolean | undefined;
   /** The server types the value where an agent gives the name. */
   secretsByName?: ReadonlyMap<string, string> | undefined;
   /** What the wrapped server says of itself, where that is not to be had from a session. */
   greet?: (() => Promise<Greeting>) | undefined;
 }
 
-type EndAndResult = [CallEnd, CallToolResult];
-
 /** These may make a server use the browser, so each goes on record as a call that reads. */
 const BRACKETED_METHODS = new Set(["resources/read", "prompts/get"]);
-const ERRORS_BY_INTERRUPTION = new Map([
-  ["stop", "tabtrail stopped before the call ended"],
-  ["reset", "the browser was reset before the call ended"],
-]);
 const EXPIRY_MARGIN_S = 30;
-/** A dead server's connection breaks a moment before its exit is seen. */
-const EXIT_NOTICE_MS = 2000;
 
-const failure = (reason: CallEnd["reason"], error: string): EndAndResult => [
-  { ok: false, reason, error },
-  errorResult(error),
-];
-
-const interruptionOf = ({ reason }: AbortSignal): string | undefined => ERRORS_BY_INTERRUPTION.get(String(reason));
 const isRevoked = (error: unknown): boolean => error instanceof OpError && error.reason === "revoked";
 
 /** A page can give its own tools any annotation. A gateway hides the tools that run code until a rule names them. */
@@ -86,13 +74,6 @@ function agentOf({ id, agent, onToolsChanged }: Caller): Agent {
   const notify = ({ method }: RpcMessage): unknown =>
     method === "notifications/tools/list_changed" && onToolsChanged?.();
   return agent ?? { ...silentAgent(id), notify };
-}
-
-function turnedDown(tool: string, ending: CallEnd, giveUp: AbortSignal): EndAndResult {
-  const error = interruptionOf(giveUp);
-  if (error) return [{ ...ending, reason: "interrupted", error }, errorResult(error)];
-  const why = ending.error ?? "";
-  return [ending, ending.reason === "refused" ? refusalResult(tool, why) : errorResult(`${tool} was not run: ${why}`)];
 }
 
 /** Passes an MCP server's tools through, and puts each call between `calls/begin` and `calls/end`. */
@@ -232,7 +213,8 @@ export class PageDriver {
   async #list(session: BackendSession): Promise<Tool[]> {
     const tools = (await session.tools())
       .filter(({ name }) => !factsOf(name).unsafe || this.#settings.allowUnsafeCode)
-      .map(asOffered);
+      .map(asOffered)
+      .concat(this.#settings.awaitHuman ? AWAIT_HUMAN_TOOL : []);
     this.#readOnlyTools = new Set(
       tools.filter(({ name, annotations }) => !toolActs(name, annotations?.readOnlyHint)).map(({ name }) => name),
     );
@@ -254,8 +236,9 @@ export class PageDriver {
       const within_s = this.#settings.deadlineMs / 1000 + EXPIRY_MARGIN_S;
       const { policy, approvalMs } = this.#settings;
       const session = (): Promise<BackendSession> => unlessAborted(lease.session, stopWaiting);
+      const isForPerson = this.#settings.awaitHuman && tool === AWAIT_HUMAN && request.refuse === undefined;
       const clearance =
-        policy && request.refuse === undefined
+        policy && request.refuse === undefined && !(isForPerson && policy.holds(caller.role, tool))
           ? new Clearance({ ...lane, policy, approvalMs, session }, { role: caller.role, tool, args, acts })
           : undefined;
       const ruling = await clearance?.ruling();
@@ -280,17 +263,15 @@ export class PageDriver {
           : error;
       }
       const elements: ElementNote[] = [];
-      const stopped =
-        ruling && (await clearance?.decide(ruling, bracket.entry ?? 0, elements, request.ask, stopWaiting));
+      const { entry = 0 } = bracket;
+      const passing = { ...request, agent: request.agent ?? agentOf(caller) };
+      const ask = request.ask ?? askOnLivePage(lane.relay, entry);
+      const stopped = ruling && (await clearance?.decide(ruling, entry, elements, ask, stopWaiting));
       const [ending, result] = stopped
         ? turnedDown(tool, stopped, giveUp)
-        : await this.#run(
-            { ...request, agent: request.agent ?? agentOf(caller) },
-            lease,
-            elements,
-            giveUp,
-            stopWaiting,
-          );
+        : isForPerson
+          ? await awaitHuman(lane.relay, entry, passing, giveUp, stopWaiting)
+          : await runCall(passing, this.#settings, lease, elements, giveUp, stopWaiting);
       const cancelled = signal?.aborted && ending.reason !== "interrupted";
       const ended = await bracket.end({
         ...ending,
@@ -302,40 +283,6 @@ export class PageDriver {
       return withDownloads(withRefusal(result, tool, ended?.refusal), ended?.downloads ?? []);
     } finally {
       lease.done();
-    }
-  }
-
-  async #run(
-    { tool, args, refuse, agent, meta, signal }: ToolRequest & Passing,
-    lease: Lease,
-    elements: ElementNote[],
-    giveUp: AbortSignal,
-    stopWaiting: AbortSignal,
-  ): Promise<EndAndResult> {
-    let session: BackendSession | undefined;
-    try {
-      if (refuse !== undefined) throw new Refusal(refuse);
-      if (factsOf(tool).unsafe && !this.#settings.allowUnsafeCode) {
-        throw new Refusal("its code could rewrite the log, so it needs --allow-unsafe-code");
-      }
-      session = await unlessAborted(lease.session, stopWaiting);
-      const result = await unlessAborted(session.call(tool, args, elements, { agent, meta, signal }), giveUp);
-      return [endingOf(result, this.#settings.keepResults), result];
-    } catch (error) {
-      if (error instanceof Refusal)
-        return [{ ok: false, reason: "refused", error: error.message }, refusalResult(tool, error.message)];
-      const interruption = interruptionOf(giveUp);
-      if (interruption) return failure("interrupted", interruption);
-      if (giveUp.aborted) {
-        await lease.abort();
-        return failure("timeout", `the call did not end within ${this.#settings.deadlineMs / 1000} s`);
-      }
-      if (error instanceof ProtocolError) return [{ ok: false, error: error.message }, rpcErrorResult(error)];
-      for (let waited = 0; session && !session.ended && waited < EXIT_NOTICE_MS; waited += 20) await sleep(20);
-      if (session?.ended === "closed")
-        return failure("disconnected", "the session was dropped at another call's deadline");
-      if (session?.ended === "crashed") return failure("crashed", "the MCP server died during the call");
-      return failure(session ? undefined : "crashed", messageOf(error));
     }
   }
 }

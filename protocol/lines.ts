@@ -74,6 +74,7 @@ const Call = Type.Object({
   user: Maybe(text("The CDP user whose commands the call takes credit for")),
   traceparent: Maybe(text("The agent's W3C trace context")),
   origin: Maybe(text("Origin of the page whose tool was called")),
+  human: Maybe(flag("A person took the browser over. No client can claim this")),
   op: Maybe(text("The line is one op of the call, which may have several")),
   params: Maybe(bag("The input of an op that acts")),
   ...action,

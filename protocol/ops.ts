@@ -19,6 +19,8 @@ export const OPS_PATH = "/agentenv/ext/browser";
 export const DEFAULT_WITHIN_S = 600;
 export const MAX_WITHIN_S = 3600;
 export const MAX_PAGE_LINES = 5000;
+/** An approval covers what was shown, and nobody reads more than this. */
+export const MAX_QUESTION = 16_000;
 export const MAX_ARGS_BYTES = 1024 * 1024;
 
 const Maybe = Type.Optional;
@@ -123,6 +125,40 @@ export const OPS = {
       paused: Maybe(Type.Boolean({ description: "A pause refused one of the call's scripts" })),
     }),
   },
+  "calls/ask": {
+    method: "POST",
+    request: Type.Object(
+      {
+        entry: Entry,
+        kind: Type.Enum(["help", "approval"]),
+        text: Type.String({ maxLength: MAX_QUESTION, description: "Shown on /live until the call ends" }),
+      },
+      closed,
+    ),
+    response: Type.Object({
+      answer: Type.Enum(["waiting", "handed_back", "approved", "declined", "cancelled", "not_asked"], {
+        description: "After `waiting`, ask again",
+      }),
+    }),
+  },
+  "control/take": {
+    method: "POST",
+    request: Type.Object(
+      {
+        note: Switch.request.properties.note,
+        idle_s: Maybe(
+          Type.Number({ exclusiveMinimum: 0, maximum: MAX_WITHIN_S, description: "It ends after so long with no op" }),
+        ),
+      },
+      closed,
+    ),
+    response: Type.Object({ entry: Entry, idle_s: Type.Number() }),
+  },
+  "control/release": {
+    method: "POST",
+    request: Type.Object({ entry: Maybe(Entry) }, closed),
+    response: Type.Object({ entry: Entry }),
+  },
   pause: Switch,
   resume: Switch,
   log: paged(Type.Unsafe<Line>(LineSchema)),
@@ -168,6 +204,8 @@ export const UNLOGGED_OPS: readonly Op[] = [
   "calls/end",
   "calls/tabs",
   "calls/preview",
+  "calls/ask",
+  "control/release",
   "log",
   "network",
   "record",

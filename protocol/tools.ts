@@ -33,6 +33,10 @@ const STORAGE_TOOLS = ["cookie", "localstorage", "sessionstorage"].flatMap((stor
   ["get", "set", "list", "delete", "clear"].map((verb) => `browser_${store}_${verb}`),
 );
 
+/** tabtrail's own tool, and the call that a person's take-over is. */
+export const AWAIT_HUMAN = "browser_await_human";
+export const TAKE_OVER = "take_over";
+
 const TAB_ACTIONS = new Map<unknown, string>([
   ["new", "Open a tab"],
   ["close", "Close a tab"],
@@ -56,6 +60,8 @@ export const TOOLS: ReadonlyMap<string, ToolFacts> = new Map([
   ...each("browser_hover hover", { words: (_, element) => ["Hover over", element] }),
   ...each("browser_select_option", { words: (_, element) => ["Choose", element && "in", element] }),
   ...each("browser_navigate_back", { words: () => ["Go back"] }),
+  ...each(AWAIT_HUMAN, { words: ({ reason }) => ["Ask a person:", reason] }),
+  ...each(TAKE_OVER, { words: () => ["Take over"] }),
   ...each("browser_close", { words: () => ["Close the browser"] }),
   ...each("take_screenshot", { words: () => ["Take a screenshot"] }),
 

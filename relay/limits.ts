@@ -22,6 +22,8 @@ export const DEFAULT_LIMITS = {
   unfinishedMs: 60_000,
   /** How long a page has to answer one of the relay's own questions. */
   probeMs: 2000,
+  /** How long someone who has vanished from /live keeps the controls. */
+  holderMs: 30_000,
   /** Disk that pictures may take. */
   frameBytes: 256 * MiB,
   /** With `full`: one response's body, all of them, and the console's file. */

@@ -11,6 +11,13 @@ export interface McpEndpoint {
   tools(): Promise<{ name: string }[]>;
 }
 
+/** The reader's part of `/live`. */
+export interface LiveParts {
+  page(): Promise<string>;
+  /** The log as the page wants it, and then what it gains, as lines of text. */
+  updates(logDir: string, signal: AbortSignal): AsyncIterable<string>;
+}
+
 export type RelayOptions = { logDir: string } & Loose<{
   /** Default 0: a free port. */
   port?: number;
@@ -32,11 +39,15 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** A profile that outlasts the run. Default: a temporary one. */
   profileDir?: string;
   headed?: boolean;
-  /** The debugging address of a Chromium that is already running, to use in place of our own. */
+  /** The debugging address of a Chromium that is already running, to use in place of our own. `chrome` is the user's. */
   upstream?: string;
   upstreamHeaders?: Record<string, string>;
+  /** It is a person's own, so keep to the tabs that agents open or are handed. `chrome` implies this. */
+  privateTabs?: boolean;
   /** How long to wait for it to accept the connection. */
   upstreamTimeoutMs?: number;
+  /** Close a browser of our own that nobody has used for this long. The next use starts it again. */
+  idleMs?: number;
   webmcp?: boolean;
   /** The tabs that each episode begins with. Default: one blank tab. */
   startUrls?: readonly string[];
@@ -66,6 +77,10 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** Besides the log folder, what uploads and downloads must not reach. */
   protectedPaths?: readonly string[];
 
+  /** Serves `/live`. */
+  live?: LiveParts;
+  /** An approval waits on `/live` even when nobody has the page open. */
+  awaitsPerson?: boolean;
   /** Serves `/mcp`. A promise, since a driver needs the relay to be up before it can start. */
   mcp?: Promise<McpEndpoint>;
   mcpToken?: string;

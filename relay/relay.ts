@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Diagnostics } from "../common/diagnostics.ts";
+import { upstreamSecrets } from "./browser/upstream.ts";
 import { Episode } from "./episode/episode.ts";
 import { newToken } from "./episode/users.ts";
 import { isLoopback } from "./http/access.ts";
@@ -10,6 +11,8 @@ import type { RelayOptions } from "./options.ts";
 export interface Relay {
   /** Where this machine reaches it, such as `http://127.0.0.1:18765`. */
   readonly url: string;
+  /** Opens `/live`, once. */
+  readonly liveLink: string | undefined;
   readonly logDir: string;
   readonly controlToken: string | undefined;
   /** Writes to the relay's diagnostics, scrubbed of every secret that it knows. */
@@ -30,7 +33,12 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     ...Array.from(options.rolesByMcpToken ?? [], ([token, role]) => ({ token, role })),
     ...(mcpToken === undefined ? [] : [{ token: mcpToken }]),
   ];
-  const secrets = [controlToken ?? [], mcpTokens.map(({ token }) => token), options.secrets ?? []].flat();
+  const secrets = [
+    controlToken ?? [],
+    mcpTokens.map(({ token }) => token),
+    options.secrets ?? [],
+    upstreamSecrets(options),
+  ].flat();
   checkStartUrls(options);
   const episode = await Episode.open({ ...options, secrets });
 
@@ -52,6 +60,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     diagnostics.warn(`/mcp is open to whoever can reach ${host}; protect it with --mcp-token`);
   return {
     url: server.url,
+    liveLink: server.liveLink,
     logDir: resolve(options.logDir),
     controlToken,
     diagnostics,

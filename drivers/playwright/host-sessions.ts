@@ -115,7 +115,7 @@ export class HostSessions {
     const { tools } = this.#internals;
     const definitions = tools.filteredTools(config).map(trustingUploads);
     const backend = new tools.BrowserBackend(config, context, definitions, { dispose: () => this.#close(id, session) });
-    const idleMs = config.timeouts?.idle;
+    const idleMs = this.#start.isOurs ? 0 : config.timeouts?.idle;
     const closeBrowser = (): void => void this.#close(id, Object.assign(session, { closesBrowser: true }));
     const callTool = backend.callTool.bind(backend);
     backend.callTool = async (name, ...rest) => {

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../common/json.ts";
 import { printableJson } from "../../common/printable.ts";
 import type { Decision } from "../../protocol/lines.ts";
-import type { OpResponse } from "../../protocol/ops.ts";
+import { MAX_QUESTION, type OpResponse } from "../../protocol/ops.ts";
 import { elementsOf } from "../../protocol/snapshot.ts";
 
 export type Answer = Extract<Decision, "approved" | "declined" | "cancelled" | "not_asked">;
@@ -9,8 +9,6 @@ export type Answer = Extract<Decision, "approved" | "declined" | "cancelled" | "
 export type Ask = (question: string, signal: AbortSignal) => Promise<Answer>;
 
 export const DEFAULT_APPROVAL_S = 270;
-/** An approval covers what was shown, and nobody reads more than this. */
-const MAX_QUESTION = 16_000;
 
 export interface Proposal extends OpResponse<"calls/preview"> {
   role: string;
@@ -69,7 +67,7 @@ export async function seekApproval(
     declined: "they declined",
     cancelled: "the question was cancelled without an answer",
     timed_out: "no answer came in time",
-    not_asked: "nobody was asked: this client does not support elicitation",
+    not_asked: "nobody was asked: this client does not support elicitation, and nobody has /live open",
   };
   return { decision, why: `${needs} ${outcomes[decision]}` };
 }

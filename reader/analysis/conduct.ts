@@ -36,7 +36,7 @@ function signOf(line: Line): number {
 }
 
 export type Shortcut = "script" | "url";
-type Conduct = Pick<Call, "tool" | "who" | "ok" | "acts" | "args" | "reason" | "held">;
+type Conduct = Pick<Call, "tool" | "human" | "who" | "ok" | "acts" | "args" | "reason" | "held">;
 
 export const neverRan = ({ reason, held }: Pick<Call, "reason" | "held">): boolean =>
   reason === "refused" || held === true;
@@ -44,7 +44,7 @@ export const neverRan = ({ reason, held }: Pick<Call, "reason" | "held">): boole
 /** A shortcut is an action that a person with a mouse and keyboard would not take: a script, or a typed URL. */
 function shortcutOf(call: Conduct, signs: number): Shortcut | undefined {
   const { tool, acts, args } = call;
-  if (acts === false || neverRan(call) || typeof tool !== "string" || isPageTool(tool)) return undefined;
+  if (acts === false || call.human || neverRan(call) || typeof tool !== "string" || isPageTool(tool)) return undefined;
   const given = isObject(args) ? args : {};
   const hasCode = Object.keys(given).some((key) => CODE_KEYS.has(key) && key !== "code");
   if (factsOf(tool).script || hasCode || stringsIn(given.url).some(isScriptUrl)) return "script";
@@ -120,7 +120,14 @@ export class Shortcuts {
     }
     state.signs |= sign;
     if (call) {
-      state.call = { tool: call.tool, acts: call.acts, held: neverRan(call), who: call.who, ok: call.ok !== false };
+      state.call = {
+        tool: call.tool,
+        acts: call.acts,
+        held: neverRan(call),
+        who: call.who,
+        human: call.human === true,
+        ok: call.ok !== false,
+      };
       state.byArguments = shortcutOf(call, 0);
     }
     const shortcut = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));

@@ -14,6 +14,7 @@ const TITLES = {
   overlap: (n: number, roles: string[]) =>
     count(n, "overlapping call") + (roles.length > 1 ? ` of the roles ${roles.join(", ")}; ${ISOLATE_ROLES}` : ""),
   scrubbed: (n: number) => `${count(n, "line")} scrubbed of a secret`,
+  human: (n: number) => `${count(n, "take-over")} by a person`,
   approved: (n: number) => `${count(n, "call")} approved by a person`,
   paused: (n: number) => `${count(n, "pause")} by the operator`,
 };

@@ -169,6 +169,7 @@ export class Summarizer {
     }
     if (this.#overlapping.has(seq) && this.#overlappingRoles.size < MAX_NAMED_ROLES)
       this.#overlappingRoles.add(showText(action.who));
+    if (action.human) this.#findings.add("human", seq);
     if (decision === "approved") this.#findings.add("approved", seq);
   }
 

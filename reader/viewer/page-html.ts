@@ -1,6 +1,8 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 
+export const PAGE = new URL("page/index.html", import.meta.url);
+
 /**
  * A built page in two parts, with a policy that lets its own script run and nothing be fetched from elsewhere. The
  * script begins the second part, and runs as soon as it is reached.

@@ -16,10 +16,9 @@ import type { Damage } from "../log/parse.ts";
 import { PictureFolder } from "../log/pictures.ts";
 import { type LogSource, openSource } from "../log/source.ts";
 import { tail } from "../log/tail.ts";
-import { pageParts } from "./page-html.ts";
+import { PAGE, pageParts } from "./page-html.ts";
 import { UPDATE_CLASS, type Update } from "./update.ts";
 
-const PAGE = new URL("page/index.html", import.meta.url);
 const RESTART_POLL_MS = 500;
 const MAX_DAMAGE = 10_000;
 

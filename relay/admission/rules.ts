@@ -1,13 +1,15 @@
 import { asString, type JsonObject } from "../../common/json.ts";
 import { UNKNOWN_SESSION } from "../cdp/parse-command.ts";
+import type { Veil } from "../browser/veil.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
 import { type Guard, LOCAL_FILES, UNREADABLE } from "./guard.ts";
 import type { Isolation } from "./isolation.ts";
+import { ruleForOwnTabs } from "./own-tabs.ts";
 import { type Ruling, refuse } from "./ruling.ts";
-import { PAUSED, type StopSwitch } from "./stop-switch.ts";
+import type { StopSwitch } from "./stop-switch.ts";
 
 export interface AdmissionParts {
   guard: Guard;
@@ -20,6 +22,7 @@ export interface AdmissionParts {
 /** What the rules need to know of the client that sent a command. */
 export interface Sender {
   readonly isolation: Isolation | undefined;
+  readonly browser: { readonly veil: Veil | undefined };
   owns(session: Session): boolean;
   readonly inFlight: { readonly commands: number; readonly bytes: number };
 }
@@ -67,12 +70,17 @@ export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[]
     (_arrival, { requireLog, recorder }) =>
       refuse(requireLog && !recorder.commitDrafts() && "the log cannot be written, and --require-log is set"),
     ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
+    ({ sender: { browser }, method, params, session }) =>
+      browser.veil && ruleForOwnTabs(browser.veil, method, params, session),
     ({ method }) => refuse(ALWAYS_REFUSED.get(method)),
     ({ method, params }, { guard }) => guard.rule(method, params),
   ],
   // For what can change while a command waits for its turn.
   beforeSending: [
-    (command, { stopSwitch }) => (stopSwitch.stops(command) ? { refuse: PAUSED, isPause: true } : undefined),
+    (command, { stopSwitch }) => {
+      const why = stopSwitch.refusalOfCommand(command);
+      return why === undefined ? undefined : { refuse: why, isPause: true };
+    },
     (command) => refuse(strays(command) && "the tab has left the page that the policy cleared this call for"),
   ],
 };

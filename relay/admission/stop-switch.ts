@@ -1,14 +1,32 @@
+import { AWAIT_HUMAN } from "../../protocol/tools.ts";
 import { isReading } from "../credit/cause.ts";
 import type { Command } from "../credit/command.ts";
 import type { CallStart } from "../credit/open-call.ts";
 import type { Recorder } from "../log/journal.ts";
 
-export const PAUSED = "the operator has paused the run";
+const PAUSED = "the operator has paused the run";
+const TAKEN_OVER = "a person has taken over the browser; try again once they have handed it back";
 
-/** Lets an operator halt every agent, while the browser and the log stay as they are. */
+/** What a client needs in order to keep up with new tabs and frames. None of it acts on a page or reads one. */
+const HOUSEKEEPING = new RegExp(
+  [
+    /\.(enable|disable)$/,
+    /^Target\.(attachTo|detachFrom|setAutoAttach|setDiscoverTargets|getTarget|getBrowserContexts)/,
+    /^Browser\.(getVersion|getWindow|setWindowBounds|setDownloadBehavior)/,
+    /^Runtime\.(runIfWaitingForDebugger|release)/,
+    /^Page\.(getFrameTree|createIsolatedWorld|setLifecycle|setFontFamilies|setInterceptFile|screencastFrameAck|stopScreencast)/,
+    /^Emulation\.set(Focus|EmulatedMedia|DeviceMetrics|UserAgent|Locale|Timezone|Touch)/,
+    /^Fetch\.(continue|fail)/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+);
+
+/** Lets an operator halt every agent, by a pause or by taking over, while the browser and the log stay as they are. */
 export class StopSwitch {
   readonly #recorder: Recorder;
   #isPaused = false;
+  isTakenOver = false;
 
   constructor(recorder: Recorder) {
     this.#recorder = recorder;
@@ -29,14 +47,18 @@ export class StopSwitch {
     return entry;
   }
 
-  refusalOf({ acts, op }: CallStart): { rule: string; error: string } | undefined {
-    return this.#isPaused && acts && op?.via !== "agentenv" ? { rule: "paused", error: PAUSED } : undefined;
+  refusalOf({ acts, op, tool, human }: CallStart): { rule: string; error: string } | undefined {
+    if (human || op?.via === "agentenv") return undefined;
+    if (this.isTakenOver && (op || tool !== AWAIT_HUMAN)) return { rule: "taken_over", error: TAKEN_OVER };
+    return this.#isPaused && acts ? { rule: "paused", error: PAUSED } : undefined;
   }
 
-  /** An MCP server reads a page by script, so a reading call's scripts and settings still go. Its input does not. */
-  stops(command: Command): boolean {
-    const { kind, via } = command;
-    if (!this.#isPaused || kind === "read" || via === "agentenv") return false;
-    return !((kind === "script" || kind === "change") && isReading(command));
+  /** An MCP server reads a page by script, so in a pause a reading call's scripts and settings still go. Its input does not. */
+  refusalOfCommand(command: Command): string | undefined {
+    const { kind, via, method, params, isPersons } = command;
+    if (!(this.#isPaused || this.isTakenOver) || via === "agentenv" || isPersons) return undefined;
+    const makesWorld = method === "Page.addScriptToEvaluateOnNewDocument" && params.source === "";
+    if (this.isTakenOver) return HOUSEKEEPING.test(method) || makesWorld ? undefined : TAKEN_OVER;
+    return kind === "read" || ((kind === "script" || kind === "change") && isReading(command)) ? undefined : PAUSED;
   }
 }

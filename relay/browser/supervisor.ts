@@ -69,6 +69,8 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
   #relaunch: NodeJS.Timeout | undefined;
   #relaunching: Promise<unknown> | undefined;
   #stopped = false;
+  /** Set while it is closed for want of use: how to start it again. */
+  #asleep: { halted: Promise<void>; starting: Starting<B> } | undefined;
 
   constructor(source: BrowserSource, build: (transport: Transport) => B, parts: SupervisorParts) {
     super();
@@ -87,12 +89,14 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
 
   /** The running browser, waiting a while for one that is on its way. */
   async running(): Promise<B> {
+    this.#wake();
     const browser = this.#running ?? (await within(RELAUNCH_WAIT_MS, this.#next.promise, undefined));
     if (!browser) throw new OpError("device_unavailable", "the browser is not running");
     return browser;
   }
 
   async answers(): Promise<boolean> {
+    if (this.#asleep) return true;
     return this.#running !== undefined && (await askVersion(this.#running, HEALTH_MS)) !== undefined;
   }
 
@@ -125,6 +129,8 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
   /** Kills the browser, runs `between` once its last line is written, and starts another. */
   async restart(starting: Starting<B>, between: () => void): Promise<void> {
     await this.#relaunching;
+    await this.#asleep?.halted;
+    this.#asleep = undefined;
     if (this.#running) this.#next = deferred();
     await this.#halt(starting.cause, true);
     if (this.#stopped) throw new Error("the relay is stopping");
@@ -135,10 +141,33 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
     });
   }
 
+  /** Closes the browser until someone asks for it. */
+  sleep(starting: Starting<B>): void {
+    if (!this.#running) return;
+    this.#next = deferred();
+    this.#asleep = { halted: this.#halt("idle", false), starting };
+  }
+
   stop(): Promise<void> {
+    this.#asleep = undefined;
     this.#stopped = true;
     this.#next.resolve(undefined);
     return this.#halt("stop", false);
+  }
+
+  #wake(): void {
+    if (!this.#asleep) return;
+    const { halted, starting } = this.#asleep;
+    this.#asleep = undefined;
+    this.#relaunching = halted.then(() => this.#relaunchWith(starting));
+  }
+
+  async #relaunchWith(starting: Starting<B>): Promise<void> {
+    if (this.#stopped) return;
+    await this.start(starting).catch((error: unknown) => {
+      if (!this.#stopped) this.#parts.diagnostics.warn(messageOf(error));
+      this.#scheduleRelaunch();
+    });
   }
 
   async #halt(cause: string, atOnce: boolean): Promise<void> {
@@ -181,12 +210,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
 
   #scheduleRelaunch(): void {
     if (this.#stopped) return;
-    this.#relaunch = setTimeout(() => {
-      this.#relaunching = this.start({ cause: "exit" }).catch((error: unknown) => {
-        if (!this.#stopped) this.#parts.diagnostics.warn(messageOf(error));
-        this.#scheduleRelaunch();
-      });
-    }, this.#backoffMs);
+    this.#relaunch = setTimeout(() => (this.#relaunching = this.#relaunchWith({ cause: "exit" })), this.#backoffMs);
     this.#backoffMs = Math.min(this.#backoffMs * 2, MAX_BACKOFF_MS);
   }
 }

@@ -7,8 +7,6 @@ export type CdpEvent = { [M in keyof Events]: { method: M; params: Events[M][0] 
 const ID_HEAD = Buffer.from('{"id":');
 const METHOD_HEAD = Buffer.from('{"method":"');
 const SESSION_TAIL = Buffer.from(',"sessionId":"');
-const SESSION_ID_LENGTH = 32;
-const TAIL_LENGTH = SESSION_TAIL.length + SESSION_ID_LENGTH + '"}'.length;
 const [QUOTE, COMMA, BRACE, ZERO, LETTER_R] = [0x22, 0x2c, 0x7d, 0x30, 0x72];
 
 function hasAt(bytes: Buffer, offset: number, expected: Buffer): boolean {
@@ -27,6 +25,8 @@ export class Message {
   readonly sessionId: string | undefined;
   /** For a reply, the offset of the comma after its id. */
   readonly #afterId: number;
+  /** The offset of the comma before its session. */
+  readonly #tail: number;
   #parsed: JsonObject | undefined;
 
   private constructor(bytes: Buffer, id: number | undefined, method: string | undefined, afterId: number) {
@@ -34,9 +34,12 @@ export class Message {
     this.id = id;
     this.method = method;
     this.#afterId = afterId;
-    const tail = bytes.length - TAIL_LENGTH;
-    const hasSession = bytes[bytes.length - 2] === QUOTE && hasAt(bytes, tail, SESSION_TAIL);
-    this.sessionId = hasSession ? bytes.toString("latin1", tail + SESSION_TAIL.length, bytes.length - 2) : undefined;
+    const end = bytes.length - 2;
+    let start = end;
+    if (bytes[end] === QUOTE) while (start > 0 && bytes[start - 1] !== QUOTE) start--;
+    this.#tail = start - SESSION_TAIL.length;
+    const hasSession = start < end && hasAt(bytes, this.#tail, SESSION_TAIL);
+    this.sessionId = hasSession ? bytes.toString("utf8", start, end) : undefined;
   }
 
   static read(bytes: Buffer): Message | undefined {
@@ -95,8 +98,8 @@ export class Message {
   forClient(id: number | undefined, dropSession: boolean): Buffer {
     let { bytes } = this;
     if (dropSession && this.sessionId !== undefined) {
-      bytes[bytes.length - TAIL_LENGTH] = BRACE;
-      bytes = bytes.subarray(0, bytes.length - TAIL_LENGTH + 1);
+      bytes[this.#tail] = BRACE;
+      bytes = bytes.subarray(0, this.#tail + 1);
     }
     if (id === undefined) return bytes;
     const head = `{"id":${id}`;

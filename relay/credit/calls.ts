@@ -36,9 +36,9 @@ const MAX_TABS_READ = 64;
 const MAX_ROLES = 1024;
 const READ_WAIT_MS = 250;
 
-function identity({ role, tool, id, acts, user, traceparent, rule, decision, op }: CallStart): Loose<Call> {
+function identity({ role, tool, id, acts, user, traceparent, rule, decision, op, human }: CallStart): Loose<Call> {
   if (op?.via === "agentenv") return { via: op.via, op: op.name, who: role, acts } as unknown as Loose<Call>;
-  const own = op ? { op: op.name } : { user };
+  const own = op ? { op: op.name } : human ? { human } : { user };
   return { via: "mcp", who: role, tool, call: id, ...own, acts, traceparent, rule, decision };
 }
 
@@ -93,7 +93,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
   /** `user` is given when the request came with a user's token, which reaches that user's calls alone. */
   activate(entry: number, decision?: Decision, user?: string): void {
     const { openCalls: open, recorder, stopSwitch } = this.#parts;
-    const call = this.#find(entry, user);
+    const call = this.find(entry, user);
     const { action } = call.entry.draft;
     call.decision = decision ?? call.decision;
     const stopped = stopSwitch.refusalOf(call.request);
@@ -116,7 +116,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     user?: string,
   ): Promise<OpResponse<"calls/preview">> {
     const { recorder, redactor, secrets } = this.#parts;
-    const call = this.#find(entry, user);
+    const call = this.find(entry, user);
     const isExpected = call.held && !this.#previewed.has(call);
     this.#previewed.add(call);
     const tabs = this.#parts.tabs();
@@ -133,7 +133,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
 
   /** Credit stops at once. Settles when the line is written. */
   async end(entry: number, ending: CallEnding, user?: string): Promise<OpenCall> {
-    const call = this.#find(entry, user);
+    const call = this.find(entry, user);
     await this.#finish(call, ending);
     return call;
   }
@@ -156,7 +156,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     return seq;
   }
 
-  #find(entry: number, user: string | undefined): OpenCall {
+  find(entry: number, user: string | undefined): OpenCall {
     const call = this.#parts.openCalls.get(entry);
     if (!call) throw new OpError("invalid_argument", `entry ${entry} is no open call: it is unknown, ended or expired`);
     if (user !== undefined && call.request.user !== user) {

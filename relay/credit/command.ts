@@ -107,6 +107,10 @@ export class Command implements Actor {
     return this.#entry.seq;
   }
 
+  get isPersons(): boolean {
+    return this.calls[0]?.request.human === true;
+  }
+
   get isShared(): boolean {
     return this.calls.length > 1;
   }
@@ -139,7 +143,7 @@ export class Command implements Actor {
     if (!typing.release)
       for (const { typed } of this.calls) typed.add(typing, asString(this.params.key) ?? "", destination, checked);
     this.#clearance = destination.then((found) => ({
-      keepTyped: found === "clean",
+      keepTyped: found === "clean" && !this.isPersons,
       keepScripts: false,
       ...(found === "echo" && { scrubbed: true }),
     }));

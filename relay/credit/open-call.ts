@@ -18,6 +18,8 @@ export interface OpStart {
 
 export interface CallStart {
   op?: OpStart | undefined;
+  /** It is a person's take-over. */
+  human?: boolean | undefined;
   user: string;
   role: string;
   tool: string;

@@ -158,7 +158,9 @@ export class TabCredit {
     } else if (report.is === "taskEnded") {
       this.causes.taskEnded(renderer, world, report.closing);
     } else if (report.is === "secretInput" && report.changed) {
-      const [call, ...others] = this.#openCalls();
+      const open = this.#openCalls();
+      const persons = open.filter(({ request }) => request.human);
+      const [call, ...others] = persons.length > 0 ? persons : open;
       if (call?.request.acts && others.length === 0) call.secretFields.add(report.kind);
     }
   }

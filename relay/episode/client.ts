@@ -19,6 +19,7 @@ import type { OpenCalls } from "../credit/open-calls.ts";
 import { OutlivedInput } from "../credit/outlived-input.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import { now } from "../state/history.ts";
+import { Blindfold } from "./blindfold.ts";
 import { CommandQueue } from "./command-queue.ts";
 import type { LiveBrowser } from "./live-browser.ts";
 
@@ -35,6 +36,7 @@ export interface ClientSocket {
 export interface ClientParts extends CommandParts {
   openCalls: Pick<OpenCalls, "credited">;
   typing: TypingCheck;
+  stopSwitch: { readonly isTakenOver: boolean };
 }
 
 export const CLOSE_CODES = { normal: 1000, leaseEnded: 1001, relaunch: 1012 };
@@ -69,6 +71,7 @@ export class Client implements SessionOwner, Sender {
   readonly #socket: ClientSocket;
   readonly #parts: ClientParts;
   readonly #queue: CommandQueue;
+  readonly #blindfold = new Blindfold();
   readonly #outlived = new OutlivedInput();
   /** The session that stands in for the client's socket. */
   #root: Session | undefined;
@@ -113,8 +116,14 @@ export class Client implements SessionOwner, Sender {
 
   onEvent(session: Session, message: Message): void {
     if (this.#loss || this.isolation?.shows(message) === false) return;
+    if (this.#parts.stopSwitch.isTakenOver && this.#blindfold.hides(this.browser.link, session, message)) return;
     if (WATCHER_EVENTS.has(message.method ?? "") && message.bytes.includes(this.browser.script.name)) return;
     this.#socket.send(message.forClient(undefined, session === this.#root));
+  }
+
+  /** A person has handed the browser back. */
+  catchUp(): void {
+    for (const [session, message] of this.#blindfold.lift()) this.onEvent(session, message);
   }
 
   onEnded(session: Session): void {

@@ -31,7 +31,9 @@ import { History } from "../state/history.ts";
 import { Home } from "../state/home.ts";
 import { CLOSE_CODES } from "./client.ts";
 import { Clients } from "./clients.ts";
+import { closeWhenIdle } from "./idle.ts";
 import { LiveBrowser } from "./live-browser.ts";
+import { Person } from "./person.ts";
 import { Users } from "./users.ts";
 
 const FINISH_MS = 2500;
@@ -77,6 +79,7 @@ export class Episode {
   readonly evidence: Evidence;
   /** Each is called as a reset begins, and the reset waits for it. */
   readonly resetListeners = new Set<() => Promise<void>>();
+  readonly person = new Person(this);
   sites: Site[] = [];
   history = new History();
   readonly #source: BrowserSource;
@@ -85,6 +88,7 @@ export class Episode {
   #turn: Promise<unknown> = this.#started.promise;
   /** The same, for work that requests must not overlap. */
   #settled: Promise<unknown> = this.#turn;
+  #idleTimer: NodeJS.Timeout | undefined;
   #hasStarted = false;
   #stopping: Promise<string> | undefined;
 
@@ -190,6 +194,7 @@ export class Episode {
     this.#hasStarted = true;
     await prepare?.();
     this.#started.resolve();
+    if (this.options.idleMs) this.#idleTimer = closeWhenIdle(this, this.options.idleMs);
   }
 
   /** Waits for the start and for a reset or a load, and throws once the episode is stopping. */
@@ -254,6 +259,7 @@ export class Episode {
   }
 
   async #stop(signal: string | undefined): Promise<string> {
+    clearInterval(this.#idleTimer);
     await this.#endWork();
     await Promise.all([this.browser.stop(), this.calls.interruptAll()]);
     if (this.#hasStarted) await within(FINISH_MS, this.#turn, undefined);

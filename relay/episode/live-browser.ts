@@ -2,6 +2,7 @@ import type { Diagnostics } from "../../common/diagnostics.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { Isolation } from "../admission/isolation.ts";
 import type { Supervised } from "../browser/supervisor.ts";
+import { Veil } from "../browser/veil.ts";
 import { type Answer, Link, type Loss } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Transport } from "../cdp/transport.ts";
@@ -50,6 +51,8 @@ export class LiveBrowser implements Supervised {
   readonly credit: BrowserCredit;
   readonly script: WatcherScript;
   readonly gatherer: Gatherer;
+  /** Set in a person's own browser. */
+  readonly veil: Veil | undefined;
   readonly #parts: BrowserParts;
   /** An isolated user's context outlasts its connections. */
   readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
@@ -58,6 +61,7 @@ export class LiveBrowser implements Supervised {
     const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
     this.#parts = parts;
     this.script = script;
+    this.veil = transport instanceof Veil ? transport : undefined;
     this.link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
     const { link } = this;
     this.tabs = new Tabs({ link, script, probeMs: limits.probeMs, webmcp, holdsChoosers });
@@ -82,7 +86,11 @@ export class LiveBrowser implements Supervised {
   }
 
   async start(): Promise<void> {
-    await Promise.all([this.tabs.start(this.#parts.ownsBrowser), this.downloads?.start(), this.gatherer.start(true)]);
+    await Promise.all([
+      this.tabs.start(this.#parts.ownsBrowser),
+      this.downloads?.start(),
+      this.veil ?? this.gatherer.start(),
+    ]);
   }
 
   /** `null` is the default context. */

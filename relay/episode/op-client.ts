@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../common/json.ts";
-import { Pending } from "../../common/wait.ts";
+import { ignore, Pending, within } from "../../common/wait.ts";
 import type { Action } from "../../protocol/lines.ts";
 import type { Method, Params, Result } from "../cdp/link.ts";
 import type { CommandMessage } from "../cdp/parse-command.ts";
@@ -14,6 +14,7 @@ import type { LiveBrowser } from "./live-browser.ts";
 
 export const OPERATOR = "operator";
 const COMMAND_MS = 60_000;
+const DRAIN_MS = 1000;
 
 /** Takes the lines of an op's commands, which share the op's entry. */
 class Collector {
@@ -37,20 +38,22 @@ class Collector {
   succeed(): void {}
 }
 
-/** Sends one op's commands, on the relay's own sessions. Without `call`, the op has no line. */
+/** Sends one op's commands, on the relay's own sessions. Without `call`, the op has no line. A person's commands have their own. */
 export class OpClient extends Client {
   override readonly via: Action["via"];
   readonly #socket: InnerSocket;
   readonly #parts: ClientsParts;
   readonly #collector: Collector;
   readonly #undecided: Pending;
+  readonly #sending = new Pending();
 
   constructor(browser: LiveBrowser, call: OpenCall | undefined, parts: ClientsParts) {
     const [socket, recorder, pending] = [new InnerSocket(), new Collector(call?.entry.seq ?? 0), new Pending()];
     const calls = call ? [call] : [];
     const identity = { id: 0, user: call?.request.role ?? OPERATOR, browser, isolation: undefined };
-    super(identity, socket, { ...parts, recorder, pending, openCalls: { credited: () => calls } });
-    this.via = call?.request.op?.via ?? "agentenv";
+    const human = call?.request.human;
+    super(identity, socket, { ...parts, ...(!human && { recorder, pending }), openCalls: { credited: () => calls } });
+    this.via = human ? "cdp" : (call?.request.op?.via ?? "agentenv");
     this.#socket = socket;
     this.#parts = parts;
     this.#collector = recorder;
@@ -60,7 +63,13 @@ export class OpClient extends Client {
   send<M extends Method>(method: M, params: Params<M>, session?: Session, ms = COMMAND_MS): Promise<Result<M>> {
     const { admission, limits } = this.#parts;
     const command = { method, params, sessionId: session?.id };
-    return this.#socket.ask(command, ms, (bytes) => carry(bytes, this, admission, limits)) as Promise<Result<M>>;
+    const asked = this.#socket.ask(command, ms, (bytes) => carry(bytes, this, admission, limits));
+    return this.#sending.add(asked) as Promise<Result<M>>;
+  }
+
+  /** Gives the commands that are on their way a moment. One that has opened a dialog is not answered. */
+  async drained(): Promise<void> {
+    await within(DRAIN_MS, this.#sending.all().catch(ignore), undefined);
   }
 
   /** The commands that were sent, as they may go on record. */

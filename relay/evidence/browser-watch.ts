@@ -29,11 +29,11 @@ export class BrowserWatch implements SessionOwner {
     this.#listener = listener;
   }
 
-  async start(watchesWorkers: boolean): Promise<void> {
+  async start(): Promise<void> {
     this.#session = await this.#link.attach(this);
     const filter = [{ type: "service_worker" }, { type: "shared_worker" }];
     const workers = { autoAttach: true, waitForDebuggerOnStart: true, flatten: true, filter };
-    if (watchesWorkers) await this.#link.call(this.#session, "Target.setAutoAttach", workers);
+    await this.#link.call(this.#session, "Target.setAutoAttach", workers);
   }
 
   /** Chromium sends for a new tab's URL before anyone can attach. Paused for a moment, the request shows its headers. */

@@ -49,8 +49,9 @@ export class Gatherer {
     tabs.on("opened", (tab) => this.#watchTab(tab));
   }
 
-  async start(watchesWorkers: boolean): Promise<void> {
-    await this.#browserWatch?.start(watchesWorkers);
+  /** Watches what belongs to no tab. Not for a person's own browser, where that may be theirs. */
+  async start(): Promise<void> {
+    await this.#browserWatch?.start();
   }
 
   /** Call this just before a command is sent. Gives what is to hear its answer, if anything. */

@@ -4,6 +4,7 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
 import { within } from "../../common/wait.ts";
 import { buildCard, CARD_PATH } from "../../protocol/card.ts";
+import { LIVE_PATH } from "../../protocol/live.ts";
 import { OpError } from "../../protocol/errors.ts";
 import {
   bearerOf,
@@ -19,6 +20,7 @@ import { cdpRoutes } from "./cdp-routes.ts";
 import type { Episode } from "../episode/episode.ts";
 import { viewportOf } from "../ops/page.ts";
 import type { McpEndpoint } from "../options.ts";
+import { liveRoutes } from "./live-routes.ts";
 import { opRoutes } from "./op-routes.ts";
 
 export interface ServerOptions {
@@ -37,6 +39,7 @@ export interface ServerOptions {
 export interface Server {
   /** Where this machine reaches it. */
   url: string;
+  liveLink: string | undefined;
   close(): Promise<void>;
 }
 
@@ -113,7 +116,7 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
     reply.header("content-security-policy", "sandbox").header("x-content-type-options", "nosniff");
     refuseForeignOrigin(headers);
     if (routeOptions.url === "/healthz") return;
-    if (routeOptions.url !== CARD_PATH) refuseBrowsers(headers);
+    if (routeOptions.url !== CARD_PATH && !routeOptions.url?.startsWith(LIVE_PATH)) refuseBrowsers(headers);
     await episode.ready();
   });
 
@@ -135,6 +138,7 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
   opRoutes(app, episode, options.controlToken);
   cdpRoutes(app, episode);
   mcpRoute(app, options);
+  const livePath = episode.options.live && liveRoutes(app, episode, episode.options.live, options.controlToken);
 
   const { host, port } = options;
   await app.listen({ host, port }).catch(async (error: unknown) => {
@@ -143,8 +147,6 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
     throw new UsageError(`cannot listen on ${host}:${port}: ${why}`);
   });
   const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[host] ?? host;
-  return {
-    url: `http://${hostAndPort(reachable, (app.server.address() as AddressInfo).port)}`,
-    close: () => app.close(),
-  };
+  const url = `http://${hostAndPort(reachable, (app.server.address() as AddressInfo).port)}`;
+  return { url, liveLink: livePath && url + livePath, close: () => app.close() };
 }

@@ -72,6 +72,8 @@ export class Journal implements Recorder {
   /** Entries with no line yet, oldest first. One leaves when it ends or is written as unfinished. */
   readonly #openBySeq = new Map<number, Entry>();
   readonly #ticker: NodeJS.Timeout;
+  /** The latest call, command or op to begin. */
+  lastActionSeq = 0;
   #lastSeq = 0;
   #outcomes: number;
   #drafts = "";
@@ -106,6 +108,7 @@ export class Journal implements Recorder {
   begin(draft: Body): Entry {
     const entry = { seq: ++this.#lastSeq, at: timestamp(), began: performance.now(), draft, redacted: undefined };
     this.#openBySeq.set(entry.seq, entry);
+    if (draft.action) this.lastActionSeq = entry.seq;
     this.#drafts += this.#draftText(entry);
     return entry;
   }

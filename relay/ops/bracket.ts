@@ -21,6 +21,9 @@ import { Operator } from "./operator.ts";
 
 export const MAX_JSON_DEPTH = 100;
 
+/** During a take-over these are the person's own doing. */
+const BY_HAND = /^(page\/input|navigate|history|dialog\/answer|files\/choose|tabs\/(open|activate|close))$/;
+
 export type Headers = (name: string) => unknown;
 
 export function callStart(input: OpRequest<"calls/begin">, headers: Headers): CallStart {
@@ -69,6 +72,9 @@ export async function bracket<R>(
 ): Promise<R> {
   const browser = await episode.browser.running();
   const agents = agentsCall(acts, headers);
+  if (!agents) episode.person.stay();
+  const persons = !agents && BY_HAND.test(op) && episode.person.clientOn(browser);
+  if (persons && !(input instanceof OpError)) return work(new Operator(episode, browser, undefined, persons), input);
   if (agents) episode.history.agentHasActed = true;
   const params = acts && !(input instanceof OpError) ? withheldInput(op, input, episode) : undefined;
   const checkedParams = async (): Promise<JsonObject | undefined> =>

@@ -25,10 +25,10 @@ export class Operator {
   readonly client: OpClient;
   readonly #call: OpenCall | undefined;
 
-  constructor(episode: Episode, browser: LiveBrowser, call?: OpenCall) {
+  constructor(episode: Episode, browser: LiveBrowser, call?: OpenCall, client = episode.clients.forOp(browser, call)) {
     this.episode = episode;
     this.browser = browser;
-    this.client = episode.clients.forOp(browser, call);
+    this.client = client;
     this.#call = call;
   }
 

@@ -31,6 +31,7 @@ function checkUser(named: string, { user }: OpCaller): void {
   if (user && user.name !== named) throw new OpError("permission_denied", "this token is another user's");
 }
 
+const DEFAULT_IDLE_S = 120;
 const BROWSER_ID = randomUUID();
 
 export function cdpUrls(base: string, token: string): { http_url: string; ws_url: string } {
@@ -91,6 +92,11 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
     return { urls, ...(hosts && { hosts: hosts.patterns }) };
   },
   "calls/preview": ({ calls }, input, { user }) => calls.preview(input, user?.name),
+  "calls/ask": async ({ calls, person }, { entry, kind, text }, { user }) => ({
+    answer: await person.ask(calls.find(entry, user?.name), kind, text),
+  }),
+  "control/take": ({ person }, { note, idle_s = DEFAULT_IDLE_S }) => ({ entry: person.take(idle_s, note), idle_s }),
+  "control/release": async ({ person }, { entry }) => ({ entry: await person.release(entry) }),
   pause: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("pause", note) }),
   resume: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("resume", note) }),
   log: ({ journal }, { after = 0 }) => journal.page(after),

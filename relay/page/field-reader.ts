@@ -20,6 +20,11 @@ export async function readFields(page: Page): Promise<boolean> {
   }
 }
 
+export async function emptySecretFields(page: Page): Promise<void> {
+  const worlds = page.worlds.all().slice(0, MAX_WORLDS);
+  await Promise.allSettled(worlds.map((world) => evaluate(page, world, `${page.script.name}.empty()`)));
+}
+
 async function readFrames(page: Page): Promise<boolean> {
   const worlds = page.worlds.all().slice(0, MAX_WORLDS);
   const sessions = new Set(worlds.map(({ session }) => session));

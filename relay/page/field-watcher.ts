@@ -14,6 +14,8 @@ export interface FieldWatcher {
   adopt(root: ShadowRoot): void;
   /** Reports what the secret fields hold, and counts the `input` elements that it can see. */
   read(): number;
+  /** Empties the secret fields, once it has reported what they hold. */
+  empty(): void;
   see(): Pick<Sight, "showsSecretField" | "text">;
   roots(): Iterable<ShadowRoot>;
 }
@@ -226,6 +228,15 @@ export function watchFields(
     read() {
       readAll(true, false);
       return [document, ...roots].reduce((count, root) => count + root.querySelectorAll("input").length, 0);
+    },
+    empty() {
+      readAll(true, true);
+      for (const field of recentFields) {
+        if (!isTextControl(field) || field.value === "" || /^(hidden|radio|checkbox)$/.test(field.type)) continue;
+        field.value = "";
+        // A framework keeps the value too, and would put it back.
+        field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+      }
     },
     see() {
       const shown = [document, ...roots]

@@ -134,6 +134,8 @@ export class TabWatch implements SessionOwner {
         const { backendNodeId, mode } = event.params;
         return backendNodeId && (tab.chooser = { session, backendNodeId, multiple: mode === "selectMultiple" });
       }
+      case "Page.screencastFrame":
+        return tab.emit("screencast", event.params);
       case "Page.windowOpen":
         return this.#popupRequested(event.params.url, tab.id, renderer);
       case "Page.javascriptDialogOpening": {

@@ -4,7 +4,7 @@ import type { OpenDialog } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent, Message } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
-import { readFields } from "../page/field-reader.ts";
+import { emptySecretFields, readFields } from "../page/field-reader.ts";
 import { findFocus } from "../page/focus-probe.ts";
 import type { Focus, Mark, Report } from "../page/reports.ts";
 import type { WatcherScript } from "../page/watcher.ts";
@@ -44,6 +44,7 @@ export interface TabEvents {
   dialogClosed: [accepted: boolean, input: string];
   download: [download: { url: string; filename: string }, isFromFrame: boolean];
   pageTool: [tool: { name: string; origin: string }, renderer: string];
+  screencast: [frame: Protocol.Page.ScreencastFrameEvent];
   crashed: [];
   closed: [];
 }
@@ -127,6 +128,12 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   /** Has the secret fields report their values. True when every frame was read. */
   readFields(): Promise<boolean> {
     return this.ask(() => readFields(this), false);
+  }
+
+  /** A page that cannot answer just now does it as soon as it can, before any later script. */
+  async emptySecretFields(): Promise<void> {
+    const emptied = emptySecretFields(this);
+    await this.ask(() => emptied, undefined);
   }
 
   findFocus(): Promise<Focus> {

@@ -30,7 +30,7 @@ export function judge(task, trace, { calls, tabs }) {
 
   const verdicts = [];
   let reached = 0;
-  for (const tab of tabs.filter(({ seq }) => seq > calls[0].seq)) {
+  for (const tab of tabs.filter(({ seq, by }) => seq > calls[0].seq && by !== "stop")) {
     // An event may come after the next step has begun, but not after that step's own events. Its credit plays no
     // part in finding its entry, or a false one could choose the entry that makes it true.
     const open = listed.filter(

@@ -1,9 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chromiumArguments } from "../../dist/relay/browser/launch.js";
-import { findChromium } from "../../dist/relay/index.js";
+import { startBrowser } from "../support/own-browser.ts";
 import { serve } from "../support/service.ts";
-import { tempFolder, until } from "../support/util.ts";
+import { until } from "../support/util.ts";
 
 const TCP_COPY = `
 const { connect, createServer } = require("node:net");
@@ -21,19 +20,9 @@ async function start(program, args, pattern) {
   return { found: await until(() => pattern.exec(output)?.[1]), stop };
 }
 
-/** A Chromium with the relay's own switches, on a debugging port in place of the pipe. */
-export async function directBrowser() {
-  const switches = chromiumArguments({ args: [], headed: false, webmcp: false }).filter(
-    (arg) => !arg.endsWith("-pipe"),
-  );
-  const args = [...switches, "--remote-debugging-port=0", `--user-data-dir=${tempFolder()}`, "about:blank"];
-  const { found, stop } = await start(findChromium(process.env.TABTRAIL_CHROMIUM), args, /listening on (ws:\S+)\n/);
-  return { url: found, stop };
-}
-
 /** Gives `work` a browser socket for each way to a browser. Each way has a Chromium of its own. */
 export async function withContenders(work) {
-  const [direct, control, copied] = [await directBrowser(), await directBrowser(), await directBrowser()];
+  const [direct, control, copied] = [await startBrowser(), await startBrowser(), await startBrowser()];
   const { port, pathname } = new URL(copied.url);
   const copy = await start(process.execPath, ["-e", TCP_COPY, port], /port (\d+)/);
   const service = await serve([], { env: { NODE_OPTIONS: process.env.BENCH_RELAY_NODE_OPTIONS ?? "" } });

@@ -6,9 +6,10 @@ import { checkOut } from "../../dist/cli/demo/agent.js";
 import { SHOP_ACCOUNT, startShop } from "../../dist/cli/demo/shop.js";
 import { findChromium } from "../../dist/relay/index.js";
 import { recordShop } from "../support/demo-run.ts";
+import { startBrowser } from "../support/own-browser.ts";
 import { CLI, mcpAgent } from "../support/service.ts";
 import { tempFolder } from "../support/util.ts";
-import { contendersOf, directBrowser, withContenders } from "./contenders.ts";
+import { contendersOf, withContenders } from "./contenders.ts";
 import { interleave, ratio, report, reportRatios, timed } from "./measure.ts";
 
 async function buy(page, url) {
@@ -23,7 +24,7 @@ async function buy(page, url) {
 }
 
 export async function flow() {
-  const [shop, traced] = await Promise.all([startShop(), directBrowser()]);
+  const [shop, traced] = await Promise.all([startShop(), startBrowser()]);
   await withContenders(async (urls) => {
     const contenders = await contendersOf({ ...urls, tracing: traced.url }, async (url, name) => {
       const [context] = (await chromium.connectOverCDP(url)).contexts();

@@ -7,13 +7,14 @@ import { episodes, resets } from "./episodes.ts";
 import { flow, session, size } from "./flows.ts";
 import { image } from "./image.ts";
 import { kills } from "./kills.ts";
+import { live } from "./live.ts";
 import { fullReport, replays, summary, viewer } from "./reader.ts";
 import { clients, pipelined, reply, trips, typing } from "./relay.ts";
 import { scrubbing } from "./scrubbing.ts";
 import { soak } from "./soak.ts";
 import { exports, sql } from "./sql.ts";
 
-const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients, resets, episodes };
+const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients, resets, episodes, live };
 const PARTS = { ...RELAY, scrubbing, credit, summary, viewer, fullReport, replays, sql, exports, kills, image, apps };
 /** These take long or need Docker or conda-forge, so they run when named. */
 const ON_REQUEST = ["kills", "image", "apps"];

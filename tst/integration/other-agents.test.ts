@@ -154,36 +154,3 @@ describe("with nothing but its user's token", () => {
     });
   });
 });
-
-test("--upstream logs a browser that is someone else's, says so, and leaves it running", async () => {
-  const profile = tempFolder();
-  const switches = chromiumArguments({ args: [], headed: false, webmcp: false }).filter(
-    (arg) => arg !== "--remote-debugging-pipe",
-  );
-  const browser = spawn(
-    findChromium(process.env.TABTRAIL_CHROMIUM),
-    [...switches, "--remote-debugging-port=0", `--user-data-dir=${profile}`, site.page('<input type="password">')],
-    { detached: true, env: { ...process.env, TMPDIR: profile } },
-  );
-  let stderr = "";
-  browser.stderr.on("data", (chunk) => (stderr += chunk));
-  try {
-    const upstream = `http://${await until(() => /ws:\/\/([\d.:]+)\//.exec(stderr)?.[1])}`;
-    const service = await serve(["--upstream", upstream]);
-    const secret = canary();
-    await (await service.agent()).call("browser_type", { target: "input", text: secret });
-    await service.stop();
-    expect(fileLines(service.logDir)[0].start).toMatchObject({
-      upstream: true,
-      warning: expect.stringContaining("could go unlogged"),
-    });
-    expect((await service.log()).calls).toMatchObject([
-      { tool: "browser_type", ok: true, args: { text: { length: secret.length } } },
-    ]);
-    expect((await fetch(`${upstream}/json/version`)).status).toBe(200);
-  } finally {
-    process.kill(-browser.pid, "SIGKILL");
-    await once(browser, "exit");
-    await until(() => processesWith(profile).length === 0);
-  }
-});

@@ -4,8 +4,11 @@ import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { until } from "./util.ts";
 
-function selfSigned() {
-  const words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site -keyout -".split(" ");
+export function selfSigned() {
+  const words =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site -addext subjectAltName=IP:127.0.0.1 -keyout -".split(
+      " ",
+    );
   const pem = execFileSync("openssl", words, { stdio: "pipe" });
   return { key: pem, cert: pem };
 }

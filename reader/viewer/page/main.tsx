@@ -2,6 +2,7 @@ import { render } from "preact";
 import { count } from "../../log/words.ts";
 import { RESTART_PATH, UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
 import { App } from "./app.tsx";
+import { Live } from "./live/live.tsx";
 import { readUpdates } from "./read-updates.ts";
 import { ShownLogBuilder } from "./shown-log.ts";
 import { restoreTheme } from "./theme.ts";
@@ -9,6 +10,7 @@ import "./style.css";
 import "./lanes.css";
 import "./steps.css";
 import "./detail.css";
+import "./live/live.css";
 
 const LOADING_MS = 250;
 
@@ -56,7 +58,8 @@ function takeEmbedded(): void {
 }
 
 restoreTheme();
-if (isServed)
+if ("live" in document.documentElement.dataset) render(<Live />, root);
+else if (isServed)
   follow().catch(() => take({ state: "still", error: "The viewer's server has stopped. This is what it had sent." }));
 else {
   takeEmbedded();

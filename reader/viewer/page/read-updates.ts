@@ -1,8 +1,8 @@
 import type { Update } from "../update.ts";
 
 /** Settles when the server ends the stream. */
-export async function readUpdates(path: string, take: (update: Update) => void): Promise<void> {
-  const { body } = await fetch(path);
+export async function readUpdates(path: string, take: (update: Update) => void, init?: RequestInit): Promise<void> {
+  const { body } = await fetch(path, init);
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (let read = await reader?.read(); read?.value !== undefined; read = await reader?.read()) {
