@@ -210,7 +210,9 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
 
   #scheduleRelaunch(): void {
     if (this.#stopped) return;
-    this.#relaunch = setTimeout(() => (this.#relaunching = this.#relaunchWith({ cause: "exit" })), this.#backoffMs);
+    this.#relaunch = setTimeout(() => {
+      this.#relaunching = this.#relaunchWith({ cause: "exit" });
+    }, this.#backoffMs);
     this.#backoffMs = Math.min(this.#backoffMs * 2, MAX_BACKOFF_MS);
   }
 }

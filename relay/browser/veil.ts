@@ -150,7 +150,7 @@ export class Veil implements Transport {
     const attached = event.method === "Target.attachedToTarget" ? event.params.sessionId : undefined;
     if (attached && target.type === "browser") this.#autoAttachesBySession.set(attached, false);
     // A service or shared worker may be serving their other tabs too.
-    if (attached && !isOfBrowser && !/_worker$/.test(target.type)) this.#shown.add(target.targetId);
+    if (attached && !isOfBrowser && !target.type.endsWith("_worker")) this.#shown.add(target.targetId);
     if (this.#admits(target)) return true;
     if ([...this.#watchedById.values()].includes("Target.createTarget") && this.#undecided.length < 1000)
       this.#undecided.push(message);

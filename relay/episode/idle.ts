@@ -34,8 +34,7 @@ export function closeWhenIdle(episode: Episode, idleMs: number): NodeJS.Timeout 
     for (const client of episode.clients.all()) client.close("disconnected", CLOSE_CODES.relaunch);
     episode.browser.sleep({
       cause: "idle",
-      onAnswering: async ({ link: next }) =>
-        void (await next.call(next.root, "Storage.setCookies", { cookies }).catch(ignore)),
+      onAnswering: ({ link: next }) => next.call(next.root, "Storage.setCookies", { cookies }).then(ignore, ignore),
     });
   }
 

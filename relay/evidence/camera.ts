@@ -116,7 +116,7 @@ export class Camera {
   #aimed({ id, kind, box }: Aim): void {
     const at = performance.now();
     const moments = [...this.#moments];
-    const scrolled = box && this.#shootScrolled(at);
+    const scrolled = this.#shootScrolled(at);
     const hadNotScrolled = ({ changedAt }: Moment): boolean =>
       box !== undefined || Math.min(changedAt.scroll, performance.now()) > at + SCROLL_NOTICE_MS;
     const picture = async (): Promise<Picture | undefined> =>

@@ -124,7 +124,8 @@ export class RequestWatch {
         return void Object.assign(this.#exchangesById.get(event.params.requestId)?.answer ?? {}, { isCached: true });
       case "Network.dataReceived": {
         const answer = this.#exchangesById.get(event.params.requestId)?.answer;
-        return void (answer && (answer.size += event.params.dataLength));
+        if (answer) answer.size += event.params.dataLength;
+        return;
       }
       case "Network.requestWillBeSentExtraInfo": {
         const exchange = this.#exchange(event.params.requestId);

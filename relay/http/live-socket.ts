@@ -103,7 +103,8 @@ export class LiveSocket implements Audience {
       case "choose":
         this.#wanted = message.tab;
         this.#tell();
-        return void (this.#shown && (await client?.send("Target.activateTarget", { targetId: this.#shown.id })));
+        if (this.#shown) await client?.send("Target.activateTarget", { targetId: this.#shown.id });
+        return undefined;
       case "hand":
         if (this.#privateTabs?.some(({ id }) => id === message.tab)) await live?.veil?.hand(message.tab);
         return this.#askAround();
@@ -116,7 +117,7 @@ export class LiveSocket implements Audience {
         if (!client || !this.#shown || !BY_HAND.test(message.method)) return undefined;
         const sent = client.send(message.method as "Page.navigate", message.params as never, this.#shown.session);
         // Input that closes its tab or opens a dialog goes unanswered.
-        return void (await (message.method === "Page.navigate" ? sent : sent.catch(ignore)));
+        return message.method === "Page.navigate" ? sent.then(ignore) : sent.then(ignore, ignore);
       }
       default:
         throw new Error("the page sent a message that this tabtrail does not know");

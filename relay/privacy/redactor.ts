@@ -164,7 +164,7 @@ export class Redactor {
 
   /** Colour codes may be part of a secret, so those go first. The rest may sit inside a secret's copy. */
   #withoutColour(text: string): string {
-    return /[\x1b\x9b]/.test(text) ? stripVTControlCharacters(this.#scrub(text)) : text;
+    return text.includes("\x1b") || text.includes("\x9b") ? stripVTControlCharacters(this.#scrub(text)) : text;
   }
 
   #scrub(text: string): string {

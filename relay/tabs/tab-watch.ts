@@ -170,7 +170,7 @@ export class TabWatch implements SessionOwner {
   }
 
   #popupRequested(url: string, opener: string | undefined, renderer: string): void {
-    const request = { url, opener, at: performance.now(), fieldsRead: this.#tab.readFields() };
+    const request = { url, opener, at: performance.now(), fieldsRead: this.#tab.readFieldsForPopup() };
     this.#tab.emit("popupRequested", request, renderer);
   }
 

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
+import { within } from "../../common/wait.ts";
 import type { OpenDialog } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent, Message } from "../cdp/message.ts";
@@ -58,6 +59,8 @@ export interface TabSettings {
   /** No person could answer a file chooser, so the relay holds it for `files/choose`. */
   holdsChoosers: boolean;
 }
+
+const OPENER_MS = 5000;
 
 /** A top-level page as other folders see it: they read it and listen to it. This folder alone writes to it. */
 export type Tab = Readonly<TabState>;
@@ -125,9 +128,15 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
     this.chooser = undefined;
   }
 
-  /** Has the secret fields report their values. True when every frame was read. */
-  readFields(): Promise<boolean> {
-    return this.ask(() => readFields(this), false);
+  /** Has the secret fields report their values, a new popup's opener's too. True when each of its own frames was read. */
+  async readFields(): Promise<boolean> {
+    const [isRead] = await Promise.all([this.ask(() => readFields(this), false), this.vetting]);
+    return isRead;
+  }
+
+  /** A page is slow to answer while its popup is being made, so one that has a secret field gets longer. */
+  async readFieldsForPopup(): Promise<void> {
+    if (!(await this.readFields()) && this.hasSecretField) await within(OPENER_MS, readFields(this), false);
   }
 
   /** A page that cannot answer just now does it as soon as it can, before any later script. */

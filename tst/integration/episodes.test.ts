@@ -7,6 +7,7 @@ import { createPageDriver, textOf } from "../../dist/drivers/index.js";
 import { BrowserClient, filePart } from "../../dist/protocol/index.js";
 import { verifyLog } from "../../dist/reader/index.js";
 import { findChromium } from "../../dist/relay/index.js";
+import { framesOf } from "../support/beside.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { checker } from "../support/schemas.ts";
 import { CONTROL_TOKEN, runCli, serve } from "../support/service.ts";
@@ -290,6 +291,8 @@ describe("a pixel agent over three episodes", () => {
     await relay.add({ tabs: [{ url: form("/second") }] });
     await call("computer_click", { x: 9, y: 209 }, click(209));
     await service.find("tabs", ({ url }) => url.includes("/second"));
+    const { seq } = (await service.log()).calls.at(-1);
+    await until(() => framesOf(service).some(({ entry }) => entry >= seq), "the click's picture");
     await relay.pause();
     await call("computer_click", { x: 9, y: 9 }, click(9)).catch(() => {});
     await relay.op("navigate", { url: site.page("") });

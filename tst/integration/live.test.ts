@@ -74,6 +74,7 @@ describe("a person at the controls", () => {
     await page.keyboard.press("Tab");
     await page.keyboard.type(SECRET);
     await reported(SECRET);
+    expect(site.received("[Zoex pasted")).toBe(false);
   });
 
   test("meanwhile agents are refused and told why, and a second person cannot take over", async () => {
@@ -115,6 +116,7 @@ describe("a person at the controls", () => {
     await clickOnTab(page, { x: 600, y: 300 });
     await page.mouse.wheel(0, 300);
     await reported("/scrolled");
+    expect(await tabs.getByRole("button").count()).toBe(2);
   });
 
   test("handing back ends the agent's wait, and it goes on with none of the secret", async () => {

@@ -44,7 +44,7 @@ test.each([
     `<div style="height: 200px; overflow: auto">${rows('<button id="it">it</button>')}</div>`,
   ],
   ["a button below the fold", rows('<button id="it">it</button>')],
-  ["a button that its click removes", '<button id="it" onclick="remove()">it</button><button></button>'],
+  ["a button that its click removes", '<button id="it" onclick="this.remove()">it</button><button></button>'],
   ["a link", '<button></button><a id="it" href="/next">it</a>'],
   ["a link below the fold, to a slow page", rows('<a id="it" href="/gate">it</a>')],
 ])("a click on %s is marked on it", async (_what, html) => {
@@ -72,7 +72,7 @@ test("after a re-render, the older picture is not marked", async () => {
 });
 
 test("a page that changes while the agent thinks gets a new picture for its next call", async () => {
-  const older = await show(`<button id="it" onclick="remove()">it</button>${RERENDERS}`);
+  const older = await show(`<button id="it" onclick="this.remove()">it</button>${RERENDERS}`);
   await site.openGate();
   await sleep(2500);
   const record = await click();
@@ -81,7 +81,8 @@ test("a page that changes while the agent thinks gets a new picture for its next
 });
 
 test("a target that no picture shows has no mark, and the viewer says so", async () => {
-  await show(rows('<button id="it" onclick="remove()">it</button>'));
+  // What a canvas draws cannot be watched, so no earlier picture is known to show it.
+  await show(`<canvas id="it" onclick="this.remove()"></canvas>`);
   const record = await click();
   expect([record.marks, record.click, await shown(record)]).toEqual([[], undefined, []]);
   expect(await page.locator("figcaption").last().textContent()).toContain("no picture is known to show its target");
@@ -104,7 +105,8 @@ test.each([false, true])("a click in a frame is marked (from another site: %s)",
   );
   const [, ref] = /button "it" \[ref=(\w+)\]/.exec(await agent.call("browser_snapshot"));
   await sleep(1000);
-  expect(new Set(await shown(await click(ref)))).toEqual(new Set([GREEN]));
+  const record = await click(ref);
+  expect(new Set(await shown(record))).toEqual(new Set([GREEN]));
 });
 
 test("a reading call shows the last picture of its page, and none from before a navigation", async () => {

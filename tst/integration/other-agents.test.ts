@@ -1,17 +1,14 @@
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CallLog } from "../../dist/drivers/index.js";
-import { findChromium } from "../../dist/relay/index.js";
-import { chromiumArguments } from "../../relay/browser/launch.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { canary } from "../support/secret-pages.ts";
 import { CLI, mcpAgent, runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
-import { fileLines, processesWith, tempFolder, until } from "../support/util.ts";
+import { until } from "../support/util.ts";
 
 let site;
 beforeAll(async () => (site = await startSite()));

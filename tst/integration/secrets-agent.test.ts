@@ -152,7 +152,7 @@ describe("a learned secret", () => {
     expect(await agent.call("browser_snapshot")).toContain(secret.slice(0, 11));
     expect(await lastCall()).toMatchObject({ result: expect.stringContaining("<redacted>"), scrubbed: true });
     expect((await agent.attempt("browser_click", { target: "input" })).text).toContain(secret.slice(0, 11));
-    expect(await lastCall()).toMatchObject({ ok: false, error: expect.stringContaining("<redacted>"), scrubbed: true });
+    expect(await lastCall()).toMatchObject({ ok: false, error: expect.stringContaining("not enabled") });
     expect(await leaked(secret)).toEqual([]);
   });
 

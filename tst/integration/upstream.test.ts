@@ -121,7 +121,7 @@ describe("--upstream chrome", () => {
     service = await serve(["--upstream", "chrome", "--full"], { env: { XDG_CONFIG_HOME: config } });
     agent = await service.agent();
     const later = await person.newTab(privatePage());
-    before = [...before, later.id].sort();
+    before = [...before, later.id].map(String).sort();
   });
   afterAll(() => Promise.all([consent.close(), theirs.stop()]));
 

@@ -43,7 +43,7 @@ export async function coloursUnderMarks(page) {
         const canvas = new OffscreenCanvas(Math.round(whole.width), Math.round(whole.height)).getContext("2d");
         canvas.drawImage(image, 0, 0, whole.width, whole.height);
         const { data } = canvas.getImageData(box.x + box.width / 2 - whole.x, box.y + box.height / 2 - whole.y, 1, 1);
-        return [...data.slice(0, 3)].map((level) => Math.round(level / 255)).join("");
+        return Array.from(data.slice(0, 3), (level) => Math.round(level / 255)).join("");
       }),
     ),
   );

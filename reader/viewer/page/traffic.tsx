@@ -37,9 +37,9 @@ interface ListProps<T> {
   title: string;
   tied: Tied<T>[];
   /** The rest are listed on request. */
-  isTelling(tied: Tied<T>): boolean;
+  isTelling: (tied: Tied<T>) => boolean;
   rest: string;
-  row(tied: Tied<T>): JSX.Element;
+  row: (tied: Tied<T>) => JSX.Element;
 }
 
 function List<T>({ title, tied, isTelling, rest, row }: ListProps<T>): JSX.Element {
@@ -124,7 +124,9 @@ function Request({ log, item, tie }: Tied<RequestLine> & { log: ShownLog }): JSX
       </summary>
       {answer && (
         <div>
-          <Value value={JSON.parse(JSON.stringify({ url, type, took: duration(Number(ms) || 0), error, sent }))} />
+          <Value
+            value={{ url, type, took: duration(Number(ms) || 0), ...(error && { error }), ...(sent && { sent }) }}
+          />
           <p class="answer">{answer}</p>
           <Value value={{ "request headers": byName(headers), "response headers": byName(response?.headers) }} />
         </div>
