@@ -3,13 +3,12 @@ import { messageOf, UsageError } from "../common/errors.ts";
 import { deferred } from "../common/wait.ts";
 import { createPageDriver, McpHttpEndpoint, type PageDriver } from "../drivers/index.ts";
 import { DEFAULT_ROLE } from "../protocol/headers.ts";
+import { hasPrivateTabs } from "../relay/browser/upstream.ts";
 import { type McpEndpoint, type Relay, type RelayOptions, startRelay } from "../relay/index.ts";
+import type { LiveParts } from "../relay/options.ts";
 import type { DriverOptions } from "./options.ts";
 
 /** A relay, its browser and a page driver, wired together. */
-import { hasPrivateTabs } from "../relay/browser/upstream.ts";
-import type { LiveParts } from "../relay/options.ts";
-
 export interface Stack {
   relay: Relay;
   driver: PageDriver;

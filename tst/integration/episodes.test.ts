@@ -291,7 +291,7 @@ describe("a pixel agent over three episodes", () => {
     await relay.add({ tabs: [{ url: form("/second") }] });
     await call("computer_click", { x: 9, y: 209 }, click(209));
     await service.find("tabs", ({ url }) => url.includes("/second"));
-    const { seq } = (await service.log()).calls.at(-1);
+    const { seq } = (await service.log()).calls.find(({ tool }) => tool === "computer_click");
     await until(() => framesOf(service).some(({ entry }) => entry >= seq), "the click's picture");
     await relay.pause();
     await call("computer_click", { x: 9, y: 9 }, click(9)).catch(() => {});
