@@ -4,6 +4,7 @@ import { codeOf, UsageError } from "../common/errors.ts";
 import { toAtif } from "../reader/export/atif.ts";
 import { checkRequests, toHar } from "../reader/export/har.ts";
 import { keyValues, otlpBatches, toOtlp } from "../reader/export/otlp.ts";
+import { toPlaywright } from "../reader/export/playwright/test-file.ts";
 import { episodesOf, openRun, type Run } from "../reader/export/run.ts";
 import { findLogs } from "../reader/log/find-logs.ts";
 import { TABLES, type Table } from "../reader/sql/tables.ts";
@@ -14,7 +15,7 @@ import { Progress } from "./progress.ts";
 import { withWarehouse } from "./query.ts";
 
 export interface ExportFlags {
-  format: "har" | "atif" | "otlp" | "parquet";
+  format: "har" | "atif" | "otlp" | "parquet" | "playwright";
   out?: string;
   endpoint?: string | true;
   table?: Table;
@@ -87,8 +88,10 @@ async function send(chosen: Chosen, endpoint: string | undefined, progress: Prog
       sent += batch.spans.length;
     }
   }
-  const { rejected } = collector;
-  say(`Sent ${count(sent, "span")} to ${collector.name}${rejected > 0 ? `, which rejected ${rejected}` : ""}`);
+  const { rejected, whyRejected } = collector;
+  say(
+    `Sent ${count(sent, "span")} to ${collector.name}${rejected > 0 ? `, which rejected ${rejected}${whyRejected}` : ""}`,
+  );
   if (rejected > 0) process.exitCode = 1;
 }
 
@@ -156,6 +159,10 @@ export async function exportLogs(
       return checkRequests(run);
     });
     await writeOut(out, logs, toHar(runs, { onDamage: ({ message }) => progress.trouble(message, current, false) }));
+  }
+  if (format === "playwright") {
+    if (logs.length > 1) throw new UsageError(`a Playwright test is one run, and ${logs.length} logs were named`);
+    for await (const run of runsOf(chosen, progress)) await writeOut(out, logs, toPlaywright(run));
   }
   if (format === "atif") await atif(chosen, out, progress);
   if (out !== "-") say(`Wrote ${out}`);

@@ -4,14 +4,12 @@ import type { Filter } from "../reader/analysis/filter.ts";
 import { followLines, followSteps } from "../reader/analysis/follow.ts";
 import type { Damage } from "../reader/log/parse.ts";
 import { readBatches, readSteps } from "../reader/analysis/read.ts";
-import { summarize } from "../reader/analysis/summarize.ts";
-import { summaryText } from "../reader/text/summary.ts";
 import { Timeline } from "../reader/text/timeline.ts";
 import { Output, say, wantsColour } from "./output.ts";
+import { type SummaryFlags, summaries } from "./summary.ts";
 
-export interface LogFlags {
+export interface LogFlags extends SummaryFlags {
   episode?: number;
-  json?: boolean;
   commands?: boolean;
   follow?: boolean;
   summary?: boolean;
@@ -45,14 +43,16 @@ function filterOf({ role: roles, tool, tab, entry, failed }: LogFlags): Filter |
   return { roles, tools: split(tool), tabs: split(tab), entries: split(entry)?.map(range), failed };
 }
 
-export async function log(path: string, flags: LogFlags): Promise<void> {
+export async function log(paths: string[], flags: LogFlags): Promise<void> {
+  const [path = ""] = paths;
+  if (!flags.summary && (paths.length > 1 || flags.failOn))
+    throw new UsageError(`${flags.failOn ? "--fail-on goes" : "several logs go"} with --summary`);
   if (flags.summary && flags.follow)
     throw new UsageError("--summary is of the log so far, so it cannot go with --follow");
   const output = new Output();
   const options = { onDamage: damageReporter(), filter: filterOf(flags), episode: flags.episode };
   if (flags.summary) {
-    const summary = await summarize(path, options);
-    await output.lines(flags.json ? [printableJson(summary)] : summaryText(summary, wantsColour()));
+    await summaries(paths, flags, options, output);
   } else if (flags.json && flags.follow) {
     for await (const line of followLines(path, options)) await output.lines([printableJson(line)]);
   } else if (flags.json) {

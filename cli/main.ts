@@ -2,6 +2,7 @@
 import { Command, CommanderError, Option } from "commander";
 import { codeOf, messageOf, UsageError } from "../common/errors.ts";
 import { VERSION } from "../protocol/version.ts";
+import type { DiffFlags } from "./diff.ts";
 import type { ExportFlags } from "./export.ts";
 import { addFlags, DRIVER_FLAGS, RELAY_FLAGS, repeated, SERVER_FLAGS, Settings, STDIO_FLAGS } from "./flags.ts";
 import type { LogFlags } from "./log.ts";
@@ -17,14 +18,16 @@ const program = new Command("tabtrail")
 
 type Flags = Record<string, unknown>;
 const LOG = ["<log>", "a log folder, a .jsonl or .jsonl.gz file, or - for standard input"] as const;
+const LOGS = ["<logs...>", "logs, folders of logs, or globs"] as const;
+
+function episodeNumber(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new UsageError(`--episode takes a whole number from 1, not ${JSON.stringify(text)}`);
+}
 
 /** A command that reads logs. */
-function reading(name: string): Command {
-  return program.command(name).option("--episode <number>", "read this episode alone; the first is 1", (text) => {
-    if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-    throw new UsageError(`--episode takes a whole number from 1, not ${JSON.stringify(text)}`);
-  });
-}
+const reading = (name: string): Command =>
+  program.command(name).option("--episode <number>", "read this episode alone; the first is 1", episodeNumber);
 
 /** Flags that are not ours are Playwright MCP's, and what follows `--` is another server. */
 function takesServer(command: Command): Command {
@@ -95,7 +98,7 @@ demo
 
 reading("log")
   .description("show a log as a timeline")
-  .argument(...LOG)
+  .argument("<log...>", `${LOG[1]}; with --summary, also several, folders of logs, or globs`)
   .option("--json", "print the lines in seq order, outcomes folded in")
   .option("--commands", "list each call's commands")
   .option("-f, --follow", "go on as the log is written, until its run ends")
@@ -105,7 +108,8 @@ reading("log")
   .option("--tab <id>", "show what happened in this tab; the start of its id will do", repeated)
   .option("--entry <seq>", "show this entry, or a range such as 10-40, with its commands", repeated)
   .option("--failed", "show what went wrong")
-  .action(async (path: string, flags: LogFlags) => (await import("./log.ts")).log(path, flags));
+  .option("--fail-on <kind>", "with --summary: exit 1 if a run has a finding of this kind, or of any", repeated)
+  .action(async (paths: string[], flags: LogFlags) => (await import("./log.ts")).log(paths, flags));
 
 program
   .command("verify")
@@ -133,19 +137,30 @@ const replay = reading("replay")
   .description("run a log's calls again in a fresh browser, and report the first that goes differently")
   .argument(...LOG)
   .option("--rebase <old=new>", "use another origin in place of a recorded one", repeated)
+  .option("--state <file>", "start from a browser-state.json or a Playwright storage state")
   .option("--json", "print the result as JSON");
 takesServer(addFlags(replay, RELAY_FLAGS, DRIVER_FLAGS)).action(async (path: string, words: string[], flags: Flags) => {
   if (path.startsWith("--")) throw new UsageError(`name the log before ${path.split("=")[0]}`);
   return (await import("./replay.ts")).replay(path, flags, new Settings(flags), serverWords(words));
 });
 
-const LOGS = ["<logs...>", "logs, folders of logs, or globs"] as const;
+reading("diff")
+  .description("line two runs up by what they did, and show where they part")
+  .argument("<a>", LOG[1])
+  .argument("<b>", "another")
+  .option("--episode-b <number>", "read this episode of B (default: as --episode)", episodeNumber)
+  .option("--rebase <old=new>", "take an origin of A for one of B", repeated)
+  .option("--json", "print every step as JSON")
+  .option("-o, --out <file>", "also write both runs side by side, as one HTML file")
+  .action(async (a: string, b: string, flags: DiffFlags) => (await import("./diff.ts")).diff(a, b, flags));
 
 reading("export")
   .description("write logs in another tool's format")
   .argument(...LOGS)
   .addOption(
-    new Option("--format <name>", "the format").choices(["har", "atif", "otlp", "parquet"]).makeOptionMandatory(),
+    new Option("--format <name>", "the format")
+      .choices(["har", "atif", "otlp", "parquet", "playwright"])
+      .makeOptionMandatory(),
   )
   .option(
     "-o, --out <file>",

@@ -3,10 +3,21 @@ import { Writable } from "node:stream";
 import { UsageError } from "../common/errors.ts";
 import { printable } from "../common/printable.ts";
 import { showText } from "../reader/log/model.ts";
-import type { Need } from "../reader/replay/plan.ts";
+import { type Need, variableOf } from "../reader/analysis/compare/plan.ts";
 import { say } from "./output.ts";
 
-const variableOf = ({ id }: Need): string => `TABTRAIL_TEXT_${id}`;
+const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\d]+/gu) ?? [];
+
+/** The one secret that a withheld text can be: by its field's name, or else by its length. */
+function secretFor({ why, recorded, field = "" }: Need, secrets: Record<string, string>): string | undefined {
+  if (why !== "withheld") return undefined;
+  const { length } = recorded as { length: number };
+  const names = Object.keys(secrets).filter((name) => !name.startsWith("TABTRAIL_TEXT_"));
+  const named = names.filter((name) => wordsOf(field).includes(wordsOf(name).at(-1) ?? ""));
+  // An agent may have typed the secret's name, for the server to replace.
+  const fitsLength = (name: string): boolean => secrets[name]?.length === length || name.length === length;
+  return [named, named.filter(fitsLength), names.filter(fitsLength)].find((found) => found.length === 1)?.[0];
+}
 
 function describe({ entry, tool, path, why, recorded }: Need): string {
   const state = why === "withheld" ? showText(recorded) : `(${why}: ${showText(recorded).slice(0, 80)})`;
@@ -31,12 +42,15 @@ async function prompt(needs: Need[], texts: Map<string, string>): Promise<void> 
   }
 }
 
-/** The arguments that a log does not have whole, from the environment, else from a person at the terminal. */
-export async function gatherTexts(needs: Need[]): Promise<Map<string, string>> {
+/** The arguments that a log does not have whole, from the environment, else from `secrets`, else from a person at the terminal. */
+export async function gatherTexts(needs: Need[], secrets: Record<string, string>): Promise<Map<string, string>> {
   const texts = new Map<string, string>();
   for (const need of needs) {
     const text = (need.recorded as { length?: unknown }).length === 0 ? "" : process.env[variableOf(need)];
-    if (text !== undefined) texts.set(need.id, text);
+    const name = Object.hasOwn(secrets, variableOf(need)) ? variableOf(need) : secretFor(need, secrets);
+    if (text === undefined && name !== undefined) say(`${describe(need)} is ${name} of the secrets file`);
+    const given = text ?? (name === undefined ? undefined : secrets[name]);
+    if (given !== undefined) texts.set(need.id, given);
     // No child inherits it.
     delete process.env[variableOf(need)];
   }
@@ -47,7 +61,9 @@ export async function gatherTexts(needs: Need[]): Promise<Map<string, string>> {
     ...missing.map((need) => `  ${variableOf(need)}  ${describe(need)}`),
   );
   if (!process.stdin.isTTY)
-    throw new UsageError("set each of those variables, or run replay on a terminal to be asked");
+    throw new UsageError(
+      "set each of those variables, here or in a file for --secrets, or run replay on a terminal to be asked",
+    );
   await prompt(missing, texts);
   return texts;
 }

@@ -1,66 +1,69 @@
-import { UsageError } from "../common/errors.ts";
+import { parseEnv } from "node:util";
+import { messageOf, UsageError } from "../common/errors.ts";
 import { printable, printableJson } from "../common/printable.ts";
+import { readTextFile } from "../common/text-file.ts";
 import { textOf } from "../drivers/index.ts";
-import { isPageTool } from "../protocol/tools.ts";
+import { BROWSER_OPS, type BrowserOp } from "../protocol/browser-ops.ts";
+import { BrowserClient } from "../protocol/client.ts";
+import { AWAIT_HUMAN, isPageTool } from "../protocol/tools.ts";
+import type { LetPass } from "../reader/analysis/compare/counterparts.ts";
+import { type PlannedCall, planReplay, secretsIn } from "../reader/analysis/compare/plan.ts";
 import { Folding } from "../reader/log/entries.ts";
 import { GrowingFile } from "../reader/log/growing-file.ts";
-import { showText } from "../reader/log/model.ts";
+import { isCall, showText } from "../reader/log/model.ts";
 import { LineParser } from "../reader/log/parse.ts";
-import type { Side } from "../reader/replay/compare.ts";
-import { type PlannedCall, planReplay, secretsIn } from "../reader/replay/plan.ts";
-import { type CallRunner, type Divergence, replay as runPlan } from "../reader/replay/replay.ts";
 import { logFileOf } from "../reader/log/source.ts";
 import { count, describeCall } from "../reader/log/words.ts";
+import { type CallRunner, type Divergence, replay as runPlan } from "../reader/replay/replay.ts";
+import { letPassLines, sideLines, whatDiffers } from "../reader/text/differences.ts";
 import { isGuessable } from "../relay/privacy/guessable.ts";
 import type { Settings } from "./flags.ts";
 import { damageReporter } from "./log.ts";
 import { type ServerWords, stackOptions } from "./options.ts";
 import { isSameFile } from "./out-file.ts";
 import { say, stopSignal } from "./output.ts";
+import { originsOf } from "./rebase.ts";
+import { startingState } from "./replay-state.ts";
 import { gatherTexts } from "./replay-texts.ts";
 import { type Stack, startStack } from "./stack.ts";
 
 export interface ReplayFlags {
   episode?: number;
   rebase?: string[];
+  state?: string;
   json?: boolean;
 }
 
-function origins(mappings: string[]): Map<string, string> {
-  const originOf = (text = ""): string => {
-    const url = /^https?:\/\/[^/?#]+\/?$/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
-    if (!url) throw new UsageError("--rebase takes two origins, as in http://shop.test=http://127.0.0.1:8080");
-    return url.origin;
-  };
-  return new Map(
-    mappings.map((mapping) => [
-      originOf(mapping.split("=")[0]),
-      originOf(mapping.slice(mapping.indexOf("=") + 1 || Infinity)),
-    ]),
-  );
-}
-
 /** It reads the file, since `GET log` would wait behind a command that a dialog is holding up. */
-function runnerOn({ driver, relay }: Stack): CallRunner {
+function runnerOn({ driver, relay }: Stack, client: BrowserClient): CallRunner {
   const file = new GrowingFile(logFileOf(relay.logDir));
   const parser = new LineParser(relay.logDir);
   const folding = new Folding();
   return {
     call: async ({ role, ...request }) => textOf(await driver.call({ id: `role:${role}`, role }, request)),
+    async ops({ id, ...call }, ops) {
+      try {
+        for (const { op, params } of ops) await client.op(op as BrowserOp, params, { ...call, call: id });
+      } catch {
+        // The op's line has the failure, and is compared.
+      }
+    },
     async newLines() {
       const lines = [];
       for await (const chunk of file.read()) lines.push(folding.push(parser.push(chunk), undefined));
-      return lines.flat();
+      // The latest pixel call is held back, in case more ops join it.
+      return [...lines.flat(), ...folding.rest({ drafts: new Map(), isLive: true }).filter(isCall)];
     },
   };
 }
 
 async function checkTools({ driver }: Stack, plan: PlannedCall[]): Promise<void> {
-  const role = plan[0]?.call.who ?? "";
-  const offered = new Set((await driver.allTools({ id: `role:${role}`, role })).map(({ name }) => name));
-  const lacking = plan.find(
-    ({ call }) => call.acts !== false && call.ok && !offered.has(call.tool) && !isPageTool(call.tool),
-  );
+  const stray = plan.find(({ ops }) => ops?.some(({ op }) => !Object.hasOwn(BROWSER_OPS, op)));
+  if (stray) throw new UsageError(`#${stray.entry} has an op that this tabtrail does not know`);
+  const calls = plan.filter(({ call, ops }) => call.acts !== false && call.ok && !ops && call.tool !== AWAIT_HUMAN);
+  const role = calls[0]?.call.who;
+  const offered = role === undefined ? [] : await driver.allTools({ id: `role:${role}`, role });
+  const lacking = calls.find(({ call }) => !offered.some(({ name }) => name === call.tool) && !isPageTool(call.tool));
   if (!lacking) return;
   throw new UsageError(
     `#${lacking.entry} calls ${showText(lacking.call.tool)}, which the MCP server does not offer; give replay the Playwright MCP flags or the server that the run had`,
@@ -68,28 +71,30 @@ async function checkTools({ driver }: Stack, plan: PlannedCall[]): Promise<void>
 }
 
 function divergenceText({ entry, tool, difference, recorded, replayed, newEntry }: Divergence): string[] {
-  const side = (title: string, { outcome, error, url, tabEvents }: Side): string[] => [
-    `  ${title}: ${outcome}${url ? ` at ${url}` : ""}`,
-    ...(error ? [`    ${error.replace(/\s*\n\s*/g, " ")}`] : []),
-    ...tabEvents.map((event) => `    → ${event}`),
-  ];
+  if (difference === "human")
+    return [`STOPPED at #${entry} (${tool}): a person took over, and that cannot be replayed`];
   return [
-    `DIVERGED at #${entry} (${tool}): its ${difference} ${difference === "tab events" ? "differ" : "differs"}`,
-    ...side("recorded", recorded),
-    ...side(newEntry === undefined ? "replayed" : `replayed as #${newEntry}`, replayed),
+    `DIVERGED at #${entry} (${tool}): ${whatDiffers(difference)}`,
+    ...sideLines("recorded", recorded),
+    ...sideLines(newEntry === undefined ? "replayed" : `replayed as #${newEntry}`, replayed),
   ];
 }
 
 export async function replay(path: string, flags: ReplayFlags, settings: Settings, words: ServerWords): Promise<void> {
-  const rebase = origins(flags.rebase ?? []);
+  const rebase = originsOf(flags.rebase);
   const { relay: options, driver } = await stackOptions(settings, words);
   driver.playwright?.refuseAny(["server.port", "server.host", "server.allowedHosts"], "replay serves nobody");
   const plan = await planReplay(path, { onDamage: damageReporter(), episode: flags.episode });
   if (plan.length === 0) throw new UsageError(`${path} has no calls to replay`);
   if (isSameFile(options.logDir, path))
     throw new UsageError("the new log needs a folder of its own; pass another --log-dir");
-  const needs = plan.flatMap((planned) => planned.needs);
-  const texts = await gatherTexts(needs);
+  const state = startingState(flags.state, options.startUrls?.length ? [] : plan, rebase);
+  const takeOver = plan.findIndex(({ call }) => call.human);
+  const reached = takeOver < 0 ? plan : plan.slice(0, takeOver);
+  const needs = reached.flatMap((planned) => planned.needs);
+  const secretsFile = driver.playwright?.secretsFile ?? settings.text("secrets");
+  const named = secretsFile === undefined ? {} : parseEnv(readTextFile(secretsFile, "the secrets file"));
+  const texts = await gatherTexts(needs, { ...named, ...driver.playwright?.config.secrets } as Record<string, string>);
   // A guessable secret is left for the relay to learn from its field. Listed here, it would be scrubbed from unrelated text too.
   const secrets = [...(options.secrets ?? []), ...secretsIn(needs, texts).filter((text) => !isGuessable(text))];
 
@@ -98,17 +103,30 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   const webmcp = driver.webmcp || plan.some(({ call }) => isPageTool(showText(call.tool)));
   const isolateRoles = driver.isolateRoles || plan.some(({ call }) => showText(call.user).endsWith(`:${call.who}`));
   const stack = await startStack({ ...options, secrets, webmcp }, { ...driver, webmcp, isolateRoles }, false);
+  const client = new BrowserClient({ url: stack.relay.url, token: stack.relay.controlToken });
   stop.signal.addEventListener("abort", () => void stack.close());
   let done = 0;
   let skipped = 0;
+  let letPass: LetPass[] = [];
   const onCall = ({ entry, call }: PlannedCall, status: string): void => {
     if (status === "skipped") skipped++;
     say(`[${++done}/${plan.length}] #${entry} ${describeCall(call).slice(0, 100)} (${showText(call.tool)}): ${status}`);
   };
   let divergence: Divergence | undefined;
   try {
-    await checkTools(stack, plan);
-    divergence = await runPlan(plan, runnerOn(stack), { texts, rebase, onCall, signal: stop.signal });
+    await checkTools(stack, reached);
+    if (state)
+      await client.add(state).catch((error: unknown) => {
+        throw new UsageError(`the starting state could not be loaded: ${messageOf(error)}`);
+      });
+    const onLetPass = (differences: LetPass[]): unknown => (letPass = differences);
+    divergence = await runPlan(plan, runnerOn(stack, client), {
+      texts,
+      rebase,
+      onCall,
+      onLetPass,
+      signal: stop.signal,
+    });
     stop.signal.throwIfAborted();
   } finally {
     await stack.close();
@@ -117,8 +135,8 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
 
   const same = `OK: ${count(done - skipped, "call")} replayed with no divergence${skipped > 0 ? `; ${count(skipped, "reading call")} skipped` : ""}`;
   const lines = flags.json
-    ? [printableJson({ ok: !divergence, calls: done - skipped, skipped, log: stack.relay.logDir, divergence })]
-    : (divergence ? divergenceText(divergence) : [same]).map(printable);
+    ? [printableJson({ ok: !divergence, calls: done - skipped, skipped, log: stack.relay.logDir, divergence, letPass })]
+    : [...(divergence ? divergenceText(divergence) : [same]), ...letPassLines(letPass)].map(printable);
   process.stdout.write(`${lines.join("\n")}\n`);
   if (divergence) process.exitCode = 1;
 }

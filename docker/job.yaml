@@ -1,5 +1,5 @@
 # One pod, one browser and one log for each episode. Needs Kubernetes 1.29 or later, for native sidecars,
-# and a ReadWriteMany claim named tabtrail-logs. Logs land in JOB/EPISODE/ on it.
+# and a ReadWriteMany claim named tabtrail-logs. Logs land in JOB/EPISODE/POD/ on it, so a retry has its own.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -23,13 +23,16 @@ spec:
         - name: tabtrail
           restartPolicy: Always
           image: tabtrail:local
-          args: [serve, --label, "run=$(RUN)", --label, "task=$(EPISODE)", --label, model=example]
+          args:
+            [serve, --label, "run=$(RUN)", --label, "task=$(EPISODE)", --label, "pod=$(POD)", --label, model=example]
           env:
             - { name: MCP_HOST, value: 127.0.0.1 }
             - name: RUN
               valueFrom: { fieldRef: { fieldPath: "metadata.labels['batch.kubernetes.io/job-name']" } }
             - name: EPISODE
               valueFrom: { fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" } }
+            - name: POD
+              valueFrom: { fieldRef: { fieldPath: metadata.name } }
           startupProbe:
             exec: { command: [node, /app/dist/cli/healthcheck.js] }
             periodSeconds: 1
@@ -43,7 +46,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
           volumeMounts:
-            - { name: logs, mountPath: /logs, subPathExpr: "$(RUN)/$(EPISODE)" }
+            - { name: logs, mountPath: /logs, subPathExpr: "$(RUN)/$(EPISODE)/$(POD)" }
             - { name: scratch, mountPath: /tmp }
         - name: shop
           restartPolicy: Always
@@ -63,4 +66,5 @@ spec:
           securityContext: *confined
       volumes:
         - { name: logs, persistentVolumeClaim: { claimName: tabtrail-logs } }
-        - { name: scratch, emptyDir: { medium: Memory } }
+        # It holds the profile and downloads, and counts toward the memory limit.
+        - { name: scratch, emptyDir: { medium: Memory, sizeLimit: 1Gi } }

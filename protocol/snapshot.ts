@@ -10,6 +10,8 @@ export interface ElementNote {
   /** Among several of that role and name: the text beside it, and which of how many it was. */
   near?: string;
   nth?: [index: number, of: number];
+  /** For an element in frames: each frame's place among those of the document around it, the outermost first. */
+  frames?: number[];
   /** For a target that was a selector: Playwright's own locator for that element. */
   locator?: string;
 }
@@ -27,7 +29,7 @@ const PLAYWRIGHT_LINE = /^( *)- (?:'((?:[^']|'')*)'|([\w/-]+(?: "(?:[^"\\]|\\.)*
 const DEVTOOLS_LINE = /^( *)uid=(\w+) (\w+)(?: "(.*?)"(?= |$))?/;
 /** What follows the colon is what was typed into these. */
 const FIELD_ROLES = /^(textbox|searchbox|combobox|spinbutton|slider)$/;
-const MAX_NAME = 200;
+export const MAX_NAME = 200;
 
 const unquoted = (text: string): string => (text.startsWith('"') ? (asString(parseJson(text)) ?? text) : text);
 
@@ -64,7 +66,7 @@ export class Snapshot {
   describe(ref: string): ElementNote | undefined {
     const node = this.#nodes.find((each) => each.ref === ref);
     if (!node) return undefined;
-    const note = { target: ref, role: node.role, name: node.name.slice(0, MAX_NAME) };
+    const note = { target: ref, role: node.role, name: node.name.slice(0, MAX_NAME), ...this.#framesOf(node) };
     const alike = this.#alike(note.role, (name) => name === note.name);
     if (alike.length === 1) return note;
     const place = alike.indexOf(node);
@@ -85,6 +87,17 @@ export class Snapshot {
     return (fitting.length > 1 && byPlace && fitting.includes(byPlace) ? [byPlace] : fitting).flatMap(
       ({ ref }) => ref ?? [],
     );
+  }
+
+  #framesOf({ index }: Node): Pick<ElementNote, "frames"> {
+    const top = { depth: -1, place: 0, held: 0 };
+    const open: (typeof top)[] = [];
+    for (const node of this.#nodes.slice(0, index + 1)) {
+      while (node.depth <= (open.at(-1) ?? top).depth) open.pop();
+      if (node.role === "iframe" && node.index < index)
+        open.push({ depth: node.depth, place: (open.at(-1) ?? top).held++, held: 0 });
+    }
+    return open.length > 0 ? { frames: open.map(({ place }) => place) } : {};
   }
 
   #alike(role: string, fits: (name: string) => boolean): Node[] {

@@ -1,6 +1,7 @@
 export type { ReadOptions } from "./log/entries.ts";
 export { toAtif } from "./export/atif.ts";
 export { readRequests, toHar } from "./export/har.ts";
+export { toPlaywright } from "./export/playwright/test-file.ts";
 export { toOtlp } from "./export/otlp.ts";
 export { episodesOf, openRun, type Run } from "./export/run.ts";
 export type { Filter } from "./analysis/filter.ts";
@@ -18,8 +19,10 @@ export {
 } from "./log/model.ts";
 export type { Damage } from "./log/parse.ts";
 export { readLines, readSteps, type SelectOptions } from "./analysis/read.ts";
-export type { Difference, Side } from "./replay/compare.ts";
-export { type Need, type PlannedCall, planReplay } from "./replay/plan.ts";
+export type { Difference, Side } from "./analysis/compare/compare.ts";
+export type { LetPass } from "./analysis/compare/counterparts.ts";
+export { type DiffSide, type DiffStep, diffRuns, type RunDiff } from "./analysis/compare/diff.ts";
+export { type Need, type PlannedCall, planReplay } from "./analysis/compare/plan.ts";
 export { type CallRunner, type Divergence, type ReplayOptions, replay } from "./replay/replay.ts";
 export type { CallStep, CommandsStep, LineStep, Step } from "./analysis/steps.ts";
 export type { Cause } from "./analysis/story/cause.ts";

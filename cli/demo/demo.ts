@@ -19,7 +19,7 @@ export async function demo(settings: Settings): Promise<void> {
     signal = (await Promise.race([runAgent(`${url}/mcp`, shop.url), stopped])) ?? undefined;
   } finally {
     await Promise.all([stack.close(signal), shop.close()]);
-    await log(logDir, {});
+    await log([logDir], {});
     say("", `Log: ${logDir}`, `See it with: npx tabtrail view ${logDir}`);
   }
 }

@@ -21,6 +21,8 @@ const TITLES = {
 
 export type FindingKind = keyof typeof TITLES;
 
+export const FINDING_KINDS = Object.keys(TITLES) as FindingKind[];
+
 /** True for a kind that means something went wrong. The other kinds only deserve a grader's look. */
 export const isGrave = (kind: FindingKind): boolean => /^(infrastructure|gap|damage|unsealed|failed)$/.test(kind);
 
@@ -45,7 +47,7 @@ export class Findings {
 
   /** `derived` holds the kinds that can be worked out only after the last line. */
   list(derived: Partial<Record<FindingKind, number[]>>, overlappingRoles: string[]): Finding[] {
-    return (Object.keys(TITLES) as FindingKind[]).flatMap((kind) => {
+    return FINDING_KINDS.flatMap((kind) => {
       const own = derived[kind] ?? [];
       const { entries, count } = this.#foundByKind.get(kind) ?? { entries: own, count: own.length };
       if (count === 0) return [];

@@ -5,6 +5,7 @@ import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { entries, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
+import { RunIdentity } from "../log/identity.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "../log/parse.ts";
 import { type SelectOptions, selectedSeqs } from "./read.ts";
@@ -44,7 +45,7 @@ async function eachRequest(
 }
 
 /** What happened, totals and findings. With no filter it takes one pass over the log, and one over its requests. */
-export async function summarize(path: string, options: SelectOptions = {}): Promise<Summary> {
+export async function summarize(path: string, options: SelectOptions = {}): Promise<Summary & { runId: string }> {
   const { filter } = options;
   const summarizer = new Summarizer();
   const onDamage = (damage: Damage): void => {
@@ -58,7 +59,8 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
   const from = seqs?.ranges[0]?.[0] ?? Number.POSITIVE_INFINITY;
   let fromMs = seqs ? Number.POSITIVE_INFINITY : 0;
   const stretch = new Stretch();
-  for await (const lines of entries(source, { onDamage }, unwritten)) {
+  const identity = new RunIdentity();
+  for await (const lines of entries(source, { onDamage, onLine: (line) => identity.add(line) }, unwritten)) {
     for (const line of lines) {
       stretch.add(line);
       if (!seqs || seqs.has(line.seq) || line.reset) summarizer.add(line);
@@ -74,5 +76,5 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
     if (isWanted || Date.parse(request.at) >= fromMs) summarizer.story.addRequest(request, isWanted);
   };
   if (file) summarizer.story.endRequests(await eachRequest(file, take, options));
-  return summarizer.summary(unwritten.isLive);
+  return { runId: identity.id, ...summarizer.summary(unwritten.isLive) };
 }

@@ -1,16 +1,23 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { accessSync, constants, statSync } from "node:fs";
 import { type ClientRequest, type IncomingMessage, validateHeaderName, validateHeaderValue } from "node:http";
+import { unescape } from "node:querystring";
 import type { Attributes, HrTime } from "@opentelemetry/api";
 import { convertLegacyHttpOptions, createOtlpHttpExportDelegate } from "@opentelemetry/otlp-exporter-base/node-http";
 import { JsonTraceSerializer, ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { codeOf, UsageError } from "../../common/errors.ts";
+import { asString, isObject, parseJson } from "../../common/json.ts";
+import { Scrubber } from "../../protocol/redact/scrubber.ts";
 import { type Batch, type KeyValue, keyValues, SCOPE } from "./otlp.ts";
 
 const TRACES_PATH = "/v1/traces";
 /** The time for one batch with all its retries. `TIMEOUT` limits each try. */
 const BATCH_MS = 300_000;
+
+const MAX_REASON = 300;
+/** A protobuf `Status` up to its message: the code, if any, and the message's tag and length. The library has read it as text. */
+const STATUS_HEAD = /^(?:\p{Cc}{2})?\p{Cc}\uFFFD?./su;
 
 const isHttpUrl = (text: string): boolean => /^https?:\/\//.test(text) && URL.canParse(text);
 
@@ -104,6 +111,10 @@ export class Collector {
   readonly name: string;
   /** How many spans the collector has rejected. They are not sent again. */
   rejected = 0;
+  /** The latest reason that it gave for that. */
+  whyRejected = "";
+  /** A collector may quote what it was sent. */
+  readonly #credentials: Scrubber;
   readonly #exporter: ReturnType<typeof createOtlpHttpExportDelegate<Batch, unknown>>;
 
   /** `endpoint` is a base address, or one that ends in `/v1/traces`. */
@@ -123,6 +134,9 @@ export class Collector {
     const isProtobuf = valuesOf("PROTOCOL").at(-1) === "http/protobuf";
     // The library would cut a header's value at a semicolon.
     const headers = keyValues(valuesOf("HEADERS").join(), "OTEL_EXPORTER_OTLP_HEADERS");
+    const inUrl = [url.username, url.password, ...url.pathname.replace(TRACES_PATH, "").split("/")].map(unescape);
+    const sent = [...Object.values(headers), ...inUrl, ...url.searchParams.values()];
+    this.#credentials = new Scrubber(sent.flatMap((text) => [text, text.replace(/^\w+ /, "")]).filter(Boolean));
     const options = convertLegacyHttpOptions(
       { url: url.href, headers, timeoutMillis: BATCH_MS },
       "TRACES",
@@ -134,6 +148,7 @@ export class Collector {
     const deserializeResponse = (bytes: Uint8Array): void => {
       const answer = (isProtobuf ? ProtobufTraceSerializer : JsonTraceSerializer).deserializeResponse(bytes);
       this.rejected += Number(answer.partialSuccess?.rejectedSpans) || 0;
+      this.whyRejected = this.#reason(answer.partialSuccess?.errorMessage) || this.whyRejected;
     };
     const serializer = { serializeRequest: isProtobuf ? asProtobuf : asJson, deserializeResponse };
     const counter = { name: "span" as const, countItems: ({ spans }: Batch) => spans.length };
@@ -156,8 +171,20 @@ export class Collector {
     for (const [channel, listener] of listeners) subscribe(channel, listener);
     const error = await new Promise((resolve) => this.#exporter.export(batch, (result) => resolve(result.error)));
     for (const [channel, listener] of listeners) unsubscribe(channel, listener);
-    // The error's own text may quote the collector, and so a credential.
+    if (!error) return;
     const code = codeOf(error);
-    if (error) throw new UsageError(`${this.name} ${lastTry ?? "did not answer"}${code ? ` (${code})` : ""}`);
+    const why = this.#reason(isObject(error) ? asString(error.data) : undefined);
+    throw new UsageError(`${this.name} ${lastTry ?? "did not answer"}${code ? ` (${code})` : ""}${why}`);
+  }
+
+  /** Text from the collector, ready to end a sentence: plain, or a `Status` in JSON or in protobuf. */
+  #reason(body = ""): string {
+    const status = parseJson(body);
+    const message = (isObject(status) && asString(status.message)) || body.replace(STATUS_HEAD, "");
+    const text = this.#credentials
+      .scrub(message)
+      .replace(/[\s\p{Cc}]+/gu, " ")
+      .trim();
+    return text && `: ${text.slice(0, MAX_REASON)}`;
   }
 }

@@ -1,9 +1,9 @@
-import { hash } from "node:crypto";
 import { isObject } from "../../common/json.ts";
 import { readTraceparent } from "../../protocol/headers.ts";
-import type { Line, Start } from "../../protocol/lines.ts";
+import type { Start } from "../../protocol/lines.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
 import { Episodes, Stretch } from "../log/episodes.ts";
+import { RunIdentity } from "../log/identity.ts";
 import { isCall, showText } from "../log/model.ts";
 import { stepBatches } from "../analysis/read.ts";
 import { openSource } from "../log/source.ts";
@@ -29,26 +29,23 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
   const source = await openSource(path);
   const unwritten = readUnwritten(source.folder);
   const traceparentsByCall = new Map<number, string>();
-  let first: Line | undefined;
-  // Two runs can start in one millisecond, but no two have the same first tab.
-  let tab: Line | undefined;
+  const identity = new RunIdentity();
   const { episode } = options;
   const [episodes, stretch] = [new Episodes(episode), new Stretch()];
   for await (const lines of entries(source, options, unwritten)) {
     for (const line of episodes.take(lines)) stretch.add(line);
     for (const line of lines) {
-      if (line.seq < (first?.seq ?? Number.POSITIVE_INFINITY)) first = line;
-      if (line.tab && line.seq < (tab?.seq ?? Number.POSITIVE_INFINITY)) tab = line;
+      identity.add(line);
       const traceparent = isCall(line) ? readTraceparent(line.action.traceparent) : undefined;
       if (traceparent) traceparentsByCall.set(line.seq, traceparent);
     }
   }
   episodes.checkFound(source.name);
-  const start = first?.start ?? { labels: {} };
+  const start = identity.first?.start ?? { labels: {} };
   return {
     path,
     folder: source.folder,
-    id: hash("sha256", JSON.stringify([first?.at, start.labels, tab?.tab?.id])).slice(0, 32),
+    id: identity.id,
     episodes: episodes.of(Number.POSITIVE_INFINITY),
     episode,
     stretch,

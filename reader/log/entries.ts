@@ -91,15 +91,17 @@ export class Folding {
 
 /**
  * Every entry once, in no particular order: `outcome` lines folded into their actions, and the write-ahead file's
- * leftovers turned into entries. One pass, in memory that does not grow with the log.
+ * leftovers turned into entries. One pass, in memory that does not grow with the log. `onLine` hears each line of
+ * the file that is read, whatever its episode.
  */
 export async function* entries(
   source: LogSource,
-  { onDamage }: ReadOptions = {},
+  { onDamage, onLine }: ReadOptions & { onLine?: (line: Line) => void } = {},
   unwritten = readUnwritten(source.folder),
 ): AsyncGenerator<Line[]> {
   const folding = new Folding(source.episode);
   for await (const batch of fileLines(source)) {
+    if (onLine) for (const { line } of batch) if (line) onLine(line);
     yield folding.push(batch, onDamage);
     if (folding.episodes.isOver) break;
   }

@@ -1,17 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, mapStrings } from "../../common/json.ts";
-import type { Call, Line, TabEvent } from "../../protocol/lines.ts";
+import type { Call, Line } from "../../protocol/lines.ts";
 import { type ElementNote, elementsOf, mapTargets, Snapshot } from "../../protocol/snapshot.ts";
-import { factsOf, snapshotToolFor } from "../../protocol/tools.ts";
-import { isCall } from "../log/model.ts";
-import { compare, type Difference, isCutOff, type Side, sideOf } from "./compare.ts";
-import { type PlannedCall, wholeArgs } from "./plan.ts";
-import { rebaser, sameText } from "./same.ts";
+import { AWAIT_HUMAN, factsOf, snapshotToolFor } from "../../protocol/tools.ts";
+import { compare, type Difference, isCutOff, type Side, sideOf, tellingEventsOf } from "../analysis/compare/compare.ts";
+import { Counterparts, type LetPass } from "../analysis/compare/counterparts.ts";
+import { filledInput, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
+import { showText } from "../log/model.ts";
+import { NewLog } from "./new-log.ts";
+
+type Request = { role: string; tool: string; args: JsonObject; id: string };
 
 /** What a replay needs of a page driver and its relay. */
 export interface CallRunner {
   /** Gives the result's text. `id` must become the `call` of the new entry. */
-  call(request: { role: string; tool: string; args: JsonObject; id: string }): Promise<string>;
+  call(request: Request): Promise<string>;
+  /** Sends a pixel call's ops, up to the first that fails. */
+  ops?(request: Request, ops: PlannedOp[]): Promise<void>;
   /** The new log's lines since the last time. */
   newLines(): Promise<Line[]>;
 }
@@ -24,6 +29,8 @@ export interface ReplayOptions {
   /** How long a page may lag behind the record: in showing an element, or in navigating. */
   patienceMs?: number;
   onCall?: (planned: PlannedCall, status: "same" | "skipped" | "diverged") => void;
+  /** Hears, at the end, of the differences that were let pass. */
+  onLetPass?: (differences: LetPass[]) => void;
   signal?: AbortSignal;
 }
 
@@ -38,6 +45,9 @@ export interface Divergence {
 }
 
 const POLL_MS = 100;
+/** A page has gone on working while its agent thought. It gets as long again, up to this. */
+const MAX_PAUSE_MS = 1000;
+const NEVER = Number.POSITIVE_INFINITY;
 
 /** A reading call has no arguments on record. One that needs none is run as it is, and a wait takes as long. */
 function readingArgs({ tool, ms = 0, ok }: Call): JsonObject | undefined {
@@ -46,137 +56,188 @@ function readingArgs({ tool, ms = 0, ok }: Call): JsonObject | undefined {
   return reads === "wait" ? { time: Math.max(ms, 1) / 1000 } : {};
 }
 
+const notRun = (error: string, url?: string): Side => ({ outcome: "not run", error, url, tabEvents: [] });
+
 class Replay {
+  readonly counterparts: Counterparts;
   readonly #runner: CallRunner;
   readonly #options: ReplayOptions;
-  readonly #rebase: (text: string) => string;
   readonly #patienceMs: number;
+  readonly #log = new NewLog();
   /** What each role was last shown of its page, as its agent was. */
   readonly #snapshotsByRole = new Map<string, Snapshot>();
-  readonly #linesByCallId = new Map<string, { seq: number; action: Call }>();
-  readonly #eventsByEntry = new Map<number, TabEvent[]>();
+  /** Calls that may yet cause something. */
+  #recent: PlannedCall[] = [];
+  /** When the last acting call ended, there and here. */
+  #ended = { recorded: NEVER, replayed: 0 };
   #lookUps = 0;
 
   constructor(runner: CallRunner, options: ReplayOptions) {
     this.#runner = runner;
     this.#options = options;
-    this.#rebase = rebaser(options.rebase ?? new Map());
-    this.#patienceMs = options.patienceMs ?? 5000;
+    this.counterparts = new Counterparts(options.rebase);
+    this.#patienceMs = options.patienceMs ?? 10_000;
   }
 
   async run(plan: readonly PlannedCall[]): Promise<Divergence | undefined> {
-    const { texts = new Map<string, string>(), onCall, signal } = this.#options;
-    /** Calls that may yet cause something. */
-    let recent: PlannedCall[] = [];
-    for (const [index, planned] of plan.entries()) {
+    const { onCall, signal } = this.#options;
+    const acting = plan.filter(({ call }) => call.acts !== false && call.tool !== AWAIT_HUMAN);
+    const nextByCall = new Map(acting.map((planned, index) => [planned, acting[index + 1]?.entry ?? NEVER]));
+    for (const planned of plan) {
       signal?.throwIfAborted();
-      const next = plan[index + 1]?.entry ?? Number.POSITIVE_INFINITY;
-      const args = planned.call.acts === false ? readingArgs(planned.call) : wholeArgs(planned, texts);
-      const own = args && (await this.#step(planned, mapStrings(args, this.#rebase), next));
-      // Earlier calls are checked first, because a late effect of theirs may be why this call differs.
-      const divergence = (await this.#checkAll(recent, own ? planned.entry : next)) ?? own;
-      onCall?.(planned, divergence ? "diverged" : args ? "same" : "skipped");
+      const next = nextByCall.get(planned);
+      if (next === undefined) {
+        onCall?.(planned, (await this.#read(planned)) ? "same" : "skipped");
+        continue;
+      }
+      await this.#pause(planned);
+      const earlier = await this.#checkRecent(planned.entry);
+      if (earlier) return earlier;
+      const own = await this.#act(planned, next);
+      // Earlier calls come first, because a late effect of theirs may be why this call differs.
+      const divergence = (await this.#checkRecent(own ? planned.entry : next)) ?? own;
+      onCall?.(planned, divergence ? "diverged" : "same");
       if (divergence) return divergence;
-      if (args) recent = [...recent.filter(({ tabEvents }) => tabEvents.some(({ seq }) => seq > next)), planned];
+      this.#recent = [...this.#recent.filter(({ tabEvents }) => tabEvents.some(({ seq }) => seq > next)), planned];
     }
     await sleep(3 * POLL_MS);
-    return this.#checkAll(recent, Number.POSITIVE_INFINITY);
+    return this.#checkRecent(NEVER);
   }
 
-  async #checkAll(calls: PlannedCall[], horizon: number): Promise<Divergence | undefined> {
-    for (const planned of calls) {
+  async #pause({ at = 0, call }: PlannedCall): Promise<void> {
+    const left = Math.min(at - this.#ended.recorded, MAX_PAUSE_MS) - (performance.now() - this.#ended.replayed);
+    if (left > 0) await sleep(left);
+    if (left > 2 * POLL_MS) this.#snapshotsByRole.delete(call.who);
+  }
+
+  async #read(planned: PlannedCall): Promise<boolean> {
+    const args = planned.ops ? undefined : readingArgs(planned.call);
+    if (args) await this.#send(planned, args);
+    return args !== undefined;
+  }
+
+  async #act(planned: PlannedCall, next: number): Promise<Divergence | undefined> {
+    const { entry, call, at = NEVER } = planned;
+    if (call.human) return this.#divergence(planned, "human", notRun("a person took over here"));
+    this.counterparts.entry = entry;
+    const targets = new Map<string, string>();
+    for (const note of elementsOf(call.meta)) {
+      const found = await this.#find(call, note);
+      if (found.length === 1) targets.set(note.target, found[0] ?? "");
+      else if (call.ok) return this.#lost(planned, note, found.length);
+    }
+
+    // Supplied texts are sent as they are, so they go in last.
+    const supplied = new Map(planned.needs.map(({ id }) => [`\0${id}`, this.#options.texts?.get(id) ?? ""]));
+    const recorded = filledInput(planned, ({ id }) => `\0${id}`);
+    const input = mapStrings(
+      mapTargets(recorded, (target) => targets.get(target) ?? target),
+      (text) =>
+        supplied.has(text) ? this.counterparts.rebase(supplied.get(text) ?? "") : this.counterparts.give(text),
+    );
+    const text = await this.#send(planned, input);
+    this.#ended = { recorded: at + (call.ms ?? 0), replayed: performance.now() };
+    // The page has changed under the last snapshot, and this result brought no new one.
+    if (tellingEventsOf(planned).length > 0 && !Snapshot.isIn(text)) this.#snapshotsByRole.delete(call.who);
+    return this.#check(planned, next);
+  }
+
+  async #send({ entry, call, ops }: PlannedCall, input: JsonObject): Promise<string> {
+    const request = { role: call.who, tool: call.tool, args: input, id: `replay-${entry}` };
+    if (ops) return (await this.#runner.ops?.({ ...request, args: call.args ?? {} }, input.ops as PlannedOp[])) ?? "";
+    const text = await this.#call(request);
+    if (call.result !== undefined) this.counterparts.learnFromPages(showText(call.result), text);
+    return text;
+  }
+
+  async #call(request: Request): Promise<string> {
+    const text = await this.#runner.call(request);
+    if (Snapshot.isIn(text)) this.#snapshotsByRole.set(request.role, new Snapshot(text));
+    return text;
+  }
+
+  /** The targets that fit a note: one when its element is found. */
+  async #find({ who: role, tool, ok }: Call, note: ElementNote): Promise<string[]> {
+    if (note.locator !== undefined) return [this.counterparts.carry(note.locator)];
+    const deadline = performance.now() + (ok ? this.#patienceMs : 0);
+    for (let looks = 0; ; looks++) {
+      const found = this.#fitting(this.#snapshotsByRole.get(role), note);
+      if (found.length === 1 || (looks > 0 && performance.now() > deadline)) return found;
+      await sleep(looks * POLL_MS);
+      await this.#call({ role, tool: snapshotToolFor(tool), args: {}, id: `replay-look-up-${++this.#lookUps}` });
+    }
+  }
+
+  /** A name as it was comes before one that differs in a made-up value. */
+  #fitting(snapshot: Snapshot | undefined, note: ElementNote): string[] {
+    const { counterparts } = this;
+    const exact = snapshot?.find(note, (recorded, now) => counterparts.carry(recorded) === now) ?? [];
+    if (!snapshot || exact.length === 1) return exact;
+    const same = (recorded: string, now: string): boolean => counterparts.same(recorded, now, { isChosen: true });
+    const found = snapshot.find(note, (...names) =>
+      counterparts.tentatively(
+        () => same(...names),
+        () => false,
+      ),
+    );
+    if (found.length === 1) same(note.name ?? "", snapshot.describe(found[0] ?? "")?.name ?? "");
+    return found;
+  }
+
+  async #lost(planned: PlannedCall, { role, name, near }: ElementNote, found: number): Promise<Divergence> {
+    const element = `${role} ${JSON.stringify(name)}${near ? ` near ${JSON.stringify(near)}` : ""}`;
+    const error =
+      found === 0 ? `the page has no ${element}` : `the page has ${found} of ${element}, and nothing tells them apart`;
+    await this.#readLog();
+    const url = this.#log.deed(`replay-look-up-${this.#lookUps}`)?.call.url;
+    return this.#divergence(planned, "element", notRun(error, typeof url === "string" ? url : undefined));
+  }
+
+  async #checkRecent(horizon: number): Promise<Divergence | undefined> {
+    for (const planned of this.#recent) {
       const divergence = await this.#check(planned, horizon);
       if (divergence) return divergence;
     }
     return undefined;
   }
 
-  async #step(planned: PlannedCall, args: JsonObject, next: number): Promise<Divergence | undefined> {
-    const { entry, call } = planned;
-    const targets = new Map<string, string>();
-    for (const note of elementsOf(call.meta)) {
-      const found = await this.#find(call, note);
-      if (found.length === 1) targets.set(this.#rebase(note.target), found[0] ?? "");
-      else if (call.ok) return this.#lost(planned, note, found.length);
-    }
-    const text = await this.#send(
-      call,
-      call.tool,
-      mapTargets(args, (target) => targets.get(target) ?? target),
-      `replay-${entry}`,
-    );
-    // The page has changed under the last snapshot, and this result brought no new one.
-    if (planned.tabEvents.length > 0 && !Snapshot.isIn(text)) this.#snapshotsByRole.delete(call.who);
-    return this.#check(planned, next);
-  }
-
-  async #send({ who: role }: Call, tool: string, args: JsonObject, id: string): Promise<string> {
-    const text = await this.#runner.call({ role, tool, args, id });
-    if (Snapshot.isIn(text)) this.#snapshotsByRole.set(role, new Snapshot(text));
-    return text;
-  }
-
-  /** The targets that fit a note: one when its element is found. */
-  async #find(call: Call, note: ElementNote): Promise<string[]> {
-    if (note.locator !== undefined) return [note.locator];
-    const tool = snapshotToolFor(call.tool);
-    const deadline = performance.now() + (call.ok ? this.#patienceMs : 0);
-    for (let looks = 0; ; looks++) {
-      const found = this.#snapshotsByRole.get(call.who)?.find(note, sameText) ?? [];
-      if (found.length === 1 || (looks > 0 && performance.now() > deadline)) return found;
-      await sleep(looks * POLL_MS);
-      await this.#send(call, tool, {}, `replay-look-up-${++this.#lookUps}`);
-    }
-  }
-
-  #lost({ entry, call, tabEvents }: PlannedCall, { role, name, near }: ElementNote, found: number): Divergence {
-    const element = `${role} ${JSON.stringify(name)}${near ? ` near ${JSON.stringify(near)}` : ""}`;
-    const error =
-      found === 0 ? `the page has no ${element}` : `the page has ${found} of ${element}, and nothing tells them apart`;
-    const url = this.#linesByCallId.get(`replay-look-up-${this.#lookUps}`)?.action.url;
-    const replayed = { outcome: "not run", error, url: typeof url === "string" ? url : undefined, tabEvents: [] };
-    return { entry, tool: call.tool, difference: "element", recorded: sideOf(call, tabEvents, this.#rebase), replayed };
-  }
-
   /** Compares one call with its replay, waiting for the tab events that were recorded before the seq `horizon`. */
   async #check(planned: PlannedCall, horizon: number): Promise<Divergence | undefined> {
-    const { entry, call, tabEvents } = planned;
-    const due = tabEvents.filter(({ seq }) => seq < horizon).length;
+    const { counterparts } = this;
+    const due = tellingEventsOf(planned).filter(({ seq }) => seq < horizon).length;
     for (const deadline = performance.now() + this.#patienceMs; ; await sleep(POLL_MS)) {
       await this.#readLog();
-      const line = this.#linesByCallId.get(`replay-${entry}`);
-      const events = (line && this.#eventsByEntry.get(line.seq)) ?? [];
-      const difference = line
-        ? compare(planned, line.action, events, due, this.#rebase)
-        : isCutOff(call)
-          ? undefined
-          : "outcome";
+      counterparts.entry = planned.entry;
+      const deed = this.#log.deed(`replay-${planned.entry}`);
+      const compared = (): Difference | undefined =>
+        deed ? compare(planned, deed, counterparts, horizon) : isCutOff(planned.call) ? undefined : "outcome";
+      const difference = counterparts.tentatively(compared, (found) => !found);
       if (!difference) return undefined;
-      const mayYetAgree = !line || (difference === "tab events" && events.length < due);
+      const mayYetAgree = !deed || (difference !== "outcome" && tellingEventsOf(deed).length < due);
       if (mayYetAgree && performance.now() < deadline) continue;
-      const recorded = sideOf(call, tabEvents, this.#rebase);
-      const replayed = line
-        ? sideOf(line.action, events)
-        : { outcome: "not in the new log", url: undefined, tabEvents: [] };
-      return { entry, tool: call.tool, difference, recorded, replayed, newEntry: line?.seq };
+      const replayed = deed ? sideOf(deed) : { outcome: "not in the new log", url: undefined, tabEvents: [] };
+      return { ...this.#divergence(planned, difference, replayed), newEntry: deed?.seq };
     }
+  }
+
+  #divergence(planned: PlannedCall, difference: Difference, replayed: Side): Divergence {
+    const recorded = sideOf(planned, this.counterparts.rebase);
+    return { entry: planned.entry, tool: planned.call.tool, difference, recorded, replayed };
   }
 
   async #readLog(): Promise<void> {
-    for (const line of await this.#runner.newLines()) {
-      const { tab } = line;
-      if (isCall(line) && !line.action.unfinished) this.#linesByCallId.set(line.action.call, line);
-      if (typeof tab?.for === "number")
-        this.#eventsByEntry.set(tab.for, [...(this.#eventsByEntry.get(tab.for) ?? []), tab]);
-    }
+    for (const line of await this.#runner.newLines()) this.#log.add(line);
   }
 }
 
 /** Runs a plan's calls one at a time, and gives the first that goes differently. */
-export function replay(
+export async function replay(
   plan: readonly PlannedCall[],
   runner: CallRunner,
   options: ReplayOptions = {},
 ): Promise<Divergence | undefined> {
-  return new Replay(runner, options).run(plan);
+  const running = new Replay(runner, options);
+  const divergence = await running.run(plan);
+  options.onLetPass?.(running.counterparts.letPass);
+  return divergence;
 }

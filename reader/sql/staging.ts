@@ -13,12 +13,15 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { UsageError } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
+import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { type Shortcut, Shortcuts } from "../analysis/conduct.ts";
 import { entries, type ReadOptions } from "../log/entries.ts";
 import { Episodes } from "../log/episodes.ts";
+import { RunIdentity } from "../log/identity.ts";
+import { fileLines } from "../log/parse.ts";
 import { logFileOf, openSource } from "../log/source.ts";
 
 const END_BYTES = 4096;
@@ -72,18 +75,39 @@ export async function plainFileOf(log: string): Promise<string | undefined> {
   }
 }
 
-/** Writes a log's entries as the reader shows them, each with its episode. An outcome whose action is lost has no row. */
-export async function writeReadCopy(log: string, copy: string, options: ReadOptions): Promise<void> {
+/**
+ * Writes a log's entries as the reader shows them, each with its episode, and gives the run's id. An outcome whose action
+ * is lost has no row.
+ */
+export async function writeReadCopy(log: string, copy: string, options: ReadOptions): Promise<string> {
   const source = await openSource(log, { ...options, once: true });
-  const episodes = new Episodes();
+  const [episodes, identity] = [new Episodes(), new RunIdentity()];
+  const onLine = (line: Line): void => identity.add(line);
   const rowOf = ({ reset: _reset, ...line }: Line): string => {
     const text = JSON.stringify({ ...line, episode: options.episode ?? episodes.of(line.seq) });
     return line.outcome ? "" : `${text.replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f][\da-f]{2}/g, "$1\uFFFD")}\n`;
   };
   async function* text(): AsyncGenerator<string> {
-    for await (const lines of entries(source, options)) yield episodes.take(lines).map(rowOf).join("");
+    for await (const lines of entries(source, { ...options, onLine })) yield episodes.take(lines).map(rowOf).join("");
   }
   await pipeline(text(), createWriteStream(copy));
+  return identity.id;
+}
+
+/** Reads as much of a log as its id takes. */
+export async function runIdIn(file: string): Promise<string> {
+  const identity = new RunIdentity();
+  const seqs = new SeqSet();
+  for await (const batch of fileLines(await openSource(file, { once: true }))) {
+    for (const { line } of batch) {
+      if (!line) continue;
+      identity.add(line);
+      seqs.add(line.seq);
+    }
+    const [from, to = 0] = seqs.ranges[0] ?? [];
+    if (from === 1 && to >= (identity.firstTabSeq ?? Number.POSITIVE_INFINITY)) break;
+  }
+  return identity.id;
 }
 
 export async function shortcutsIn(file: string): Promise<Map<number, Shortcut>> {

@@ -14,6 +14,9 @@ export const FILES_TABLE = "tabtrail.files";
 /** The shortcuts that `Shortcuts` found. The table is filled only for a query that reads `calls.shortcut`. */
 export const SHORTCUTS_TABLE = "tabtrail.shortcuts";
 
+/** Each run's id. The table is filled only for a query that may read `run_id`. */
+export const IDS_TABLE = "tabtrail.ids";
+
 /** The error codes of a column that is not loaded. DuckDB evaluates a column only if the query uses it. */
 export const NEEDS_SHORTCUTS = "TABTRAIL_NEEDS_SHORTCUTS";
 export const NEEDS_ALL = "TABTRAIL_NEEDS_ALL_COLUMNS";
@@ -85,9 +88,10 @@ const PLACE: Column[] = [
   ["started_at", "TIMESTAMPTZ", TIME],
 ];
 const EPISODE: Column = ["episode", "BIGINT", "coalesce(episode, 1)"];
+const RUN_ID: Column = ["run_id", "VARCHAR", `SELECT id FROM ${IDS_TABLE} WHERE log = run`];
 const ENDING: Column[] = [...plain("action", "acts ok reason error tab"), ["url", "VARCHAR", text("action.url")]];
 
-/** Each table's columns after `run`, and which lines are its rows. A run's row is made of all its lines. */
+/** Each table's columns between `run` and `run_id`, and which lines are its rows. A run's row is made of all its lines. */
 const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
   runs: {
     columns: [
@@ -171,7 +175,7 @@ export function createViews({ lenient, hasShortcuts, only }: ViewOptions): strin
     : `error(${literal(NEEDS_SHORTCUTS)})`;
   const views = TABLES.map((table) => {
     const { columns, lines } = DEFINITIONS[table];
-    const selected = columns.map(
+    const selected = [...columns, RUN_ID].map(
       ([name, type, expression = shortcut]) =>
         `(${only?.has(name) === false ? `error(${literal(NEEDS_ALL)})` : expression})::${type} AS "${name}"`,
     );

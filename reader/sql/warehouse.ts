@@ -4,11 +4,13 @@ import { messageOf, UsageError } from "../../common/errors.ts";
 import { parseJson, stringsIn } from "../../common/json.ts";
 import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { ignore } from "../../common/wait.ts";
-import { plainFileOf, shortcutsIn, writeReadCopy } from "./staging.ts";
+import type { Damage } from "../log/parse.ts";
+import { plainFileOf, runIdIn, shortcutsIn, writeReadCopy } from "./staging.ts";
 import {
   createViews,
   FILES_NEEDING_READER,
   FILES_TABLE,
+  IDS_TABLE,
   list,
   literal,
   NEEDS_ALL,
@@ -58,6 +60,8 @@ export class Warehouse {
   readonly #scratch = makeScratch();
   /** The file that DuckDB reads for each log: its own, or the reader's copy. */
   readonly #logsByFile = new Map<string, string>();
+  readonly #idsByLog = new Map<string, string>();
+  #identifying: Promise<void> | undefined;
   #copies = 0;
   readonly #views: ViewOptions = { lenient: false, hasShortcuts: false };
 
@@ -79,7 +83,8 @@ export class Warehouse {
     const warehouse = new Warehouse(duckdb, instance, await instance.connect(), options);
     try {
       await warehouse.#connection.run(`SET temp_directory = ${literal(warehouse.#scratch)}; SET TimeZone = 'UTC';
-        SET enable_progress_bar = true; SET enable_progress_bar_print = false; CREATE SCHEMA tabtrail`);
+        SET enable_progress_bar = true; SET enable_progress_bar_print = false; CREATE SCHEMA tabtrail;
+        CREATE TABLE ${IDS_TABLE} (log VARCHAR, id VARCHAR)`);
       await warehouse.#stage(logs, options.episode === undefined ? plainFileOf : undefined);
       return warehouse;
     } catch (error) {
@@ -139,8 +144,8 @@ export class Warehouse {
       const own = await fileOf?.(log);
       const file = own ?? join(this.#scratch, `${this.#copies++}.jsonl`);
       try {
-        if (!own)
-          await writeReadCopy(log, file, { episode, onDamage: ({ message }) => onTrouble?.(message, log, false) });
+        const onDamage = ({ message }: Damage): void => onTrouble?.(message, log, false);
+        if (!own) this.#idsByLog.set(log, await writeReadCopy(log, file, { episode, onDamage }));
         this.#logsByFile.set(file, log);
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;
@@ -201,7 +206,17 @@ export class Warehouse {
   }
 
   async #createViews(): Promise<void> {
+    if (this.#views.only?.has("run_id") !== false) await (this.#identifying ??= this.#identify());
     await this.#connection.run(createViews(this.#views));
+  }
+
+  async #identify(): Promise<void> {
+    const ids = this.#idsByLog;
+    // The query's own scan reports a log that cannot be read.
+    for (const [file, log] of this.#logsByFile) if (!ids.has(log)) ids.set(log, await runIdIn(file).catch(() => ""));
+    await this.#connection.run(
+      `INSERT INTO ${IDS_TABLE} SELECT unnest(${list([...ids.keys()])}), unnest(${list([...ids.values()])})`,
+    );
   }
 
   async #findShortcuts(): Promise<void> {

@@ -2,10 +2,14 @@ import type { ConsoleLine } from "../../protocol/console.ts";
 import type { PictureRecord } from "../../protocol/frames.ts";
 import type { Call, Line } from "../../protocol/lines.ts";
 import type { RequestLine } from "../../protocol/network.ts";
+import type { RunDiff } from "../analysis/compare/diff.ts";
 
 /** What the viewer's page is told: over a stream when it is served, and in script elements in a report. */
 export interface Update {
   name?: string;
+  /** In a comparison: its steps, and the mark after which updates are of run B. */
+  diff?: RunDiff;
+  isB?: boolean;
   /** Entries that have ended, in any order. */
   lines?: Line[];
   /** Numbers of damaged lines. */

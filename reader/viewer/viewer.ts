@@ -7,6 +7,7 @@ import { mediaTypeOf, PICTURES_FOLDER, picturesOf } from "../../protocol/frames.
 import type { Line } from "../../protocol/lines.ts";
 import { CONSOLE_FILE, hasLiveWriter, NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
+import type { RunDiff } from "../analysis/compare/diff.ts";
 import { findBeside, readBody, recordBatches } from "../log/beside.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
@@ -130,8 +131,25 @@ export class Viewer {
   }
 
   /** One HTML file with the log and its pictures in it, a piece at a time. */
-  async *report({ onDamage }: ReadOptions = {}): AsyncGenerator<string> {
+  async *report(options: ReadOptions = {}): AsyncGenerator<string> {
     const { start, script, end } = pageParts(PAGE, false);
+    yield start;
+    yield* this.#elements(options, script);
+    yield end;
+  }
+
+  /** The same for two runs side by side, of which this is A. */
+  async *reportAgainst(other: Viewer, diff: RunDiff): AsyncGenerator<string> {
+    const { start, script, end } = pageParts(PAGE, false);
+    yield start + embedded({ diff });
+    yield* this.#elements({}, "");
+    yield embedded({ isB: true });
+    yield* other.#elements({}, script);
+    yield end;
+  }
+
+  /** `script` goes where there is enough to show. */
+  async *#elements({ onDamage }: ReadOptions, script: string): AsyncGenerator<string> {
     const source = await this.#open();
     const folder = this.#pictures();
     const damage: number[] = [];
@@ -144,7 +162,6 @@ export class Viewer {
       isCall(line) && JSON.stringify(line.action.result ?? "").length > 200;
     const stretch = new Stretch();
     let hasLongResults = false;
-    yield start;
     for await (const lines of entries(source, { onDamage: note }, unwritten)) {
       for (const line of lines) stretch.add(line);
       hasLongResults ||= lines.some(hasLongResult);
@@ -176,7 +193,6 @@ export class Viewer {
       const body = await this.body(file);
       if (body !== undefined) yield embedded(body, `id="${BODIES_FOLDER}/${file}"`);
     }
-    yield end;
   }
 
   #pictures(): PictureFolder | undefined {

@@ -68,6 +68,8 @@ export class Client implements SessionOwner, Sender {
   /** For the record. */
   readonly guarded: Connection["guarded"] = [];
   readonly inFlight = { commands: 0, bytes: 0 };
+  /** Answers the methods that are the relay's own. */
+  inBand: { answer(message: CommandMessage): void } | undefined;
   readonly #socket: ClientSocket;
   readonly #parts: ClientParts;
   readonly #queue: CommandQueue;

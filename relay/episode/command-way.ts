@@ -1,3 +1,4 @@
+import { IN_BAND_DOMAIN } from "../../protocol/in-band.ts";
 import type { Admission } from "../admission/admission.ts";
 import { worksOnCrashedTab } from "../cdp/link.ts";
 import { parseCommand, UNKNOWN_SESSION } from "../cdp/parse-command.ts";
@@ -9,9 +10,10 @@ import type { Client } from "./client.ts";
  * round trip. docs/architecture.md has the same steps.
  */
 export function carry(bytes: Buffer, client: Client, admission: Admission, limits: Limits): void {
-  // 1. Parse. A malformed message is answered here and gets no line.
+  // 1. Parse. A malformed message is answered here and gets no line, and so is a call's begin or end.
   const message = parseCommand(bytes, limits);
   if ("error" in message) return client.reply(message);
+  if (client.inBand && message.method.startsWith(IN_BAND_DOMAIN)) return client.inBand.answer(message);
   const session = client.sessionOf(message);
 
   // 2. Credit it to its user's open calls, and draft its line.

@@ -11,6 +11,7 @@ import type { Client, ClientSocket } from "../episode/client.ts";
 import { CommandError } from "../episode/inner-socket.ts";
 import type { Episode } from "../episode/episode.ts";
 import type { User } from "../episode/users.ts";
+import { InBandCalls } from "../ops/in-band.ts";
 import { cdpUrls } from "../ops/ops.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
@@ -124,7 +125,11 @@ export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
           diagnostics.warn(`connection ${client.id} fell ${limits.readerBacklogBytes} bytes behind and was closed`);
         const client = accept(clientSocket(webSocket, request.raw.socket, limits, tooSlow));
         webSocket.pause();
-        webSocket.on("close", () => client.close("disconnected"));
+        const inBand = (client.inBand = new InBandCalls(episode, client));
+        webSocket.on("close", () => {
+          client.close("disconnected");
+          inBand.close();
+        });
         webSocket.on("message", (bytes: Buffer) => {
           try {
             clients.receive(client, bytes);

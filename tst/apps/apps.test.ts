@@ -2,9 +2,11 @@ import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { TABLES } from "../../dist/reader/sql/tables.js";
+import { runExported } from "../support/exported-test.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { runCli } from "../support/service.ts";
-import { filesUnder, tempFolder } from "../support/util.ts";
+import { everyByte, filesUnder, tempFolder } from "../support/util.ts";
+import { onFreshApp, replayOn } from "./again.ts";
 import { APPS } from "./apps.ts";
 import { linesOf } from "./judge.ts";
 import { recordApp } from "./record.ts";
@@ -18,6 +20,20 @@ const SECRET_KINDS = {
 
 /** The button lets work go on that an earlier call began and left waiting, so nothing ties that work to the click. */
 const UNCREDITED = { jupyterlab: [expect.stringContaining("Rename and Save")] };
+
+const wrongPassword = { password: "Another-password-1" };
+const remove = (path, body) => ({ change: ({ api }) => api(path, { method: "DELETE", body }).catch(() => {}) });
+
+/** Changes to each app, with the step at which a replay must stop. The exported test runs on the first. */
+const CHANGES = {
+  gitea: [
+    ["another landing page", { ini: "[server]\nLANDING_PAGE = explore" }, "open the app", "tab events"],
+    ["a wrong password", wrongPassword, "click button Sign In", "tab events"],
+    ["a button removed", { ini: "[repository]\nDISABLED_REPO_UNITS = repo.issues" }, "click link Issues", "element"],
+  ],
+  jupyterlab: [["a wrong password", wrongPassword, "click button Log in", "tab events"]],
+  mailpit: [["a link removed", remove("/search?query=subject:April"), "click link Invoice for April", "element"]],
+};
 
 async function printed(...args) {
   const { code, stdout, stderr } = await runCli(args);
@@ -70,7 +86,7 @@ describe.each(Object.keys(APPS))("%s", (name) => {
   test("no secret is in an export", async () => {
     const { logDir } = run.service;
     const texts = {};
-    for (const format of ["har", "atif", "otlp"]) {
+    for (const format of ["har", "atif", "otlp", "playwright"]) {
       texts[format] = await printed("export", logDir, "--format", format, "--out", "-");
     }
     for (const table of TABLES) texts[`table ${table}`] = await printed("query", `FROM ${table}`, logDir, "--json");
@@ -78,5 +94,33 @@ describe.each(Object.keys(APPS))("%s", (name) => {
     const report = join(tempFolder(), "report.html");
     expect(await runCli(["report", logDir, "--out", report])).toMatchObject({ code: 0 });
     expect(leaksIn({ ...texts, report: readFileSync(report, "utf8") })).toEqual([]);
+  });
+
+  test("it replays to the end on a fresh instance, and diff agrees", async () => {
+    const { divergence, outcome, letPass, logDir } = await onFreshApp(name, run, (app) => replayOn(app, run));
+    expect([divergence, outcome]).toEqual([undefined, run.task.goal]);
+    expect(letPass.some(({ kind }) => kind === "id")).toBe(name === "mailpit");
+    expect(await runCli(["diff", run.service.logDir, logDir])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("SAME"),
+    });
+    expect(run.password ? leaksOf(run.password, everyByte(logDir)) : []).toEqual([]);
+  });
+
+  test.each(CHANGES[name])("with %s, replay stops at that call", async (_what, options, step, difference) => {
+    const { divergence } = await onFreshApp(name, run, (app) => replayOn(app, run), options);
+    const { seq } = run.log.calls[run.trace.places[run.task.steps.findIndex((each) => each.name === step)]];
+    expect(divergence).toMatchObject({ entry: seq, difference });
+  });
+
+  test("its exported test passes, and fails once the app is changed", async () => {
+    const exported = (options) =>
+      onFreshApp(name, run, (app) => runExported(run.service.logDir, app.url, run.password), options);
+    const { passed, output, outcome } = await exported();
+    expect([passed || output, outcome]).toEqual([true, run.task.goal]);
+    expect(await exported(CHANGES[name][0][1])).toMatchObject({
+      passed: false,
+      output: expect.stringContaining("1 failed"),
+    });
   });
 });

@@ -10,7 +10,7 @@ import { freePort, jsonApi, startServer } from "./server.ts";
 
 const NOBODY = 65534;
 
-const settings = (home, port, account) => `
+const settings = (home, port, account, more) => `
 RUN_USER = ${account}
 WORK_PATH = ${home}
 [server]
@@ -36,10 +36,11 @@ JWT_SIGNING_ALGORITHM = HS256
 ENABLED = false
 [log]
 LEVEL = Warn
+${more}
 `;
 
 /** Gitea: pages made by the server, whose forms are often sent by `fetch`. */
-export async function startGitea({ password = strongPassword() } = {}) {
+export async function startGitea({ password = strongPassword(), ini = "" } = {}) {
   const [home, port, user] = [tempFolder(), await freePort(), "marta"];
   const url = `http://127.0.0.1:${port}`;
   const [program, config] = [join(home, "gitea"), join(home, "app.ini")];
@@ -47,7 +48,7 @@ export async function startGitea({ password = strongPassword() } = {}) {
   const isRoot = process.getuid() === 0;
   const account = isRoot ? "nobody" : userInfo().username;
   copyFileSync(join(install("gitea"), "gitea"), program);
-  writeFileSync(config, settings(home, port, account));
+  writeFileSync(config, settings(home, port, account, ini));
   if (isRoot) for (const path of [home, config]) chownSync(path, NOBODY, NOBODY);
   const options = {
     cwd: home,

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { isDeepStrictEqual } from "node:util";
+import { onFreshApp, replayOn } from "../apps/again.ts";
 import { APPS } from "../apps/apps.ts";
 import { install } from "../apps/install.ts";
 import { linesOf, tally } from "../apps/judge.ts";
@@ -15,7 +16,7 @@ async function withBusyCore(work) {
   return work().finally(() => spinner.kill("SIGKILL"));
 }
 
-async function measure(name, condition, rounds) {
+async function measure(name, condition) {
   const [verdicts, seconds] = [[], []];
   for (let round = 1; round <= rounds; round++) {
     const start = performance.now();
@@ -45,16 +46,34 @@ async function measure(name, condition, rounds) {
   return verdicts;
 }
 
-export async function apps() {
+function chosenApps() {
   const names = process.env.BENCH_APPS?.split(",") ?? Object.keys(APPS);
   const unknown = names.find((name) => !(name in APPS));
   if (unknown !== undefined) throw new Error(`no app named ${unknown}; there are ${Object.keys(APPS).join(", ")}`);
-  const rounds = Number(process.env.BENCH_ROUNDS ?? 10);
+  return names;
+}
+
+const rounds = Number(process.env.BENCH_ROUNDS ?? 10);
+
+export async function appReplays() {
+  for (const name of chosenApps()) {
+    const run = await recordApp(name);
+    let finished = 0;
+    for (let round = 0; round < rounds; round++) {
+      const { divergence, outcome } = await onFreshApp(name, run, (app) => replayOn(app, run));
+      if (!divergence && isDeepStrictEqual(outcome, run.task.goal)) finished++;
+      else console.log(JSON.stringify({ divergence, outcome }));
+    }
+    report(`replays of ${name}'s task that agree and reach its goal`, `${finished} of ${rounds}`, "all");
+  }
+}
+
+export async function apps() {
   const verdicts = [];
-  for (const name of names) {
+  for (const name of chosenApps()) {
     install(name);
-    verdicts.push(...(await measure(name, "idle", rounds)));
-    verdicts.push(...(await withBusyCore(() => measure(name, "a core busy", rounds))));
+    verdicts.push(...(await measure(name, "idle")));
+    verdicts.push(...(await withBusyCore(() => measure(name, "a core busy"))));
   }
   const { credited, missed, false: wrong } = tally(verdicts);
   const share = `${((100 * credited) / (credited + missed)).toFixed(1)}%`;

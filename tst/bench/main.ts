@@ -1,23 +1,38 @@
 import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { findChromium } from "../../dist/relay/index.js";
-import { apps } from "./apps.ts";
+import { appReplays, apps } from "./apps.ts";
 import { credit } from "./credit.ts";
 import { episodes, resets } from "./episodes.ts";
 import { flow, session, size } from "./flows.ts";
 import { image } from "./image.ts";
 import { kills } from "./kills.ts";
 import { live } from "./live.ts";
-import { fullReport, replays, summary, viewer } from "./reader.ts";
+import { diff, fullReport, replays, summary, viewer } from "./reader.ts";
 import { clients, pipelined, reply, trips, typing } from "./relay.ts";
 import { scrubbing } from "./scrubbing.ts";
 import { soak } from "./soak.ts";
 import { exports, sql } from "./sql.ts";
 
 const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients, resets, episodes, live };
-const PARTS = { ...RELAY, scrubbing, credit, summary, viewer, fullReport, replays, sql, exports, kills, image, apps };
+const PARTS = {
+  ...RELAY,
+  scrubbing,
+  credit,
+  summary,
+  viewer,
+  fullReport,
+  replays,
+  sql,
+  exports,
+  kills,
+  image,
+  apps,
+  appReplays,
+  diff,
+};
 /** These take long or need Docker or conda-forge, so they run when named. */
-const ON_REQUEST = ["kills", "image", "apps"];
+const ON_REQUEST = ["kills", "image", "apps", "appReplays"];
 
 const names =
   process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS).filter((name) => !ON_REQUEST.includes(name));

@@ -1,3 +1,6 @@
+import { randomUUID } from "node:crypto";
+import { diffRuns, planReplay } from "../../dist/reader/index.js";
+import { call, chained, logFile, navigated } from "../support/logs.ts";
 import { appendFileSync, cpSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -128,4 +131,25 @@ export async function replays() {
     else console.log(stdout);
   }
   report("replays of the demo that agree and place its order", `${same} of 20`, "20 of 20");
+}
+
+/** Runs of `calls` calls, in which every tenth step of B differs, or every one. */
+export async function diff() {
+  const run = (calls, nameOf) =>
+    logFile(
+      chained(
+        Array.from({ length: calls }, (_, n) => [
+          call(2 * n + 1, { args: { target: nameOf(n) } }),
+          navigated(2 * n + 2, { by: "command", for: 2 * n + 1, url: `http://shop.test/orders/${randomUUID()}` }),
+        ]).flat(),
+      ),
+    );
+  for (const [what, every] of Object.entries({ "every tenth step": 10, "every step": 1 })) {
+    const contender = (calls) => {
+      const logs = [run(calls, (n) => `a ${n}`), run(calls, (n) => `${n % every ? "a" : "b"} ${n}`)];
+      return () => timed(async () => diffRuns(await planReplay(logs[0]), await planReplay(logs[1])));
+    };
+    const times = await interleave({ "1,000 calls": contender(1000), "10,000 calls": contender(10_000) }, 5);
+    reportRatios(`diff, ${what} changed`, times, { "10,000 calls": "about 10" });
+  }
 }

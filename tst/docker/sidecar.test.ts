@@ -234,7 +234,11 @@ test("the Kubernetes Job's containers, run as its pod would run them, leave a la
   expect(containers.map(({ env, volumeMounts }) => [env, volumeMounts])).toEqual([[undefined, undefined]]);
 
   const volume = await engine.volume();
-  const downward = { RUN: "shop-eval", EPISODE: "7" };
+  const downward = { RUN: "shop-eval", EPISODE: "7", POD: "shop-eval-7-x2k9p" };
+  const [{ env: variables, volumeMounts }] = initContainers;
+  expect(variables.find(({ name }) => name === "POD").valueFrom.fieldRef.fieldPath).toBe("metadata.name");
+  expect(volumeMounts[0].subPathExpr).toBe("$(RUN)/$(EPISODE)/$(POD)");
+  expect(spec.template.spec.volumes.at(-1).emptyDir).toHaveProperty("sizeLimit");
   const configOf = ({ args, env = [] }) => ({
     Cmd: args.map((arg) => arg.replace(/\$\((\w+)\)/, (_, name) => downward[name])),
     Env: env.map(({ name, value = downward[name] }) => `${name}=${value}`),
@@ -255,7 +259,7 @@ test("the Kubernetes Job's containers, run as its pod would run them, leave a la
   await sidecar.stop({ t: 5 });
   const lines = jsonLines(await shell(volume, "cat /logs/browser-log.jsonl"));
   expect([lines[0].start.labels, byKind(lines).calls.length]).toEqual([
-    { run: "shop-eval", task: "7", model: "example" },
+    { run: "shop-eval", task: "7", pod: downward.POD, model: "example" },
     10,
   ]);
 });

@@ -239,14 +239,22 @@ describe("OTLP", () => {
     expect([code, received.length, stderr]).toEqual([0, 2, expect.stringContaining("did not answer; trying again")]);
   });
 
-  test("an error gives the status and no credential", async () => {
+  test("an error gives the status, the collector's reason and no credential", async () => {
     const { stderr } = await sendTo(
       [[401, {}, "SECRET is wrong"]],
       (url) => ["--endpoint", `${url.replace("//", "//ada:SECRET@")}/SECRET?key=SECRET`],
       () => ({ OTEL_EXPORTER_OTLP_HEADERS: "x-key=SECRET" }),
     );
-    expect(stderr).toMatch(/^tabtrail: http:..127.0.0.1:\d+ answered 401$/m);
+    expect(stderr).toMatch(/^tabtrail: http:..127.0.0.1:\d+ answered 401: <redacted> is wrong$/m);
     expect(stderr).not.toContain("SECRET");
+  });
+
+  const REASON = "this project takes no spans that are older than a day";
+  test.each([
+    ["JSON", JSON.stringify({ code: 3, message: REASON })],
+    ["protobuf", Buffer.concat([Buffer.from([0x08, 3, 0x12, REASON.length]), Buffer.from(REASON)])],
+  ])("a refusal's reason is read from a Status in %s", async (_name, body) => {
+    expect((await sendTo([[400, {}, body]], toEndpoint)).stderr).toContain(`answered 400: ${REASON}\n`);
   });
 
   test("goes as protobuf when the protocol says so", async () => {

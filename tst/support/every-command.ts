@@ -19,6 +19,7 @@ tabtrail demo agent "$(grep -o 'http.*/mcp' serve.txt)" "$(grep -o 'http[^ ]*' s
 kill $serve; wait $serve
 withheld=$(tabtrail replay served 2>&1 </dev/null | grep -o 'TABTRAIL_TEXT_[^ ]*')
 env "$withheld=correct-horse-battery" tabtrail replay served --policy policy.yaml --log-dir replayed
+tabtrail diff served replayed --out diff.html
 
 { echo '${INITIALIZE}'; waitFor serverInfo mcp.txt; } | tabtrail mcp --policy policy.yaml --device 'Pixel 7' --log-dir stdio >mcp.txt
 tabtrail verify stdio
@@ -26,7 +27,7 @@ tabtrail log demo --summary
 tabtrail report demo --out report.html
 tabtrail view demo >view.txt 2>&1 & view=$!
 waitFor http: view.txt; kill $view
-for format in har atif otlp; do tabtrail export demo --format $format --out out.$format.json; done
+for format in har atif otlp playwright; do tabtrail export demo --format $format --out out.$format.json; done
 tabtrail query 'select count(*) as calls from calls' demo --csv 2>&1 || echo "exit $?"
 tabtrail export demo --format parquet --out tables 2>&1 || echo "exit $?"
 echo done`;

@@ -2,14 +2,16 @@ import { render } from "preact";
 import { count } from "../../log/words.ts";
 import { RESTART_PATH, UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
 import { App } from "./app.tsx";
+import { Comparison } from "./comparison.tsx";
 import { Live } from "./live/live.tsx";
 import { readUpdates } from "./read-updates.ts";
-import { ShownLogBuilder } from "./shown-log.ts";
+import { type ShownLog, ShownLogBuilder } from "./shown-log.ts";
 import { restoreTheme } from "./theme.ts";
 import "./style.css";
 import "./lanes.css";
 import "./steps.css";
 import "./detail.css";
+import "./comparison.css";
 import "./live/live.css";
 
 const LOADING_MS = 250;
@@ -18,6 +20,8 @@ const root = document.getElementById("app") as HTMLElement;
 const embedded = document.getElementsByClassName(UPDATE_CLASS);
 const isServed = embedded.length === 0;
 let builder = new ShownLogBuilder(isServed);
+/** In a comparison, `builder` goes on to run B. */
+const compared: { diff?: Update["diff"]; a?: ShownLog } = {};
 let timer: ReturnType<typeof setTimeout> | undefined;
 let pauseMs = 0;
 let hasShownLog = false;
@@ -26,13 +30,17 @@ function draw(): void {
   timer = undefined;
   const start = performance.now();
   hasShownLog ||= builder.isReady;
-  if (builder.isReady) render(<App log={builder.build()} />, root);
+  const { diff, a } = compared;
+  if (builder.isReady)
+    render(diff && a ? <Comparison diff={diff} a={a} b={builder.build()} /> : <App log={builder.build()} />, root);
   else if (!hasShownLog) render(<p class="empty">Reading {count(builder.lineCount, "line")}…</p>, root);
   // A long log is drawn less often, so that following it leaves time to use it.
   pauseMs = 4 * (performance.now() - start);
 }
 
 function take(update: Update): void {
+  compared.diff ??= update.diff;
+  if (update.isB) [compared.a, builder] = [builder.build(), new ShownLogBuilder(false)];
   builder.add(update);
   timer ??= setTimeout(draw, pauseMs);
 }

@@ -1,4 +1,5 @@
-import { REDACTED } from "../../protocol/redact/url.ts";
+import { REDACTED } from "../../../protocol/redact/url.ts";
+import { asLiteral } from "./made-up.ts";
 
 /** What stands in `text` where `pattern` says `<redacted>`; `undefined` if the rest differs. */
 export function redactedParts(pattern: string, text: string): string[] | undefined {
@@ -15,11 +16,6 @@ export function redactedParts(pattern: string, text: string): string[] | undefin
   return parts;
 }
 
-/** Whether two texts could be one, given that either log may have redacted some of it. */
-export function sameText(a: string, b: string): boolean {
-  return redactedParts(a, b) !== undefined || redactedParts(b, a) !== undefined;
-}
-
 /** Maps origins wherever they stand in a text, plainly or percent-encoded. */
 export function rebaser(originsByOld: ReadonlyMap<string, string>): (text: string) => string {
   const replacements = new Map(
@@ -29,7 +25,7 @@ export function rebaser(originsByOld: ReadonlyMap<string, string>): (text: strin
     ]),
   );
   if (replacements.size === 0) return (text) => text;
-  const origins = [...replacements.keys()].map((origin) => origin.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+  const origins = [...replacements.keys()].map(asLiteral);
   // `http://a:80` is not the start of `http://a:8080`, nor `http://a` of `http://a.b`.
   const pattern = new RegExp(`(?:${origins.join("|")})(?![\\w-]|\\.\\w|(?::|%3A)\\d)`, "g");
   return (text) => text.replace(pattern, (origin) => replacements.get(origin) ?? origin);

@@ -1,0 +1,26 @@
+import { hash } from "node:crypto";
+import type { Line } from "../../protocol/lines.ts";
+
+const earlier = (known: Line | undefined, line: Line): Line => (known && known.seq <= line.seq ? known : line);
+
+/** Works out a run's id, which is the same for every copy of its log. Give it the lines of every episode, in any order. */
+export class RunIdentity {
+  first: Line | undefined;
+  /** Two runs can start in one millisecond, but no two have the same first tab. */
+  #tab: Line | undefined;
+
+  add(line: Line): void {
+    this.first = earlier(this.first, line);
+    if (line.tab) this.#tab = earlier(this.#tab, line);
+  }
+
+  /** No later line can change it, if all before the first tab's have been added. */
+  get firstTabSeq(): number | undefined {
+    return this.#tab?.seq;
+  }
+
+  get id(): string {
+    const { at, start = { labels: {} } } = this.first ?? {};
+    return hash("sha256", JSON.stringify([at, start.labels, this.#tab?.tab?.id])).slice(0, 32);
+  }
+}

@@ -1,0 +1,99 @@
+import type { JSX } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { DiffSide, DiffStep, RunDiff } from "../../analysis/compare/diff.ts";
+import { count } from "../../log/words.ts";
+import { Detail } from "./detail.tsx";
+import type { ShownLog } from "./shown-log.ts";
+import { useKeys } from "./use-keys.ts";
+import { useWindow } from "./use-window.ts";
+
+const ROW = 34;
+const MAX_LET_PASS = 100;
+const TONES: Record<DiffStep["kind"], string> = { same: "ok", changed: "warn", dropped: "bad", inserted: "running" };
+
+const verdictOf = ({ kind, difference }: DiffStep): string =>
+  kind === "changed" ? `changed: ${difference}` : { same: "same", dropped: "in A alone", inserted: "in B alone" }[kind];
+
+function Pane({ log, side, letter }: { log: ShownLog; side: DiffSide | undefined; letter: string }): JSX.Element {
+  const step = side && log.stepOf(side.entry);
+  return (
+    <section aria-label={`Run ${letter}`}>
+      {step ? (
+        <Detail key={side.entry} log={log} step={step} entry={undefined} />
+      ) : (
+        <p class="empty">Run {letter} has no such step.</p>
+      )}
+    </section>
+  );
+}
+
+/** Two runs side by side, opened where they first part. */
+export function Comparison({
+  diff: { steps, letPass },
+  a,
+  b,
+}: {
+  diff: RunDiff;
+  a: ShownLog;
+  b: ShownLog;
+}): JSX.Element {
+  const parted = steps.flatMap(({ kind }, index) => (kind === "same" ? [] : index));
+  const [index, choose] = useState(parted[0] ?? 0);
+  const { box, from, to } = useWindow("y", ROW, steps.length, index);
+  const nextDifference = (): void => choose(parted.find((each) => each > index) ?? parted[0] ?? index);
+  useLayoutEffect(() => void (document.title = `${a.name} and ${b.name} · tabtrail`), []);
+  useKeys([
+    [/^(ArrowDown|j)$/, () => choose(Math.min(index + 1, steps.length - 1))],
+    [/^(ArrowUp|k)$/, () => choose(Math.max(index - 1, 0))],
+    [/^n$/, nextDifference],
+  ]);
+  const title = (side: DiffSide | undefined): string => (side ? `#${side.entry} ${side.title}` : "");
+  return (
+    <div class="comparison">
+      <header>
+        <span class="brand">tabtrail</span>
+        <h1>
+          A: {a.name} · B: {b.name}
+        </h1>
+        <span class="faint totals">
+          {count(steps.length, "step")}, {parted.length || "none"} different
+        </span>
+        {parted.length > 0 && (
+          <button type="button" title="n" onClick={nextDifference}>
+            Next difference
+          </button>
+        )}
+      </header>
+      {letPass.length > 0 && (
+        <details>
+          <summary>Let pass: {count(letPass.length, "difference")}</summary>
+          {letPass.slice(0, MAX_LET_PASS).map(({ entry, kind, recorded, replayed }) => (
+            <p class="faint">{`#${entry} ${kind}: ${recorded} → ${replayed}`}</p>
+          ))}
+        </details>
+      )}
+      <div class="rows" ref={box} tabIndex={0} aria-label="Steps: the arrow keys choose">
+        <div style={{ height: `${steps.length * ROW}px` }}>
+          {steps.slice(from, to).map((step, offset) => (
+            <div
+              key={from + offset}
+              class={`row ${TONES[step.kind]}`}
+              aria-current={from + offset === index}
+              style={{ top: `${(from + offset) * ROW}px`, height: `${ROW}px` }}
+              onClick={() => choose(from + offset)}
+            >
+              <i class="dot" />
+              <span class="title">{title(step.a)}</span>
+              <span class="title">{title(step.b)}</span>
+              <span class="aside">{verdictOf(step)}</span>
+            </div>
+          ))}
+        </div>
+      </div>
+      <main>
+        <Pane log={a} side={steps[index]?.a} letter="A" />
+        <Pane log={b} side={steps[index]?.b} letter="B" />
+      </main>
+    </div>
+  );
+}
