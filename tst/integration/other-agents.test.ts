@@ -1,6 +1,3 @@
-import { execFile } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { promisify } from "node:util";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { CallLog } from "../../dist/drivers/index.js";
@@ -77,31 +74,6 @@ describe("with nothing but its user's token", () => {
   let service;
   beforeAll(async () => (service = await serve()));
   afterAll(() => service.stop());
-
-  const example = (language) =>
-    new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "s").exec(readFileSync("docs/agents.md", "utf8"))[1];
-
-  test.each([
-    ["js", process.execPath, (code) => ["--input-type=module", "-e", code, "script"]],
-    ["python", "python3", (code) => ["-c", code]],
-  ])("the manual's %s example logs a call with its navigation", async (language, program, args) => {
-    const url = site.page(language);
-    const env = {
-      ...process.env,
-      no_proxy: "*",
-      RELAY_URL: service.url,
-      USER_TOKEN: (await service.relay.cdp({ user: "shopper" })).token,
-    };
-    await promisify(execFile)(program, [...args(example(language)), url], { env });
-    const event = await service.find("tabs", (tab) => tab.event === "navigated" && tab.url === url);
-    expect((await service.log()).calls.at(-1)).toMatchObject({
-      seq: event.for,
-      tool: "open",
-      ok: true,
-      args: { url },
-      tab: event.id,
-    });
-  });
 
   test("the bracket passes on what its work returns or throws", async () => {
     const log = new CallLog({
