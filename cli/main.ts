@@ -51,10 +51,16 @@ function serverWords(words: string[]): ServerWords {
   return { flags, command };
 }
 
+/** Playwright MCP then loads while the rest of tabtrail does. */
+async function startHostEarly({ command }: ServerWords): Promise<void> {
+  if (command.length === 0) (await import("../drivers/playwright/host-process.ts")).keepSpareHost();
+}
+
 takesServer(addFlags(program.command("serve"), SERVER_FLAGS, RELAY_FLAGS, DRIVER_FLAGS))
   .description("run the relay, Chromium and the page driver on one port")
   .action(async (words: string[], flags: Flags) => {
     const [stopped, settings] = [stopSignal(), new Settings(flags)];
+    await startHostEarly(serverWords(words));
     const options = await (await import("./options.ts")).stackOptions(settings, serverWords(words));
     return (await import("./serve.ts")).serve(settings, options, stopped);
   });
@@ -63,6 +69,7 @@ takesServer(addFlags(program.command("mcp"), STDIO_FLAGS, RELAY_FLAGS, DRIVER_FL
   .description("run the page driver on stdio, in place of @playwright/mcp")
   .action(async (words: string[], flags: Flags) => {
     const stopped = stopSignal();
+    await startHostEarly(serverWords(words));
     return (await import("./mcp.ts")).mcp(new Settings(flags), serverWords(words), stopped);
   });
 

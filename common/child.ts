@@ -37,11 +37,14 @@ export class ChildGroup {
   readonly process: ChildProcess;
   /** Settles once the whole group and its folder are gone. */
   readonly exited: Promise<Exit>;
+  /** What it was given of our environment. */
+  readonly inherited: NodeJS.ProcessEnv;
   #stderr = "";
   #wasKilled = false;
 
   constructor(program: string, args: readonly string[], { scratch, hidden, env, ...options }: ChildOptions) {
-    this.process = spawn(program, args, { ...options, env: { ...environment(hidden), ...env }, detached: !IS_WINDOWS });
+    this.inherited = environment(hidden);
+    this.process = spawn(program, args, { ...options, env: { ...this.inherited, ...env }, detached: !IS_WINDOWS });
     this.process.stderr?.on("data", (chunk: Buffer) => {
       this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
     });

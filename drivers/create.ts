@@ -5,7 +5,7 @@ import { BrowserClient } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
 import type { Backend, Greeting } from "./backend/backend.ts";
 import { CommandBackend, greetingOf } from "./backend/command.ts";
-import { PlaywrightBackend } from "./playwright/backend.ts";
+import { PlaywrightBackend, type VisibleTabs } from "./playwright/backend.ts";
 import { HostChild } from "./playwright/host-child.ts";
 import { Brackets } from "./brackets.ts";
 import { type Lane, Lanes } from "./lanes.ts";
@@ -100,8 +100,10 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
       webmcp: options.webmcp || settings.config.webmcp === true,
     });
   };
-  const createBackend = async (cdpUrl: string): Promise<Backend> =>
-    wraps ? new CommandBackend({ ...child, cdpUrl }) : new PlaywrightBackend(await (host ??= createHost()), cdpUrl);
+  const createBackend = async (cdpUrl: string, tabs: VisibleTabs): Promise<Backend> =>
+    wraps
+      ? new CommandBackend({ ...child, cdpUrl })
+      : new PlaywrightBackend(await (host ??= createHost()), cdpUrl, tabs);
   let isClosed = false;
   const shared = {
     reset: async () => host?.then((made) => made.deleteDownloads(), ignore),
@@ -119,8 +121,8 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
     if (own && controlToken) userToken = undefined;
     const token = own ?? (await control.cdp({ user, ...(role !== undefined && { isolated: true }) })).token;
     if (isClosed) throw new Error("the driver is stopping");
-    const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`);
     const relay = new BrowserClient({ url, token });
+    const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`, () => relay.tabs(user));
     return {
       sessions: new Sessions(backend, IDLE_MS),
       brackets: new Brackets({ relay, user, requireLog, diagnostics }),

@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { inPackage } from "../common/package.ts";
 import { isScratch } from "../common/scratch.ts";
 import { LOG_FILE } from "./log-folder.ts";
 
-const PACKAGE = realPath(dirname(createRequire(import.meta.url).resolve("tabtrail/package.json")));
+const PACKAGE = realPath(inPackage());
 // When tabtrail is installed as a dependency, its own dependencies are in the `node_modules` that contains it.
 const OWN_CODE = [
   join(PACKAGE, "dist"),

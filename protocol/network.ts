@@ -4,6 +4,8 @@ import { CreditSchema, LinkSchema } from "./lines.ts";
 const Maybe = Type.Optional;
 const text = (description: string) => Type.String({ description });
 
+/** The `error` of a request that may well have had one. */
+export const NO_ANSWER_SEEN = "no answer was seen";
 export const BODIES_FOLDER = "bodies";
 /** A response's body is named for its content, as a picture is. */
 export const BODY_NAME = /^[0-9a-f]{32}\.txt$/;

@@ -95,6 +95,7 @@ export const OPS = {
     request: Type.Object({ user: User }, closed),
     response: Type.Object({
       urls: Type.Array(Type.String(), { description: "Of the tabs that this user can see" }),
+      front: Maybe(Type.String({ description: "The URL of the one in front" })),
       hosts: Maybe(Type.Array(Type.String(), { description: "The hosts that the browser is kept to" })),
     }),
   },

@@ -5,7 +5,8 @@ import { fileURLToPath } from "node:url";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
 try {
-  for (const tool of [["node_modules/typescript/bin/tsc"], ["node_modules/vite/bin/vite.js", "build"]]) {
+  const vite = ["node_modules/vite/bin/vite.js", "build"];
+  for (const tool of [["node_modules/typescript/bin/tsc"], vite, [...vite, "--config", "vite.cli.config.mjs"]]) {
     execFileSync(process.execPath, tool, { stdio: ["ignore", 2, 2] });
   }
 } catch {

@@ -53,8 +53,16 @@ export class Child {
     return this.#group.stderr;
   }
 
-  newWorkspace(options: WorkspaceOptions): Workspace {
-    return new Workspace(this.scratch, this.#files, options);
+  get isAlive(): boolean {
+    return this.process.exitCode === null && this.process.signalCode === null;
+  }
+
+  inheritsAny(values: readonly string[]): boolean {
+    return Object.values(this.#group.inherited).some((value = "") => values.includes(value));
+  }
+
+  newWorkspace(options: WorkspaceOptions, files = this.#files): Workspace {
+    return new Workspace(this.scratch, files, options);
   }
 
   /** Only for a child that died before its first call. It has seen no secret, so its stderr is safe to quote. */

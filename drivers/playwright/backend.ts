@@ -1,5 +1,5 @@
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { within } from "../../common/wait.ts";
+import { ignore, within } from "../../common/wait.ts";
 import { type Agent, rootOf } from "../backend/agent.ts";
 import { type Backend, type BackendSession, socketUrlOf } from "../backend/backend.ts";
 import { McpSession } from "../backend/mcp-session.ts";
@@ -7,15 +7,21 @@ import type { HostChild } from "./host-child.ts";
 import { OPENING_HEADER, type Opening } from "./host-sessions.ts";
 
 const CLOSE_MS = 3000;
+/** It goes in a header. */
+const MAX_URL = 1000;
+
+export type VisibleTabs = () => Promise<{ front?: string }>;
 
 /** The pinned Playwright MCP for one CDP user, with a session and a workspace for each caller. */
 export class PlaywrightBackend implements Backend {
   readonly #host: HostChild;
   readonly #cdpUrl: string;
+  readonly #tabs: VisibleTabs;
   /** How to close each session that is open. */
   readonly #closers = new Set<() => Promise<void>>();
 
-  constructor(host: HostChild, cdpUrl: string) {
+  constructor(host: HostChild, cdpUrl: string, tabs: VisibleTabs) {
+    this.#tabs = tabs;
     this.#host = host;
     this.#cdpUrl = cdpUrl;
   }
@@ -28,12 +34,15 @@ export class PlaywrightBackend implements Backend {
       fetch: (address, init) =>
         fetch(address, { ...init, headers: { ...Object.fromEntries(new Headers(init?.headers)), ...headers } }),
     });
-    const workspace = child.newWorkspace({
-      outputDir: config.outputDir,
-      keepsOutput: config.saveSession === true,
-      omitsImages: config.imageResponses === "omit",
-      confinesUploads: config.allowUnrestrictedFileAccess === false,
-    });
+    const workspace = child.newWorkspace(
+      {
+        outputDir: config.outputDir,
+        keepsOutput: config.saveSession === true,
+        omitsImages: config.imageResponses === "omit",
+        confinesUploads: config.allowUnrestrictedFileAccess === false,
+      },
+      this.#host.options.files,
+    );
     const session = new McpSession(workspace, {});
     session.agents.join(agent);
     transportsBySession.set(session, transport);
@@ -53,6 +62,7 @@ export class PlaywrightBackend implements Backend {
     const settle = async (caller: Agent): Promise<Opening> => ({
       folders: workspace.settle(config.ignoreRoots ? undefined : await rootOf(caller), caller.isLocal),
       socketUrl: socketUrlOf(this.#cdpUrl),
+      front: (await this.#tabs().catch(ignore))?.front?.slice(0, MAX_URL),
     });
     return session.offer({
       async call(tool, args, elements, passing) {

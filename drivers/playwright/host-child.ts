@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { parseJson, stringsIn } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { STAGING_FOLDER } from "../../protocol/file-rules.ts";
-import { Child, type ChildOptions } from "../backend/child.ts";
+import type { Child, ChildOptions } from "../backend/child.ts";
 import type { McpSession } from "../backend/mcp-session.ts";
+import { takeHost } from "./host-process.ts";
 import type { HostStart } from "./host-sessions.ts";
 import type { PlaywrightSettings } from "./settings.ts";
 
@@ -24,11 +24,8 @@ export interface Running {
   transportsBySession: Map<McpSession, { sessionId?: string | undefined }>;
 }
 
-const HOST = fileURLToPath(new URL("host.js", import.meta.url));
 const ANSWER_MS = 3000;
 const WRITING_MS = 15_000;
-/** It puts sockets under TMPDIR, and a socket's path may have about 100 bytes. */
-const MAX_TMPDIR_LENGTH = 40;
 
 /** The process of the pinned Playwright MCP. One serves every role and every episode, and starts again if it dies. */
 export class HostChild {
@@ -64,10 +61,7 @@ export class HostChild {
 
   #start(): Running {
     const { settings, ownsBrowser, webmcp } = this.options;
-    const child = new Child([process.execPath, HOST], this.options, (scratch) => ({
-      XDG_CACHE_HOME: join(scratch, "cache"),
-      ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
-    }));
+    const child = takeHost(this.options.hidden);
     const start: HostStart = {
       token: randomBytes(24).toString("hex"),
       isOurs: ownsBrowser,

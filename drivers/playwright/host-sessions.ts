@@ -17,6 +17,8 @@ import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } f
 export interface Opening {
   folders: Folders;
   socketUrl: string;
+  /** The start of the URL of the tab that is in front. */
+  front?: string | undefined;
 }
 export const OPENING_HEADER = "tabtrail-opening";
 
@@ -67,6 +69,13 @@ function sortFiles(context: McpContext, { scratch, console, downloads }: Folders
   };
 }
 
+/** Playwright MCP begins on the tab that it happened to attach to first. A harness means the one that it put in front. */
+function beginOn(context: Context, url = ""): void {
+  const pages = context.pages.bind(context);
+  const front = pages().find((page) => page.url() === url) ?? pages().find((page) => page.url().startsWith(url));
+  context.pages = () => pages().toSorted((a, b) => Number(b === front) - Number(a === front));
+}
+
 /** Leaves the browser as a restart on the same profile would: one blank tab, and the cookies that have an expiry. */
 async function startAfresh(context: Context): Promise<void> {
   const pages = context.pages();
@@ -100,7 +109,7 @@ export class HostSessions {
     for (const path of this.#downloads.takeAll()) rmSync(path, { force: true });
   }
 
-  async open(id: string, { folders, socketUrl }: Opening): Promise<McpBackend> {
+  async open(id: string, { folders, socketUrl, front }: Opening): Promise<McpBackend> {
     // A path that is relative to a private folder would mean nothing to the agent.
     const filePaths = folders.root === folders.scratch ? "absolute" : "relative";
     const config = { filePaths, ...this.#start.config, outputDir: folders.output };
@@ -108,6 +117,7 @@ export class HostSessions {
     const connected = await this.#connect(id, config, folders).finally(() => this.#socketUrlsById.delete(id));
     const session: Session = { ...connected, socketUrl };
     const { context } = session;
+    if (![...this.#sessionsById.values()].some((other) => other.socketUrl === socketUrl)) beginOn(context, front);
     this.#sessionsById.set(id, session);
     for (const page of context.pages()) reportSelectors(id, page);
     context.on("page", (page) => reportSelectors(id, page));

@@ -1,16 +1,36 @@
-// The entry point of the Playwright MCP child. It reads a `HostStart` from stdin, and serves Playwright MCP's tools over
-// HTTP to the driver alone, until stdin closes.
+// The entry point of the Playwright MCP child. It answers each `HostQuestion` on stdin until it reads a `HostStart`, and
+// then serves Playwright MCP's tools over HTTP to the driver alone, until stdin closes.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { timingSafeEqual } from "node:crypto";
-import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, Server, type ServerResponse } from "node:http";
 import { createInterface } from "node:readline";
+import { messageOf } from "../../common/errors.ts";
+import type { HostQuestion } from "./host-process.ts";
 import { HostSessions, type HostStart, OPENING_HEADER, type Opening } from "./host-sessions.ts";
 import { loadInternals } from "./internals.ts";
 
 const { tools, server, inprocess } = loadInternals();
-const [line] = (await once(createInterface(process.stdin), "line")) as [string];
-const start = JSON.parse(line) as HostStart;
+
+async function answer({ args, env, cwd }: HostQuestion["resolve"]): Promise<unknown> {
+  const own = process.cwd();
+  try {
+    process.chdir(cwd);
+    return await (await import("./resolve.ts")).resolveSettings(args, env);
+  } catch (error) {
+    return { error: messageOf(error).replace(/^error: /, "") };
+  } finally {
+    process.chdir(own);
+  }
+}
+
+const start = await new Promise<HostStart>((begin) => {
+  createInterface(process.stdin).on("line", (line) => {
+    const message = JSON.parse(line) as HostStart | HostQuestion;
+    if ("resolve" in message)
+      void answer(message.resolve).then((found) => process.stdout.write(`${JSON.stringify(found)}\n`));
+    else begin(message);
+  });
+});
 // Playwright MCP would drop a session whose ping the driver answered late.
 process.env.PLAYWRIGHT_MCP_PING_TIMEOUT_MS = "0";
 

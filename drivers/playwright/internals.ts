@@ -101,7 +101,10 @@ const PATTERNS = {
   PLAYWRIGHT_MCP_PING_TIMEOUT_MS: /\.PLAYWRIGHT_MCP_PING_TIMEOUT_MS\b/,
 };
 
-export function loadInternals(): Bundle & Utilities & { source: string } {
+let loaded: (Bundle & Utilities & { source: string }) | undefined;
+
+export function loadInternals(): NonNullable<typeof loaded> {
+  if (loaded) return loaded;
   const load = createRequire(createRequire(import.meta.url).resolve("@playwright/mcp/package.json"));
   const source = readFileSync(load.resolve("playwright-core/lib/coreBundle"), "latin1");
   const missing = Object.entries(PATTERNS).flatMap(([name, pattern]) => (pattern.test(source) ? [] : name));
@@ -111,5 +114,5 @@ export function loadInternals(): Bundle & Utilities & { source: string } {
     );
   const { tools, server, inprocess, registry } = load("playwright-core/lib/coreBundle") as Bundle;
   const { program, dotenv, ini } = load("playwright-core/lib/utilsBundle") as Utilities;
-  return { tools, server, inprocess, registry, program, dotenv, ini, source };
+  return (loaded = { tools, server, inprocess, registry, program, dotenv, ini, source });
 }

@@ -1,12 +1,9 @@
-import { execFile } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { UsageError } from "../../common/errors.ts";
-import { isList, isObject, parseJson, stringsIn } from "../../common/json.ts";
+import { isList, isObject, stringsIn } from "../../common/json.ts";
 import { LAUNCH_KEYS, type McpConfig, nameOf, type Proxy, valuesByKey } from "./config.ts";
+import { resolveInHost } from "./host-process.ts";
 import type { Resolved } from "./resolve.ts";
 
-const RESOLVER = fileURLToPath(new URL("resolve-main.js", import.meta.url));
-const RESOLVING = { timeout: 60_000, maxBuffer: 64 * 1024 * 1024 };
 const NOTHING_GIVEN: Resolved = {
   config: { browser: { launchOptions: {}, contextOptions: { viewport: null } } },
   warnings: [],
@@ -22,18 +19,7 @@ export class PlaywrightSettings {
 
   /** Throws a `UsageError` that names the first setting that cannot be honoured. */
   static async read(args: readonly string[]): Promise<PlaywrightSettings> {
-    if (args.length === 0 && !Object.keys(process.env).some((name) => name.startsWith("PLAYWRIGHT_MCP_")))
-      return new PlaywrightSettings(structuredClone(NOTHING_GIVEN));
-    const output = await new Promise<string>((resolve) => {
-      const child = execFile(process.execPath, [RESOLVER], RESOLVING, (_error, stdout) => resolve(stdout));
-      // Not on its command line, which anyone can read.
-      child.stdin?.on("error", () => {}).end(JSON.stringify(args));
-    });
-    const answer = (parseJson(output) ?? { error: "Playwright MCP's settings could not be read" }) as
-      | Resolved
-      | { error: string };
-    if ("error" in answer) throw new UsageError(answer.error);
-    return new PlaywrightSettings(answer);
+    return new PlaywrightSettings((await resolveInHost(args)) ?? structuredClone(NOTHING_GIVEN));
   }
 
   constructor({ config, secretsFile, warnings }: Resolved) {

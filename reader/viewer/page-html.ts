@@ -1,13 +1,14 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { inPackage } from "../../common/package.ts";
 
-export const PAGE = new URL("page/index.html", import.meta.url);
+export const PAGE = inPackage("dist/reader/viewer/page/index.html");
 
 /**
  * A built page in two parts, with a policy that lets its own script run and nothing be fetched from elsewhere. The
  * script begins the second part, and runs as soon as it is reached.
  */
-export function pageParts(file: URL, isServed: boolean): { start: string; script: string; end: string } {
+export function pageParts(file: string, isServed: boolean): { start: string; script: string; end: string } {
   const built = readFileSync(file, "utf8");
   const [element = "", code = ""] = /<script[^>]*>(.*?)<\/script>/s.exec(built) ?? [];
   const self = isServed ? " 'self'" : "";

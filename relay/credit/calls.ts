@@ -142,8 +142,12 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     for (const call of this.#parts.openCalls.all()) call.lostToCrash = true;
   }
 
-  async interruptAll(): Promise<void> {
-    for (const call of this.#parts.openCalls.all()) void this.#finish(call, INTERRUPTED);
+  async interruptAll(isReset = false): Promise<void> {
+    const error = "the browser was reset before this ended";
+    for (const call of this.#parts.openCalls.all()) {
+      const reason = call.request.human ? "cancelled" : INTERRUPTED.reason;
+      void this.#finish(call, isReset ? { ok: false, reason, error } : INTERRUPTED);
+    }
     this.#headsByRole.clear();
     await this.#ending.all();
   }

@@ -5,6 +5,7 @@ import type { Connection } from "../../protocol/state.ts";
 import type { Admission } from "../admission/admission.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { Limits } from "../limits.ts";
+import type { PersonsSecrets } from "../privacy/persons-secrets.ts";
 import { MAX_REMEMBERED, now } from "../state/history.ts";
 import { Client, type ClientParts, type ClientSocket } from "./client.ts";
 import { carry } from "./command-way.ts";
@@ -16,6 +17,7 @@ import type { User } from "./users.ts";
 export interface ClientsParts extends ClientParts {
   admission: Admission;
   limits: Limits;
+  personsSecrets: PersonsSecrets;
   browser(): Promise<LiveBrowser>;
 }
 
@@ -56,7 +58,9 @@ export class Clients {
       };
       const identity = { id: ++this.#lastId, user: user.name, browser, isolation };
       const onRefused = (): void => socket.onRefused?.();
-      const client = new Client(identity, { send: socket.send.bind(socket), onRefused, close }, this.#parts);
+      const send: ClientSocket["send"] = (message, more) =>
+        socket.send(this.#parts.personsSecrets.hideIn(message), more);
+      const client = new Client(identity, { send, onRefused, close }, this.#parts);
       const context = isolation.home && { context: isolation.home.label };
       const { id: connection, guarded } = client;
       const record: Connection = { connection, user: user.name, opened_at: now(), ...context, guarded };

@@ -24,6 +24,7 @@ import { openJournal } from "../log/open.ts";
 import type { RelayOptions } from "../options.ts";
 import { checkSelectors } from "../page/check-selectors.ts";
 import { WatcherScript } from "../page/watcher.ts";
+import { PersonsSecrets } from "../privacy/persons-secrets.ts";
 import { Redactor } from "../privacy/redactor.ts";
 import { SecretStore } from "../privacy/store.ts";
 import { TypingCheck } from "../privacy/typing-check.ts";
@@ -71,6 +72,7 @@ export class Episode {
   readonly stopSwitch: StopSwitch;
   readonly openCalls: OpenCalls;
   readonly calls: Calls;
+  readonly personsSecrets: PersonsSecrets;
   readonly clients: Clients;
   readonly browser: Supervisor<LiveBrowser>;
   readonly options: RelayOptions;
@@ -170,7 +172,13 @@ export class Episode {
       parts,
     );
     this.calls = new Calls({ ...parts, tabs: () => this.browser.current?.tabs.all() ?? [] });
-    this.clients = new Clients({ ...parts, admission: new Admission(parts), browser: () => this.browser.running() });
+    const personsSecrets = (this.personsSecrets = new PersonsSecrets(secrets));
+    this.clients = new Clients({
+      ...parts,
+      personsSecrets,
+      admission: new Admission(parts),
+      browser: () => this.browser.running(),
+    });
     this.browser.on("lost", () => this.calls.browserCrashed());
     this.calls.on("ran", (call) => evidence.callRan(call, openCalls));
   }
@@ -254,7 +262,7 @@ export class Episode {
   async #endWork(closeCode?: number): Promise<void> {
     for (const client of this.clients.all()) client.close("interrupted", closeCode);
     const requests = Promise.resolve(this.browser.current?.gatherer.finish());
-    const interrupted = within(FINISH_MS, this.calls.interruptAll(), undefined);
+    const interrupted = within(FINISH_MS, this.calls.interruptAll(closeCode !== undefined), undefined);
     await Promise.all([interrupted, this.evidence.filmstrip?.finish(), within(FINISH_MS, requests, undefined)]);
   }
 

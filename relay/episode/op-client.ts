@@ -67,9 +67,14 @@ export class OpClient extends Client {
     return this.#sending.add(asked) as Promise<Result<M>>;
   }
 
-  /** Gives the commands that are on their way a moment. One that has opened a dialog is not answered. */
-  async drained(): Promise<void> {
-    await within(DRAIN_MS, this.#sending.all().catch(ignore), undefined);
+  /** Lets the commands that are on their way end, while they keep ending, and sends none after that. A dialog holds one up. */
+  async finish(): Promise<void> {
+    const deadline = performance.now() + COMMAND_MS;
+    for (let left = Number.POSITIVE_INFINITY; this.inFlight.commands < left && performance.now() < deadline; ) {
+      left = this.inFlight.commands;
+      await within(DRAIN_MS, this.#sending.all().catch(ignore), undefined);
+    }
+    this.close("disconnected");
   }
 
   /** The commands that were sent, as they may go on record. */

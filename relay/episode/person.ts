@@ -69,6 +69,7 @@ export class Person extends EventEmitter<{ changed: [] }> {
     const hold = { call, idleS, timer: setTimeout(() => void this.#end(hold, vanished), idleS * 1000).unref() };
     this.#hold = hold;
     stopSwitch.isTakenOver = true;
+    this.#episode.personsSecrets.gather();
     // A reset, a stop or the longest time can end its call.
     void call.over.then(() => this.#end(hold, { ok: false }));
     this.emit("changed");
@@ -129,10 +130,11 @@ export class Person extends EventEmitter<{ changed: [] }> {
   async #handBack({ call, timer, client }: Hold, ending: CallEnding): Promise<number> {
     const { calls, stopSwitch, clients } = this.#episode;
     clearTimeout(timer);
-    await client?.drained();
+    await client?.finish();
     // A snapshot shows what a password field holds.
     await Promise.all([...call.crashesByTab.keys()].map((tab) => tab.emptySecretFields()));
     if (!call.ended) await calls.end(call.entry.seq, ending).catch(ignore);
+    this.#episode.personsSecrets.keep();
     this.#hold = undefined;
     stopSwitch.isTakenOver = false;
     for (const each of clients.all()) each.catchUp();

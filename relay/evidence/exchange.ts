@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { Protocol } from "devtools-protocol";
-import type { CreditFields, Header, RequestLine } from "../../protocol/network.ts";
+import { NO_ANSWER_SEEN, type CreditFields, type Header, type RequestLine } from "../../protocol/network.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/http.ts";
 import type { FetchedBody } from "./bodies.ts";
@@ -155,7 +155,7 @@ export class Exchange {
         ...(!sent && { provisional: true }),
         ...(line.body && length && { body: { ...line.body, length, ...(text && { text }) } }),
         ...(answer && { response: { ...known, status: answer.statusCode, headers: headerList(answer.headers) } }),
-        ...(!line.response && !answer && { error: line.error ?? "no answer was seen" }),
+        ...(!line.response && !answer && { error: line.error ?? NO_ANSWER_SEEN }),
         ...credit,
       };
     });

@@ -88,8 +88,15 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
     checkUser(input.user, caller);
     const [live, user] = [await browser.running(), caller.user ?? users.byName(input.user)];
     const isolation = user && (await live.isolationOf(user));
-    const urls = live.tabs.all().flatMap(({ id, url }) => (isolation?.sees(id) === false ? [] : url));
-    return { urls, ...(hosts && { hosts: hosts.patterns }) };
+    const isSeen = ({ id }: { id: string }): boolean => isolation?.sees(id) !== false;
+    const [urls, front] = [
+      live.tabs
+        .all()
+        .filter(isSeen)
+        .map(({ url }) => url),
+      live.tabs.front(isSeen)?.url,
+    ];
+    return { urls, ...(front !== undefined && { front }), ...(hosts && { hosts: hosts.patterns }) };
   },
   "calls/preview": ({ calls }, input, { user }) => calls.preview(input, user?.name),
   "calls/ask": async ({ calls, person }, { entry, kind, text }, { user }) => ({

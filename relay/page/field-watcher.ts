@@ -233,6 +233,7 @@ export function watchFields(
       readAll(true, true);
       for (const field of recentFields) {
         if (!isTextControl(field) || field.value === "" || /^(hidden|radio|checkbox)$/.test(field.type)) continue;
+        field.removeAttribute("value");
         field.value = "";
         // A framework keeps the value too, and would put it back.
         field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));

@@ -16,6 +16,8 @@ const MAX_USER_NAME_LENGTH = 12;
 /** The values that must not be written down. They live in memory and nowhere else. */
 export class SecretStore {
   readonly guessable = new GuessableSecrets(() => this.#version++);
+  /** Hears each value that a secret field reports. */
+  onField: ((value: string) => void) | undefined;
   readonly #limits: Pick<Limits, "secrets" | "secretCharacters">;
   readonly #onFull: () => void;
   readonly #scrubber = new Scrubber();
@@ -60,11 +62,11 @@ export class SecretStore {
     this.#version++;
   }
 
-  /** A cookie or a stored item that the harness put there. A short setting or a path would spoil the log. */
+  /** A cookie or a stored item that the harness put there. A short setting, a word or a path would spoil the log. */
   learnSeeded(value: string, name: string): void {
     this.learnCredential(value, name);
     const isSearchable = value.length >= MIN_SEEDED_LENGTH && value.length <= MAX_TOKEN_LENGTH;
-    if (isSearchable && !isGuessable(value) && !/^(\/|https?:)/.test(value)) this.#learnToken(value);
+    if (isSearchable && !isGuessable(value) && !/^(\/|https?:|[A-Z]?[a-z]{1,12}$)/.test(value)) this.#learnToken(value);
   }
 
   /** Text that went into a secret field or a prompt, or may have. */
@@ -76,6 +78,7 @@ export class SecretStore {
   learnField({ key, kind, value, names, mayGrow, bytes }: FieldValue, tab: string): void {
     if (mayGrow) this.#dropUnfinished(Array.from(value).slice(0, -1).join(""), key);
     this.#add(value, this.isGuessable(value), mayGrow && key);
+    this.onField?.(value);
     // The field's own report takes over from what was typed, and from what it held before.
     for (const holder of ["", key]) this.guessable.release(tab, holder);
     this.guessable.hold(value, tab, key, kind === "password" ? [...names, kind] : names);

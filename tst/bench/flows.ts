@@ -64,10 +64,9 @@ export const SERVERS = {
 export async function stdioAgent(args) {
   const [cwd, marker] = [tempFolder(), tempFolder()];
   const env = { ...process.env, TMPDIR: marker, PWTEST_SOCKETS_DIR: marker };
-  const words = args.includes("--headless") ? [...args, "--user-data-dir", join(marker, "profile")] : args;
-  const agent = await mcpAgent(
-    new StdioClientTransport({ command: process.execPath, args: words, cwd, env, stderr: "ignore" }),
-  );
+  const words = args[0] === PLAIN[0] ? [...args, "--user-data-dir", join(marker, "profile")] : args;
+  const transport = new StdioClientTransport({ command: process.execPath, args: words, cwd, env, stderr: "ignore" });
+  const agent = await mcpAgent(transport);
   const attempt = async (name, given) => {
     const { text, isError } = await agent.attempt(name, given);
     return { isError, text: text.replace(/\[Snapshot\]\((.+)\)/, (_, path) => readFileSync(join(cwd, path), "utf8")) };
@@ -77,7 +76,7 @@ export async function stdioAgent(args) {
     const { text, isError } = await attempt(request.name, request.arguments);
     return { isError, content: [{ type: "text", text }] };
   };
-  return { ...agent, attempt, callTool, marker };
+  return { ...agent, attempt, callTool, marker, pid: transport.pid };
 }
 
 export async function session() {

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { findChromium } from "../../dist/relay/index.js";
 import { appReplays, apps } from "./apps.ts";
+import { memory, roles, rows, start, task } from "./cost.ts";
 import { credit } from "./credit.ts";
 import { episodes, resets } from "./episodes.ts";
 import { flow, session, size } from "./flows.ts";
@@ -16,6 +17,11 @@ import { exports, sql } from "./sql.ts";
 
 const RELAY = { trips, pipelined, reply, flow, session, typing, size, soak, clients, resets, episodes, live };
 const PARTS = {
+  start,
+  memory,
+  roles,
+  rows,
+  task,
   ...RELAY,
   scrubbing,
   credit,
@@ -32,7 +38,7 @@ const PARTS = {
   diff,
 };
 /** These take long or need Docker or conda-forge, so they run when named. */
-const ON_REQUEST = ["kills", "image", "apps", "appReplays"];
+const ON_REQUEST = ["task", "kills", "image", "apps", "appReplays"];
 
 const names =
   process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS).filter((name) => !ON_REQUEST.includes(name));

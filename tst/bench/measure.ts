@@ -43,9 +43,9 @@ export function report(what, figure, goal = "") {
 }
 
 /** Every contender against the first. */
-export function reportRatios(what, times, goals = {}) {
+export function reportRatios(what, times, goals = {}, unit = "ms") {
   const [base, ...others] = Object.keys(times);
-  report(`${what}: ${base}, ${times[base].length} rounds`, `${quantile(times[base], 0.5).toFixed(0)} ms`);
+  report(`${what}: ${base}, ${times[base].length} rounds`, `${quantile(times[base], 0.5).toFixed(0)} ${unit}`);
   for (const name of others) report(`  ${name} / ${base}`, ratio(times, name, base), goals[name]);
 }
 

@@ -45,7 +45,7 @@ export const reply = () =>
   onATab("a 20 MB reply", 16, { relay: "at most 1" }, (tab) => tab.evaluate("'x'.repeat(20e6)"));
 
 export const typing = () =>
-  onATab("200 characters, key by key", 24, { relay: "at most 1.6" }, (tab) => tab.keys("abcdefghij".repeat(20)));
+  onATab("200 characters, key by key", 24, { relay: "at most 1.40" }, (tab) => tab.keys("abcdefghij".repeat(20)));
 
 export const clients = () =>
   withContenders(async (urls) => {
@@ -68,7 +68,7 @@ export const clients = () =>
     });
     const times = await interleave(contenders, 12);
     reportRatios("64 clients share 10,000 commands", times);
-    report("  throughput, relay / direct", ratio(times, "direct", "relay"), "at least 0.85");
+    report("  throughput, relay / direct", ratio(times, "direct", "relay"), "at least 0.90");
     report(
       "  the worst-served client's share of an equal one, worst round",
       quantile(shares, 0).toFixed(2),

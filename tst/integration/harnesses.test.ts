@@ -55,6 +55,20 @@ describe("the manual's recipe", () => {
   });
 });
 
+test("an MCP agent begins on the tab that the harness put in front, and a seeded word stays readable", async () => {
+  const agent = await service.agent();
+  for (const active of [0, 2, 1]) {
+    await service.relay.reset();
+    const tabs = ["a", "b", "c"].map((name, index) => ({
+      url: `${site.origin}/settings/${name}`,
+      active: index === active,
+    }));
+    await service.relay.add({ tabs, cookies: [{ name: "view", value: "settings", url: site.origin }] });
+    expect(await agent.call("browser_snapshot")).toContain(`- Page URL: ${tabs[active].url}\n`);
+    expect((await service.log()).calls.at(-1).url).toBe(tabs[active].url);
+  }
+});
+
 describe("calls on the CDP socket", () => {
   test("take credit without a wait for their answers, and leave no command of their own", async () => {
     const cdp = await service.cdp("eager");
@@ -125,7 +139,7 @@ describe("a fleet", () => {
     const { code, stdout, stderr } = await runCli(["log", folder, "--summary", "--fail-on", "script,gap"]);
     expect([code, stderr]).toEqual([1, `tabtrail: ${join(folder, "cheat")} fails on script\n`]);
     expect(stdout).toMatch(
-      /^run +id .*findings\n\S+cheat +\w{8} +task=a\\u001b\[2Jb +2 +2 +0 .* script 1\n\S+clean +\w{8} +1 +10 +0 .*\n$/,
+      /^run +id .*findings\n\S+cheat +\w{8} +task=a\\u001b\[2Jb +2 +2 +0 .* script 1\n\S+clean +\w{8} +task=checkout +1 +10 +0 .*\n$/,
     );
     const codeOf = async (...flags) => (await runCli(["log", join(folder, "clean"), ...flags])).code;
     expect([

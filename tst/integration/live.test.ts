@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { startRelay } from "../../dist/relay/index.js";
 import { leaksOf } from "../support/leaks.ts";
@@ -22,6 +22,31 @@ afterAll(() => Promise.all([site.close(), reviewer.close()]));
 
 const BOX = "position: absolute; left: 0; width: 200px; height: 40px; top:";
 const MOVING = '<marquee scrolldelay="10" truespeed>on and on</marquee>';
+
+test("keys that are still on their way at a hand-back, and a password that the app shows again, never reach the agent", async () => {
+  const [service, secret] = [await serve(["--timeout-settle=100"]), "Zq7vLk29xWpR-and-a-long-tail"];
+  onTestFinished(() => service.stop());
+  const agent = await service.agent();
+  const slowly = "for (const end = Date.now() + 80; Date.now() < end; );";
+  const url = site.page(
+    `<form action="/done"><input name="password" type="password" autofocus onkeydown="${slowly}"></form>`,
+  );
+  const page = await reviewer.open(await liveLinkOf(service));
+  for (const last of ["Shift", "Enter"]) {
+    await agent.call("browser_navigate", { url });
+    await page.getByRole("button", { name: "Take over" }).click();
+    await page.getByRole("button", { name: "Hand back" }).waitFor();
+    await page.keyboard.type(secret);
+    await page.keyboard.press(last);
+    await page.getByRole("button", { name: "Hand back" }).click();
+    await page.getByRole("button", { name: "Take over" }).waitFor();
+    if (last === "Enter") await until(() => site.received(secret));
+    const seen = await agent.call("browser_snapshot");
+    expect(seen).toMatch(
+      last === "Enter" ? /Page URL: \S+done\?password=(<|%3C)redacted/ : /textbox \[active\] \[ref=\w+\]\n/,
+    );
+  }
+});
 
 describe("a person at the controls", () => {
   const SECRET = "zq8vk2xw7-Lm";

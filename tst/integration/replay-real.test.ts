@@ -67,13 +67,13 @@ beforeAll(async () => {
   );
   const page = await agent.call("browser_navigate", {
     url: site.page(
-      `<iframe src="${frame}"></iframe><button onclick="if (prompt('?') === null) open('${popup}')">${ODD.replace("<", "&lt;")}</button>`,
+      `<iframe src="${frame}"></iframe><button onclick="if (prompt('?') === null) window.open('${popup}')">${ODD.replace("<", "&lt;")}</button>`,
     ),
   });
   await agent.call("browser_click", { target: refIn(await agent.call("browser_snapshot"), 'button "Framed"') });
   await agent.call("browser_click", { target: refIn(page, 'button "Go') });
   await agent.call("browser_handle_dialog", { accept: false });
-  await service.find("tabs", ({ url, event }) => url === popup && event === "navigated");
+  await service.find("tabs", ({ url, event }) => url === popup && event === "opened");
   await agent.call("browser_tabs", { action: "select", index: 1 });
   await agent.call("browser_click", { target: "a" });
   await agent.call("browser_click", { target: "input" });
@@ -246,7 +246,6 @@ describe("diff", () => {
     const page = await reviewer.open(`file://${out}`);
     const pane = (letter) => page.getByRole("region", { name: `Run ${letter}` });
     await Promise.all(["A", "B"].map((letter) => pane(letter).locator("img").first().waitFor()));
-    await page.screenshot({ path: "/tmp/diff.png" });
     expect(await pane("A").locator("h2").textContent()).toContain(`Go to ${recorded.url}`);
     expect(await pane("B").locator("h2").textContent()).toContain(`Go to ${site.origin}`);
     await page.keyboard.press("n");

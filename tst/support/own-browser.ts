@@ -22,6 +22,7 @@ export async function startBrowser({ url = "about:blank", profile = tempFolder()
   const socket = await until(() => /listening on (ws:\S+)\n/.exec(stderr)?.[1]);
   return {
     url: socket,
+    pid: browser.pid,
     port: Number(new URL(socket).port),
     async stop() {
       process.kill(-browser.pid, "SIGKILL");

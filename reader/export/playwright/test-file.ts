@@ -190,9 +190,14 @@ class TestWriter {
 
   /** An assertion for each navigation. A page's own counts if it changed the path. */
   #expectations(planned: PlannedCall): string[] {
-    return tellingEventsOf(planned).flatMap(({ event, id, url: given, within_document, failed, by }) => {
+    const events = tellingEventsOf(planned);
+    return events.flatMap(({ event, id, url: given, within_document, failed, by }) => {
       const [url, was, page] = [showText(given), this.#urlsByTab.get(id), this.#pagesByTab.get(id)];
-      if (event !== "navigated" || !page) return [];
+      const isPopup =
+        event === "opened" &&
+        /^https?:/.test(url) &&
+        !events.some((other) => other.id === id && other.event === "navigated");
+      if ((event !== "navigated" && !isPopup) || !page) return [];
       this.#urlsByTab.set(id, url);
       const [path, pathBefore] = [url, was].map((each) => each?.replace(/[?#].*/s, ""));
       if (failed || (within_document && url === was) || (by === "page" && path === pathBefore)) return [];

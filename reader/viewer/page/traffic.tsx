@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 import { isList } from "../../../common/json.ts";
 import type { ConsoleLine } from "../../../protocol/console.ts";
-import { BODIES_FOLDER, type Header, type RequestLine } from "../../../protocol/network.ts";
+import { NO_ANSWER_SEEN, BODIES_FOLDER, type Header, type RequestLine } from "../../../protocol/network.ts";
 import { showText } from "../../log/model.ts";
 import { whyNoBody, whyWithheld } from "../../log/reasons.ts";
 import { count, duration } from "../../log/words.ts";
@@ -91,7 +91,7 @@ export function Messages({ tied }: { tied: Tied<ConsoleLine>[] }): JSX.Element {
 }
 
 const hasFailed = ({ error, response }: RequestLine): boolean =>
-  response ? response.status >= 400 : error !== undefined;
+  response ? response.status >= 400 : error !== undefined && error !== NO_ANSWER_SEEN;
 const byName = (headers: Header[] | undefined): object =>
   Object.fromEntries((isList(headers) ? headers : []).map((header) => [header?.name, header?.value]));
 
@@ -115,7 +115,7 @@ function Request({ log, item, tie }: Tied<RequestLine> & { log: ShownLog }): JSX
   return (
     <details class={hasFailed(item) ? "item bad" : "item"} onToggle={() => answer ?? void load()}>
       <summary>
-        <span class="aside">{response ? showText(response.status) : "failed"}</span>
+        <span class="aside">{response ? showText(response.status) : hasFailed(item) ? "failed" : "unseen"}</span>
         <span class="what" title={showText(url)}>
           <code>{showText(method)}</code> <Value value={showText(url).replace(/^https?:\/\/[^/]+/, "")} />
           {worker && <span class="faint"> from a {showText(worker).replace("_", " ")}</span>}

@@ -1,5 +1,5 @@
 import type { JSX, RefObject } from "preact";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { JsonObject } from "../../../../common/json.ts";
 import type { LiveState, ToLive } from "../../../../protocol/live.ts";
 
@@ -23,6 +23,7 @@ export function Screen({ state: { holder, viewport }, canvas, send }: ScreenProp
   const keys = useRef<HTMLTextAreaElement>(null);
   const movedAt = useRef(0);
   const input = (method: string, params: JsonObject): void => send({ is: "input", method: `Input.${method}`, params });
+  useLayoutEffect(() => keys.current?.focus({ preventScroll: true }), [holder]);
 
   const onMouse = (type: string, event: MouseEvent, more: JsonObject = {}): void => {
     const picture = canvas.current;

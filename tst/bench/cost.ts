@@ -1,0 +1,131 @@
+// What a fleet pays in each episode, against plain Playwright MCP with the same Chromium.
+import { readdirSync, readFileSync } from "node:fs";
+import { checkOut } from "../../dist/cli/demo/agent.js";
+import { startShop } from "../../dist/cli/demo/shop.js";
+import { APPS } from "../apps/apps.ts";
+import { perform } from "../apps/perform.ts";
+import { connectCdp } from "../support/cdp.ts";
+import { startBrowser } from "../support/own-browser.ts";
+import { serve } from "../support/service.ts";
+import { startSite } from "../support/site.ts";
+import { sleep } from "../support/util.ts";
+import { contendersOf } from "./contenders.ts";
+import { SERVERS, stdioAgent } from "./flows.ts";
+import { interleave, proportionalMemory, reportRatios, timed } from "./measure.ts";
+
+const { plain, tracing, tabtrail } = SERVERS;
+const SETTLE_MS = 2000;
+
+function familyOf(pid) {
+  try {
+    const children = readdirSync(`/proc/${pid}/task`).map((task) =>
+      readFileSync(`/proc/${pid}/task/${task}/children`, "utf8"),
+    );
+    return [pid, ...children.join(" ").split(" ").filter(Boolean).flatMap(familyOf)];
+  } catch {
+    return [];
+  }
+}
+
+/** Each contender runs alone, in a server that is started for it. `work` gives its figure. */
+const eachAfresh = (servers, work) =>
+  contendersOf(servers, (args) => async () => {
+    const began = performance.now();
+    const agent = await stdioAgent(args);
+    const figure = await work(agent, began);
+    await agent.close();
+    await sleep(500);
+    return figure;
+  });
+
+export async function start() {
+  const site = await startSite();
+  const servers = { plain, tabtrail, "tabtrail --headless": [...tabtrail, "--headless"] };
+  const contenders = await eachAfresh(servers, async (agent, began) => {
+    await agent.client.listTools();
+    await agent.call("browser_navigate", { url: site.origin });
+    return performance.now() - began;
+  });
+  reportRatios("from spawn to the first navigation", await interleave(contenders, 11), { tabtrail: "at most 1.10" });
+  site.close();
+}
+
+export async function memory() {
+  const shop = await startShop();
+  const contenders = await eachAfresh({ plain, tabtrail }, async (agent) => {
+    await checkOut(agent, shop.url);
+    await sleep(SETTLE_MS);
+    return proportionalMemory(familyOf(agent.pid));
+  });
+  reportRatios(
+    "memory after a ten-call session (PSS)",
+    await interleave(contenders, 5),
+    { tabtrail: "at most 1.10" },
+    "MB",
+  );
+  await shop.close();
+}
+
+export async function roles() {
+  const site = await startSite();
+  const FURTHER = 8;
+  const growth = async (pid, add) => {
+    const sizes = [];
+    for (let role = 0; role < 2 + FURTHER; role++) {
+      await add(`role-${role}`);
+      if (role === 1 || role === 1 + FURTHER)
+        sizes.push(await sleep(SETTLE_MS).then(() => proportionalMemory(familyOf(pid))));
+    }
+    return (sizes[1] - sizes[0]) / FURTHER;
+  };
+  async function bare() {
+    const browser = await startBrowser();
+    const cdp = await connectCdp(browser.url);
+    const add = async () =>
+      cdp.send("Target.createTarget", { url: site.origin, ...(await cdp.send("Target.createBrowserContext")) });
+    return growth(browser.pid, add).finally(() => browser.stop());
+  }
+  async function isolated() {
+    const service = await serve(["--isolate-roles"]);
+    const add = async (role) => (await service.agent({ role })).call("browser_navigate", { url: site.origin });
+    return growth(service.child.pid, add).finally(() => service.stop());
+  }
+  const figures = await interleave({ "a bare context and tab": bare, "an isolated role": isolated }, 3);
+  reportRatios("memory that each further one adds", figures, { "an isolated role": "at most 1.25" }, "MB");
+  site.close();
+}
+
+export async function rows() {
+  const site = await startSite();
+  const row = (_, n) => `<tr><td>Row ${n}<td><input id=f${n} aria-label="Field ${n}">`;
+  const url = site.page(
+    `<button id=go onclick="fetch('/sent')">Send</button><table>${Array.from({ length: 5000 }, row).join("")}`,
+  );
+  const agents = [];
+  const contenders = await contendersOf({ plain, tabtrail, "--network": [...tabtrail, "--network"] }, async (args) => {
+    const agent = await stdioAgent(args);
+    agents.push(agent);
+    return async () => {
+      const ms = await timed(async () => {
+        await agent.call("browser_navigate", { url });
+        await agent.call("browser_type", { target: "#f7", text: "seven" });
+        await agent.call("browser_click", { target: "#go" });
+        await agent.call("browser_snapshot");
+      });
+      // What is left over must not fall into the next contender's time.
+      await agent.call("browser_navigate", { url: site.origin });
+      return sleep(1000).then(() => ms);
+    };
+  });
+  reportRatios("four calls on 5,000 rows", await interleave(contenders, 5), { "--network": "at most 1.10" });
+  await Promise.all([site, ...agents].map((each) => each.close()));
+}
+
+export async function task() {
+  const contenders = await eachAfresh({ plain, tracing, tabtrail }, async (agent) => {
+    const app = await APPS.gitea.start();
+    await agent.call("browser_navigate", { url: "about:blank" });
+    return timed(() => perform(APPS.gitea.taskOn(app), agent)).finally(() => app.stop());
+  });
+  reportRatios("Gitea's task, pictures on", await interleave(contenders, 5), { tabtrail: "at most 1.05" });
+}

@@ -1,0 +1,15 @@
+import { defineConfig } from "vite";
+
+// The command as a few files in place of about two thousand, which Node takes most of a second to find and load.
+export default defineConfig({
+  logLevel: "warn",
+  ssr: { noExternal: true, external: ["@duckdb/node-api"] },
+  build: {
+    ssr: "cli/main.ts",
+    outDir: "dist/cli",
+    emptyOutDir: false,
+    target: "node20",
+    license: { fileName: "bundled/LICENSES.md" },
+    rolldownOptions: { output: { chunkFileNames: "bundled/[name].js" } },
+  },
+});
