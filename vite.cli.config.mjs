@@ -10,6 +10,12 @@ export default defineConfig({
     emptyOutDir: false,
     target: "node20",
     license: { fileName: "bundled/LICENSES.md" },
-    rolldownOptions: { output: { chunkFileNames: "bundled/[name].js" } },
+    rolldownOptions: {
+      // Names stay, since functions are sent to pages as their source.
+      output: {
+        chunkFileNames: "bundled/[name].js",
+        minify: { compress: false, mangle: false, codegen: { removeWhitespace: true } },
+      },
+    },
   },
 });

@@ -1,6 +1,5 @@
 import { messageOf, UsageError } from "../common/errors.ts";
-import { greetingFor } from "../drivers/create.ts";
-import { createPageDriver, DEFAULT_USER, type PageDriver, serveOnStdio } from "../drivers/index.ts";
+import type { PageDriver } from "../drivers/index.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { OpError } from "../protocol/errors.ts";
 import { findChromium } from "../relay/browser/find.ts";
@@ -19,6 +18,9 @@ import { say } from "./output.ts";
 import { seal, serve } from "./serve.ts";
 import { startStack, warmUp } from "./stack.ts";
 import { AwaitedDriver, clientLeaves, peekOpening } from "./stdio-client.ts";
+
+/** On demand, so that Chromium is started before the MCP libraries load. */
+const drivers = () => import("../drivers/index.ts");
 
 interface Running {
   driver: PageDriver;
@@ -73,6 +75,7 @@ async function withRelayAt(
   }
   await checkRelay(relayUrl, userToken ?? controlToken);
   const relay = new BrowserClient({ url: relayUrl, token: userToken ?? controlToken });
+  const { createPageDriver, DEFAULT_USER } = await drivers();
   const enforced = hosts && (await relay.tabs(options.user ?? DEFAULT_USER)).hosts;
   if (hosts && !enforced?.every((host) => hosts.includes(host)))
     throw new UsageError("a policy's hosts are enforced by the relay, so give that the same --policy");
@@ -115,13 +118,13 @@ async function onStdio(
   const options = { ...given, clientCapabilities };
 
   // A 2026 client may start a process just to ask for its revision, and kill it a second later. That must not create a log.
-  const awaited = new AwaitedDriver(() => greetingFor(options));
-  const early = isDiscovery ? serveOnStdio(awaited, role) : undefined;
+  const awaited = new AwaitedDriver(async () => (await import("../drivers/create.ts")).greetingFor(options));
+  const early = isDiscovery ? (await drivers()).serveOnStdio(awaited, role) : undefined;
   if (early && (await Promise.race([awaited.wanted, stopped])) !== true) return early.close();
 
   const running = await start(options);
   awaited.provide(running.driver);
-  const server = early ?? serveOnStdio(running.driver, role);
+  const server = early ?? (await drivers()).serveOnStdio(running.driver, role);
   let signal: string | undefined;
   try {
     if (!options.isolateRoles) await Promise.race([warmUp(running.driver, role), stopped]);

@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { messageOf, UsageError } from "../common/errors.ts";
 import { deferred } from "../common/wait.ts";
-import { createPageDriver, McpHttpEndpoint, type PageDriver } from "../drivers/index.ts";
+import type { PageDriver } from "../drivers/index.ts";
 import { DEFAULT_ROLE } from "../protocol/headers.ts";
 import { hasPrivateTabs } from "../relay/browser/upstream.ts";
 import { type McpEndpoint, type Relay, type RelayOptions, startRelay } from "../relay/index.ts";
@@ -45,9 +45,15 @@ export async function startStack(
 ): Promise<Stack> {
   // By default V8 lets the heap reach four times what is alive before it collects, which a sidecar cannot afford.
   setFlagsFromString("--heap-growing-percent=100");
+  // Or it compiles the HTTP parser of `fetch` a second time, which takes longer than our few requests gain.
+  setFlagsFromString("--liftoff-only");
   const mcp = deferred<McpEndpoint>();
   const live = http || relayOptions.awaitsPerson || hasPrivateTabs(relayOptions) ? LIVE : undefined;
-  const relay = await startRelay({ ...relayOptions, har, live, mcp: http ? mcp.promise : undefined });
+  // The driver loads while Chromium starts.
+  const [relay, { createPageDriver, McpHttpEndpoint }] = await Promise.all([
+    startRelay({ ...relayOptions, har, live, mcp: http ? mcp.promise : undefined }),
+    import("../drivers/index.ts"),
+  ]);
   const { mcpToken, rolesByMcpToken, secrets = [], protectedPaths = [] } = relayOptions;
   const driver = createPageDriver({
     ...driverOptions,
@@ -60,8 +66,8 @@ export async function startStack(
     diagnostics: relay.diagnostics,
   });
   relay.onReset(() => driver.reset());
-  const endpoint = new McpHttpEndpoint(driver);
-  mcp.resolve(endpoint);
+  const endpoint = http ? new McpHttpEndpoint(driver) : undefined;
+  if (endpoint) mcp.resolve(endpoint);
   return {
     relay,
     driver,
@@ -69,7 +75,7 @@ export async function startStack(
       if (driverOptions.playwright?.writesOnClose) await driver.close();
       // The relay closes first, so that open entries end as `interrupted` and not as `disconnected`.
       const [head] = await Promise.all([relay.close(signal), driver.close()]);
-      await endpoint.close();
+      await endpoint?.close();
       return head;
     },
   };

@@ -3,7 +3,14 @@ import type Type from "typebox";
 import { isList, isObject } from "../common/json.ts";
 
 // `required` inside `oneOf` names properties that are declared beside it, which strictRequired cannot see.
-const ajv = new Ajv({ strict: true, strictRequired: false, coerceTypes: false, useDefaults: false });
+// The schemas are our own, and checking them against JSON Schema's would cost each start 90 ms.
+const ajv = new Ajv({
+  strict: true,
+  strictRequired: false,
+  validateSchema: false,
+  meta: false,
+  code: { optimize: false },
+});
 
 export interface Problem {
   /** The keys that lead to it. */

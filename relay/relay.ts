@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import type { Diagnostics } from "../common/diagnostics.ts";
+import { ignore } from "../common/wait.ts";
 import { upstreamSecrets } from "./browser/upstream.ts";
 import { Episode } from "./episode/episode.ts";
 import { newToken } from "./episode/users.ts";
 import { isLoopback } from "./http/access.ts";
-import { listen, type Server } from "./http/server.ts";
+import type { Server } from "./http/server.ts";
 import { checkStartUrls, loadStartTabs } from "./ops/start-tabs.ts";
 import type { RelayOptions } from "./options.ts";
 
@@ -42,15 +43,22 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   checkStartUrls(options);
   const episode = await Episode.open({ ...options, secrets });
 
-  let server: Server | undefined;
+  // The web server loads while Chromium starts.
+  const listening = import("./http/server.ts").then(({ listen }) =>
+    listen(episode, { host, port, name, controlToken, mcp, mcpTokens, allowedHosts }),
+  );
+  const listened = listening.catch(ignore);
   const close = async (signal?: string): Promise<string> => {
     const head = await episode.stop(signal);
-    await server?.close();
+    await (await listened)?.close();
     return head;
   };
+  let server: Server;
   try {
-    server = await listen(episode, { host, port, name, controlToken, mcp, mcpTokens, allowedHosts });
-    await episode.start(() => loadStartTabs(episode));
+    // Nobody is asked to allow a connection that cannot be served.
+    if (options.upstream !== undefined) await listening;
+    await episode.start(listening, () => loadStartTabs(episode));
+    server = await listening;
   } catch (error) {
     await close();
     throw error;

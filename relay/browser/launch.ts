@@ -65,8 +65,10 @@ const HEADLESS_SWITCHES = [
   "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 ];
 
+/** The last three draw the address box in a renderer of its own, which takes 80 MB and a second of CPU. */
 const DISABLED_FEATURES = `AutofillServerCommunication HttpsUpgrades HttpsFirstBalancedModeAutoEnable MediaRouter
-  NetworkTimeServiceQuerying OptimizationHints PaintHolding PreconnectToSearch AimEnabled Translate`.split(/\s+/);
+  NetworkTimeServiceQuerying OptimizationHints PaintHolding PreconnectToSearch AimEnabled Translate
+  WebUIOmniboxPopup WebUIOmniboxAimPopup PreloadTopChromeWebUI`.split(/\s+/);
 
 /** Chromium puts a socket under TMPDIR, and a socket's path may have about 100 bytes. */
 const MAX_TMPDIR_LENGTH = 50;

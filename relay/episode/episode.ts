@@ -189,11 +189,15 @@ export class Episode {
     return this.options.profileDir === undefined ? undefined : "its profile is one that you keep (--user-data-dir)";
   }
 
-  /** Launches the browser and writes the `start` line. Requests wait for `prepare`. After a failure, `stop` cleans up. */
-  async start(prepare?: () => Promise<unknown>): Promise<void> {
+  /**
+   * Launches the browser and writes the `start` line, unless `needed` fails. Requests wait for `prepare`. After a failure,
+   * `stop` cleans up.
+   */
+  async start(needed?: Promise<unknown>, prepare?: () => Promise<unknown>): Promise<void> {
     await this.browser.start({
       cause: "start",
       onAnswering: async ({ link }, { product }) => {
+        await needed;
         await checkSelectors(link, this.options.secretFields ?? []);
         this.journal.write({ start: startLine(this.options, product) });
       },
