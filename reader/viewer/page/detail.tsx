@@ -185,7 +185,7 @@ interface DetailProps {
   log: ShownLog;
   step: Step;
   entry: number | undefined;
-  children: ComponentChildren;
+  children?: ComponentChildren;
 }
 
 export function Detail({ log, step, entry, children }: DetailProps): JSX.Element {
