@@ -21,6 +21,7 @@ export class RunIdentity {
 
   get id(): string {
     const { at, start = { labels: {} } } = this.first ?? {};
-    return hash("sha256", JSON.stringify([at, start.labels, this.#tab?.tab?.id])).slice(0, 32);
+    // The same moment has the same id, in whichever zone a tool rewrote it.
+    return hash("sha256", JSON.stringify([at && new Date(at), start.labels, this.#tab?.tab?.id])).slice(0, 32);
   }
 }

@@ -132,8 +132,9 @@ describe("the guard", () => {
     const downloadPath = tempFolder();
     await client.send("Browser.setDownloadBehavior", { behavior: "allow", downloadPath });
     await tab.send("Page.navigate", { url: `${site.origin}/file` });
-    await until(() => existsSync(join(downloadPath, "report.txt")));
-    expect(readFileSync(join(downloadPath, "report.txt"), "utf8")).toBe("the report");
+    // Chromium holds the name with an empty file until the download is whole.
+    const saved = join(downloadPath, "report.txt");
+    expect(await until(() => existsSync(saved) && readFileSync(saved, "utf8"))).toBe("the report");
   });
 
   test("keeps them from the log folder and from tabtrail's own files, by any path", async () => {

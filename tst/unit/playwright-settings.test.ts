@@ -119,7 +119,7 @@ describe("the pinned server's own list", () => {
   test("the flags that tabtrail has too are those that mean the same in both", () => {
     const ours = Object.values({ ...SERVER_FLAGS, ...RELAY_FLAGS, ...DRIVER_FLAGS, ...STDIO_FLAGS });
     const shared = command.options.filter(({ long }) => ours.some(({ usage }) => usage.split(" ")[0] === long));
-    expect(shared.map(({ long }) => long)).toEqual(["--host", "--no-sandbox", "--port", "--secrets"]);
+    expect(shared.map(({ long }) => long)).toEqual(["--host", "--idle-timeout", "--no-sandbox", "--port", "--secrets"]);
   });
 });
 
