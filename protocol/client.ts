@@ -71,8 +71,9 @@ export class BrowserClient {
     return { ...exported, state: parseJson(Buffer.from(bytes, "base64").toString()) as BrowserState };
   }
 
+  /** It waits for a reset or a load that is under way, which a slow start tab draws out. */
   cdp(request: OpRequest<"cdp">): Promise<OpResponse<"cdp">> {
-    return this.#send("cdp", request);
+    return this.#send("cdp", request, {}, BROWSER_MS);
   }
 
   /** Opens a call and gives its entry. */

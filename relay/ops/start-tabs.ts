@@ -44,6 +44,8 @@ async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab
   const over = new AbortController();
   const go = async (): Promise<string | null> => {
     if (url === BLANK && isBlank(tab.url)) return null;
+    // A new tab's renderer may still be starting. Until it has answered once, it can load a page without telling us.
+    await tab.link.call(tab.session, "Page.getFrameTree");
     const loaded = once(tab as never, "loaded", { signal: over.signal }).catch(ignore);
     const { errorText, loaderId } = await operator.client.send("Page.navigate", { url }, tab.session);
     if (!errorText && loaderId) await loaded;

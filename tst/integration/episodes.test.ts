@@ -13,7 +13,7 @@ import { checker } from "../support/schemas.ts";
 import { CONTROL_TOKEN, runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { FINDS_TRACES, LEAVES_TRACES } from "../support/traces.ts";
-import { fileLines, filesUnder, tempFolder, until } from "../support/util.ts";
+import { fileLines, filesUnder, sleep, tempFolder, until } from "../support/util.ts";
 
 let site;
 beforeAll(async () => (site = await startSite()));
@@ -178,6 +178,26 @@ test("start tabs load at the start, after a seed and after a reset, which fails 
   expect((await runCli(["serve", "--start-url", "file:///etc/passwd"])).stderr).toContain(
     "--start-url: the URL is not the web's",
   );
+});
+
+test("many start tabs are all seen to load, though their renderers start together", async () => {
+  const urls = Array.from({ length: 8 }, () => site.page(""));
+  const { relay } = await started(urls.flatMap((url) => ["--start-url", url]));
+  const outcomes = async () => (await relay.record()).start_tabs[0].tabs.map(({ outcome }) => outcome);
+  expect(await outcomes()).toEqual(urls.map(() => "loaded"));
+  await relay.reset();
+  expect(await outcomes()).toEqual(urls.map(() => "loaded"));
+});
+
+test("a client that asks for a CDP address during a slow load waits for it", async () => {
+  const { relay } = await started();
+  const loading = relay.add({ tabs: [{ url: site.page("<img src=/gate?slow>") }] });
+  await until(() => site.received("/gate?slow"));
+  const asking = relay.cdp({ user: "late" }).catch(({ message }) => message);
+  // Longer than the client waits for an op that needs no browser.
+  await sleep(16_000);
+  await Promise.all([site.openGate(), loading]);
+  expect(await asking).toMatchObject({ ws_url: expect.stringMatching(/^ws:/) });
 });
 
 test("the README's episode runs as it is written", async () => {
