@@ -7,12 +7,22 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund ${NPM_REGISTRY:+--registry=$NPM_REGISTRY}
 COPY . .
-RUN npm run build && npm prune --omit=dev --omit=optional --ignore-scripts --offline
+# Maps and types serve no running program.
+RUN npm run build \
+ && npm prune --omit=dev --omit=optional --ignore-scripts --offline \
+ && find node_modules -type f \( -name '*.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -delete
 
 FROM ${BASE}
-RUN apt-get update \
+# Debian's Chromium asks for a desktop: GTK and, through x11-utils, Mesa and LLVM. Headless, it loads none of their 300 MB
+# and draws with its own SwiftShader. An empty package answers for them, so that apt still works in an image built on this.
+RUN mkdir -p /tmp/none/DEBIAN \
+ && printf '%s\n' 'Package: no-desktop' 'Version: 1' 'Architecture: all' 'Maintainer: tabtrail' \
+      'Description: stands in for a desktop' 'Provides: xdg-desktop-portal-backend, x11-utils' >/tmp/none/DEBIAN/control \
+ && dpkg-deb --build /tmp/none /tmp/none.deb \
+ && dpkg --install /tmp/none.deb \
+ && apt-get update \
  && apt-get install -y --no-install-recommends chromium fonts-liberation fonts-noto-color-emoji tini \
- && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
+ && rm -rf /tmp/none* /usr/lib/chromium/libVkLayer* /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
  && (id 1000 || useradd --uid 1000 node) \
  && install -d -o 1000 -g 1000 /logs \
  && ln -s /app/dist/cli/main.js /usr/local/bin/tabtrail

@@ -110,6 +110,18 @@ describe("a sidecar with a read-only root and no capabilities", () => {
     ]);
   });
 
+  test("draws WebGL, though it has no Mesa", async () => {
+    expect(await sidecar.run("sh", "-c", "ls /usr/lib/*-linux-gnu")).not.toMatch(/LLVM|mesa|libgtk/);
+    const page = `<script>const gl = document.createElement("canvas").getContext("webgl2");
+      gl.clearColor(0, 1, 0, 1);
+      gl.clear(gl.COLOR_BUFFER_BIT);
+      const pixel = new Uint8Array(4);
+      gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, pixel);
+      document.title = "drew " + pixel</script>`;
+    const { stdout } = await engine.run({ beside: sidecar, ...agent([["browser_navigate", { url: SITE }]], page) });
+    expect(stdout).toContain("drew 0,255,0,255");
+  });
+
   test("refuses a second container on its volume", async () => {
     expect(await engine.run({ volume })).toMatchObject({
       code: 2,
