@@ -1,5 +1,7 @@
+import { createReadStream } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
+import { Readable } from "node:stream";
 import { ignore } from "../../common/wait.ts";
 import { type Exported, filePart, HAR_FILE, STATE_FILE } from "../../protocol/data.ts";
 import { LOG_FILE } from "../../protocol/log-folder.ts";
@@ -62,7 +64,18 @@ async function filesIn(
   return files;
 }
 
-export async function get(episode: Episode): Promise<Exported> {
+/** The log grows with every episode, so it is never held whole. It is only appended to, so it can be read after our turn. */
+async function* withLog({ parts, omitted }: Exported, file: string, size: number): AsyncGenerator<string> {
+  const text = JSON.stringify({ omitted, parts: [...parts, filePart(LOG_FILE, "")] });
+  const key = '"bytes":"';
+  const gap = text.lastIndexOf(key) + key.length;
+  yield text.slice(0, gap);
+  yield* createReadStream(file, { end: size - 1, encoding: "base64" });
+  yield text.slice(gap);
+}
+
+/** A stream is the answer's JSON text. */
+export async function get(episode: Episode): Promise<Exported | Readable> {
   const { options, limits, home, journal } = episode;
   const operator = await Operator.unlogged(episode);
   const { profile } = operator.browser;
@@ -78,13 +91,16 @@ export async function get(episode: Episode): Promise<Exported> {
   journal.sync();
   const downloads = await filesIn(home.path, "", (path) => IN_HOME.test(path) && !path.startsWith(UPLOADS));
   const kept = profile ? await filesIn(profile, PROFILE_FOLDER, isWorthKeeping) : [];
-  // The log comes last, since it alone grows with every episode and can be had by the `log` op too.
-  for (const [path, file] of [...downloads, ...kept, [LOG_FILE, join(options.logDir, LOG_FILE)] as const]) {
+  for (const [path, file] of [...downloads, ...kept]) {
     // Chromium makes and deletes files as it goes.
     const size = (await stat(file).catch(ignore))?.size;
     const content = size !== undefined && fitsIn(path, size) && (await readFile(file).catch(ignore));
     if (content) parts.push(filePart(path, content));
   }
+  // The log gets its room after the files, since it can be had by the `log` op too.
+  const log = join(options.logDir, LOG_FILE);
+  const logSize = (await stat(log).catch(ignore))?.size ?? 0;
+  const hasLog = logSize > 0 && fitsIn(LOG_FILE, logSize);
   if (episode.evidence.requests && options.har) {
     const pieces: string[] = [];
     for await (const piece of options.har(options.logDir))
@@ -92,5 +108,6 @@ export async function get(episode: Episode): Promise<Exported> {
       else break;
     if (!omitted.includes(HAR_FILE)) parts.push(filePart(HAR_FILE, pieces.join("")));
   }
-  return { parts, ...(omitted.length > 0 && { omitted }) };
+  const held = { parts, ...(omitted.length > 0 && { omitted }) };
+  return hasLog ? Readable.from(withLog(held, log, logSize)) : held;
 }

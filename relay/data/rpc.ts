@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { messageOf } from "../../common/errors.ts";
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 import { DATA_METHODS, type DataMethod } from "../../protocol/data.ts";
@@ -21,7 +22,13 @@ function problemWith(params: unknown, method: DataMethod): string | undefined {
   return method === "data/add" && !hasParts ? '"parts" must be a list of one or more' : undefined;
 }
 
-/** Answers one JSON-RPC request of the data plane. */
+async function* streamedAnswer(id: string | number | null, result: Readable): AsyncGenerator<string> {
+  yield `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":`;
+  yield* result;
+  yield "}";
+}
+
+/** Answers one JSON-RPC request of the data plane, with an object or a stream of its JSON text. */
 export async function answerRpc(episode: Episode, body: string): Promise<object> {
   const request = parseJson(body);
   const { jsonrpc, id: given, method, params }: JsonObject = isObject(request) ? request : {};
@@ -41,7 +48,8 @@ export async function answerRpc(episode: Episode, body: string): Promise<object>
 
   try {
     const run = (): Promise<unknown> => METHODS[known].run(episode, (params ?? {}) as JsonObject);
-    return { jsonrpc: "2.0", id, result: (await episode.inTurn(run, known !== "data/get")) ?? {} };
+    const result = (await episode.inTurn(run, known !== "data/get")) ?? {};
+    return result instanceof Readable ? Readable.from(streamedAnswer(id, result)) : { jsonrpc: "2.0", id, result };
   } catch (error) {
     const applied = error instanceof OpError ? error.applied : "unknown";
     return failure(-32000, episode.redactor.text(messageOf(error)), { code: `${known.slice(5)}_failed`, applied });

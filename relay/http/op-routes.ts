@@ -62,7 +62,8 @@ export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: s
     // Base64 takes four bytes for three.
     bodyLimit: Math.ceil(episode.limits.dataBytes * 1.4) + episode.limits.requestBytes,
     onRequest: async (request) => void authorize("", request),
-    handler: (request) => answerRpc(episode, bodyOf(request)),
+    handler: async (request, reply) =>
+      reply.type("application/json; charset=utf-8").send(await answerRpc(episode, bodyOf(request))),
   });
   app.all(`${DATA_PATH}/*`, (request, reply) => {
     authorize("", request);

@@ -218,6 +218,22 @@ test("the README's episode runs as it is written", async () => {
   expect(printed).toEqual(["a passed", "b failed"]);
 });
 
+test("data/get streams a long log, byte for byte", async () => {
+  const service = await started();
+  for (let call = 0; call < 300; call++) await service.inCall({ args: { step: "é".repeat(call) } }, async () => {});
+  const response = await fetch(`${service.url}/agentenv`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${CONTROL_TOKEN}` },
+    body: JSON.stringify({ jsonrpc: "2.0", id: '"bytes":"', method: "data/get" }),
+  });
+  const { id, result } = await response.json();
+  const given = Buffer.from(result.parts.find(({ file }) => file.name === "browser-log.jsonl").file.bytes, "base64");
+  expect([id, response.headers.get("content-length")]).toEqual(['"bytes":"', null]);
+  expect(given.length).toBeGreaterThan(2 * 65_536);
+  expect(given.at(-1)).toBe(10);
+  expect(given.equals(readFileSync(join(service.logDir, "browser-log.jsonl")).subarray(0, given.length))).toBe(true);
+});
+
 test("a profile that the user keeps is never reset or given out, and the card says so", async () => {
   const { relay, url } = await started(["--user-data-dir", tempFolder()]);
   await expect(relay.reset()).rejects.toThrow("--user-data-dir");
