@@ -67,13 +67,13 @@ export class Camera {
     return (moment.picture = { ...shot, document });
   }
 
-  /** For a tab that has just navigated. */
-  async shootOnceLoaded(): Promise<Shot> {
+  /** Shoots the document that replaces this one, if one does. Chromium may fail a screenshot before it reports that. */
+  async shootNext(document: number): Promise<Shot | undefined> {
     const { promise, resolve } = deferred();
     this.#tab.once("loaded", resolve);
     await within(LOAD_MS, promise, undefined);
     this.#tab.off("loaded", resolve);
-    return this.shoot();
+    return this.#tab.documents === document ? undefined : this.shoot();
   }
 
   pictureAt(time: number): Picture | undefined {

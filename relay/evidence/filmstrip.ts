@@ -86,9 +86,8 @@ export class Filmstrip {
       const document = tab.documents;
       const isOvertaken = (): boolean => reel.inputs !== calls.at(-1)?.inputs;
       let shot = await reel.camera.shoot();
-      // The tab navigated during the shot. With no input since the call ended, that is the call's own doing: try again.
-      if (shot.missing === "unreadable" && !isOvertaken() && tab.documents !== document)
-        shot = await reel.camera.shootOnceLoaded();
+      // A navigation spoils a shot. With no input since the call ended, it is the call's own doing: try again.
+      if (shot.missing === "unreadable" && !isOvertaken()) shot = (await reel.camera.shootNext(document)) ?? shot;
       if (shot.missing === "unreadable" && isOvertaken()) shot = { missing: "overtaken" };
       const { camera, inputs } = reel;
       for (const call of calls) await this.#record(call, shot, { camera, inputs });

@@ -1,5 +1,7 @@
+import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Camera } from "../../relay/evidence/camera.ts";
 import { ContentStore } from "../../relay/evidence/content-store.ts";
 import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
 import { SideFile } from "../../relay/evidence/side-file.ts";
@@ -13,22 +15,26 @@ test.each([
   ["nothing", {}, false, { file }],
   ["more input", { inputs: 1 }, false, { file, late: true }],
   ["the call's own navigation", { documents: 1 }, true, { file }],
+  ["a navigation that is reported after it has spoilt the picture", { documents: 1, lag: 20 }, true, { file }],
   ["input that leaves the page before the picture", { inputs: 1, documents: 1 }, false, { missing: "overtaken" }],
   ["input that leaves the page during the picture", { inputs: 1, documents: 1 }, true, { missing: "overtaken" }],
   ["a page that cannot be read", {}, true, { missing: "unreadable" }],
 ])("a frame after %s", async (_what, meanwhile, spoilsThePicture, expected) => {
   const logDir = tempFolder();
-  const tab = { documents: 0 };
+  const tab = Object.assign(new EventEmitter(), { documents: 0 });
   let shots = 0;
   const store = new ContentStore(join(logDir, "frames"), 1000, console);
   const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
   const shoot = async () => {
     if (meanwhile.inputs) filmstrip.noteInput(tab);
-    tab.documents = meanwhile.documents ?? 0;
+    const commit = () => (tab.documents = meanwhile.documents ?? 0);
+    if (meanwhile.lag) setTimeout(commit, meanwhile.lag);
+    else commit();
+    setTimeout(() => tab.emit("loaded"), 50);
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
     return { bytes: Buffer.from("picture"), document: tab.documents, boxes: {} };
   };
-  filmstrip.watch(tab, { shoot, shootOnceLoaded: shoot, pictureAt() {} });
+  filmstrip.watch(tab, Object.assign(new Camera(tab), { shoot }));
   filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
   await filmstrip.finish();
   expect(framesOf({ logDir })).toEqual([{ entry: 7, ...expected }]);
