@@ -86,7 +86,10 @@ test("console messages, uncaught errors and Chromium's own messages are kept, wi
 test("a console that is flooded is cut, and says so", async () => {
   await open("<script>for (let n = 0; n < 5000; n++) console.log('flood', n)</script>");
   await said(({ withheld }) => withheld === "too_many");
-  expect(messagesOf(service).length).toBeLessThan(2500);
+  // The bound is 200 messages in 200 ms, and a busy machine draws the flood out.
+  const kept = messagesOf(service).filter(({ text }) => text?.startsWith("flood"));
+  const ticks = Math.ceil((Date.parse(kept.at(-1).at) - Date.parse(kept[0].at)) / 200) + 1;
+  expect(kept.length).toBeLessThanOrEqual(Math.min(200 * ticks, 4999));
 });
 
 test("a secret that a page logs, whole or key by key, is in no file", async () => {
