@@ -132,6 +132,8 @@ describe("a person at the controls", () => {
     await page.getByLabel("Answer").fill("prompted-answer");
     await page.getByRole("button", { name: "OK" }).click();
     await reported("/answer?prompted-answer");
+    // The picture moves up when the dialog's panel goes.
+    await page.getByRole("form", { name: "Dialog" }).waitFor({ state: "detached" });
     await clickOnTab(page, { x: 100, y: 170 });
     const tabs = page.getByRole("navigation", { name: "Tabs" });
     await tabs.getByText("Second").click();
