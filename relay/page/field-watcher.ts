@@ -242,6 +242,8 @@ export function watchFields(
     see() {
       const shown = [document, ...roots]
         .flatMap((root) => [...root.querySelectorAll(FIELDS)])
+        // A blank field shows nothing, and styles are slow to ask for on a page of thousands.
+        .filter((field) => valueOf(field) !== "" || field.hasAttribute("placeholder"))
         .filter((field) => !/^(password|hidden)$/.test((field as HTMLInputElement).type) && !kinds.isMasked(field));
       return {
         showsSecretField: shown.some((field) => isSecret(field, false) && valueOf(field) !== ""),

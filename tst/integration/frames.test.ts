@@ -46,6 +46,7 @@ test.each([
   ["its text", () => `<p>It is ${SECRET}</p>`],
   ["text that tags split", () => `<b>${SECRET.slice(0, 5)}</b>${SECRET.slice(5)}`],
   ["an ordinary field", () => `<input id="field"><script>field.value = "${SECRET}"</script>`],
+  ["the placeholder of an empty field", () => `<input placeholder="${SECRET}">`],
   [
     "a closed shadow root",
     () => `<div id="host"></div><script>host.attachShadow({ mode: "closed" }).append("${SECRET}")</script>`,
