@@ -11,6 +11,7 @@ let site;
 let page;
 let session;
 let newBytes;
+let beforeClosingPopup;
 const secrets = [];
 
 beforeAll(async () => {
@@ -18,7 +19,7 @@ beforeAll(async () => {
   const browser = await chromium.connectOverCDP((await service.relay.cdp({ user: "raw" })).http_url);
   page = await browser.contexts()[0].newPage();
   page.on("dialog", (dialog) => void dialog.dismiss().catch(() => {}));
-  page.on("popup", (popup) => void popup.close());
+  page.on("popup", (popup) => void Promise.resolve(beforeClosingPopup).then(() => popup.close()));
   session = await page.context().newCDPSession(page);
   newBytes = newBytesOf(service);
 });
@@ -49,7 +50,7 @@ const WAYS = {
 };
 
 /** Puts `text` into the field and submits it. Gives the call, if there is one, and all that was written meanwhile. */
-async function run({ attributes, place, way, leak, inCall }, text) {
+async function run({ attributes, place, way, leak, inCall, keepsPopup }, text) {
   await page.goto(fieldPage(site, { attributes, place, leak }));
   const frame = page.frames().at(-1);
   // A closed shadow root is out of the watcher's reach until the relay has looked, as it does when a call ends.
@@ -66,7 +67,10 @@ async function run({ attributes, place, way, leak, inCall }, text) {
     if (dialog) await dialog.then(() => page.evaluate("0"));
     written += await newBytes();
   };
-  await (inCall ? service.inCall(request, workAndLook) : workAndLook());
+  const working = inCall ? service.inCall(request, workAndLook) : workAndLook();
+  // Nor can those of a tab that the call has closed.
+  beforeClosingPopup = keepsPopup && working;
+  await working;
   await submit();
   await until(() => site.received(text), "the site to receive the text");
   const shown = { fragment: "#", dialog: "", popup: "" }[leak] ?? "/sink";
@@ -111,7 +115,7 @@ test("the same matrix with ordinary fields keeps the text in at least 99 of 100 
   const lost = [];
   for (const row of rows) {
     const text = canary("o");
-    const written = await run({ ...row, inCall: true }, text);
+    const written = await run({ ...row, inCall: true, keepsPopup: true }, text);
     const kept = JSON.stringify(WAYS[row.way](text).request.args);
     if (!written.includes(`"args":${kept}`) || written.includes('"scrubbed"')) lost.push(row);
   }
