@@ -68,7 +68,7 @@ async function run({ attributes, place, way, leak, inCall, keepsPopup }, text) {
     written += await newBytes();
   };
   const working = inCall ? service.inCall(request, workAndLook) : workAndLook();
-  // Nor can those of a tab that the call has closed.
+  // A closed tab's fields cannot be read, so a call that closes its popup has its script withheld.
   beforeClosingPopup = keepsPopup && working;
   await working;
   await submit();
