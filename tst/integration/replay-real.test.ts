@@ -6,7 +6,7 @@ import { call, chained, logFile, navigated } from "../support/logs.ts";
 import { startNotes } from "../support/notes-app.ts";
 import { runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
-import { everyByte, tempFolder } from "../support/util.ts";
+import { everyByte, sleep, tempFolder, until } from "../support/util.ts";
 import { startReviewer } from "../support/viewer.ts";
 
 const PASSWORD = "pixel-Pass-7391";
@@ -164,6 +164,23 @@ describe("the exported test", () => {
     const { passed, output, source } = await runExported(service.logDir, site.origin, "", "--episode=4");
     expect(passed || output + source).toBe(true);
     expect(["/framed", "/file", "/picked/cv.txt", "/ran/undefined"].filter((path) => !site.received(path))).toEqual([]);
+  });
+
+  test("lets a step's requests end before the next step, and gives up on one that never does", async () => {
+    const url = site.page(`<button id=save onclick="fetch('/gate').then(() => (window.saved = true))">Save</button>
+      <button id=next onclick="fetch('/next/' + window.saved); fetch('/hang')">Next</button>`);
+    const log = logFile(
+      chained([
+        call(1, { tool: "browser_navigate", args: { url } }),
+        ...["#save", "#next"].map((target, index) => call(index + 2, { tool: "browser_click", args: { target } })),
+      ]),
+    );
+    const running = runExported(log, site.origin);
+    await until(() => site.received("/gate"));
+    await sleep(1500);
+    await site.openGate();
+    const { passed, output } = await running;
+    expect([passed || output, site.received("/next/true")]).toEqual([true, true]);
   });
 
   test("keeps a log's text as text, and fails where a step cannot be expressed", async () => {

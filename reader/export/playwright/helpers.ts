@@ -33,6 +33,19 @@ function followNavigations(context) {
   };
 }`,
 
+  followRequests: `/** Gives a function that waits for the app to finish with a step, as the agent did, so that the next does not overtake it. */
+function followRequests(context) {
+  const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+  const ended = async (request) => (await request.response())?.finished();
+  const answers = [];
+  context.on("request", (request) => answers.push(ended(request).catch(() => {}).then(() => pause(500))));
+  return async () => {
+    await pause(500);
+    await Promise.race([Promise.all(answers), pause(5000)]);
+    answers.length = 0;
+  };
+}`,
+
   input: `/** One event of an agent that worked from screenshots. */
 async function input(page, method, params) {
   page.inputSession ??= await page.context().newCDPSession(page);

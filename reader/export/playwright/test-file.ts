@@ -19,7 +19,8 @@ import { ACTIONS, Inexpressible, opActions, type Words } from "./actions.ts";
 import { Code, literal, locatorOf, pattern } from "./code.ts";
 import { HELPERS } from "./helpers.ts";
 
-const SECONDS_A_STEP = 10;
+const SECONDS_A_STEP = 15;
+const SETTLE = "await settle();";
 /** These answer what the call before them opened, which is where they are written. */
 const ANSWERS = /^browser_(handle_dialog|file_upload)$/;
 
@@ -71,6 +72,7 @@ class TestWriter {
         ...acts,
         ...before.flatMap(([, end]) => end),
         ...this.#expectations(planned),
+        ...(acts.length > 0 ? [SETTLE] : []),
       ];
     } catch (error) {
       if (!(error instanceof Inexpressible)) throw error;
@@ -227,7 +229,7 @@ export async function* toPlaywright(run: Run): AsyncGenerator<string> {
   const writer = new TestWriter(calls, startUrls);
   const opening = startUrls
     .slice(0, 1)
-    .map((url) => ["// The harness opened this page", `await page.goto(${literal(writer.path(url))});`]);
+    .map((url) => ["// The harness opened this page", `await page.goto(${literal(writer.path(url))});`, SETTLE]);
   const nothing = [['throw new Error("NOT EXPORTED: the run has no call that acts");']];
   const steps = [
     ...opening,
@@ -238,6 +240,7 @@ export async function* toPlaywright(run: Run): AsyncGenerator<string> {
     [
       `test.setTimeout(${(calls.length + 3) * SECONDS_A_STEP * 1000});`,
       "const expectNavigation = followNavigations(context);",
+      "const settle = followRequests(context);",
     ],
     ...steps,
   ].map((lines) => lines.map((line) => `  ${line}`).join("\n"));
