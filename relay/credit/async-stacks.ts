@@ -42,6 +42,8 @@ export class AsyncStacks {
   /** The latest command that is being followed. */
   #following: Actor | undefined;
   #linger: NodeJS.Timeout | undefined;
+  #isOn = false;
+  #onceOff: (() => void) | undefined;
 
   constructor(tab: Tab) {
     this.#tab = tab;
@@ -97,15 +99,27 @@ export class AsyncStacks {
     this.stop();
   }
 
+  /** Runs `work` when it can cost no stack: now, or as they are next turned off. It replaces any that is waiting. */
+  whenOff(work: () => void): void {
+    if (this.#isOn) this.#onceOff = work;
+    else work();
+  }
+
   stop(): void {
     if (!this.#following) return;
     clearTimeout(this.#linger);
     this.#following = undefined;
     this.#actorsByLabel.clear();
     // Turning them off throws away the stacks that are still being asked about.
-    const turnOff = (): void => void (this.#following ?? this.#setDepth(0));
-    if (this.#lookUps.isEmpty) turnOff();
-    else void this.#lookUps.all().then(turnOff);
+    if (this.#lookUps.isEmpty) this.#turnOff();
+    else void this.#lookUps.all().then(() => this.#turnOff());
+  }
+
+  #turnOff(): void {
+    if (this.#following) return;
+    void this.#setDepth(0);
+    this.#onceOff?.();
+    this.#onceOff = undefined;
   }
 
   #stopForAnother(actor: Actor): void {
@@ -154,6 +168,7 @@ export class AsyncStacks {
   }
 
   #setDepth(maxDepth: number): Promise<unknown> {
+    this.#isOn = maxDepth > 0;
     return this.#tab.link.call(this.#tab.session, "Runtime.setAsyncCallStackDepth", { maxDepth }).catch(ignore);
   }
 }

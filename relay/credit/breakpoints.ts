@@ -2,6 +2,7 @@ import { asString, type JsonObject } from "../../common/json.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Session } from "../cdp/session.ts";
 import type { SilentCall } from "../page/reports.ts";
+import type { AsyncStacks } from "./async-stacks.ts";
 import type { Actor } from "./cause.ts";
 import { sourcesOf } from "./script-frames.ts";
 
@@ -40,13 +41,15 @@ function worldOf(params: JsonObject): { contextId?: number; uniqueContextId?: st
  */
 export class Breakpoints {
   readonly #tab: Tab;
+  readonly #asyncStacks: AsyncStacks;
   readonly #onCleared: () => void;
   readonly #scripts = new Set<Actor>();
   readonly #sessions = new Set<Session>();
   #linger: NodeJS.Timeout | undefined;
 
-  constructor(tab: Tab, onCleared: () => void) {
+  constructor(tab: Tab, asyncStacks: AsyncStacks, onCleared: () => void) {
     this.#tab = tab;
+    this.#asyncStacks = asyncStacks;
     this.#onCleared = onCleared;
   }
 
@@ -55,6 +58,7 @@ export class Breakpoints {
     const session = this.#tab.worlds.of(actor.renderer ?? "")?.session;
     if (!session) return;
     clearTimeout(this.#linger);
+    this.#linger = undefined;
     this.#scripts.add(actor);
     this.#sessions.add(session);
     this.#tab.link.tell(session, "Debugger.enable", { maxScriptsCacheSize: 0 });
@@ -69,10 +73,15 @@ export class Breakpoints {
 
   answered(actor: Actor): void {
     if (!this.#scripts.delete(actor) || this.#scripts.size > 0) return;
-    this.#linger = setTimeout(() => {
-      for (const session of this.#sessions) this.#tab.link.tell(session, "Debugger.disable");
-      this.#sessions.clear();
-      this.#onCleared();
-    }, LINGER_MS).unref();
+    // Turning the debugger off also throws away the async stacks, which a later call may be using.
+    const linger = setTimeout(() => this.#asyncStacks.whenOff(() => this.#clear(linger)), LINGER_MS).unref();
+    this.#linger = linger;
+  }
+
+  #clear(linger: NodeJS.Timeout): void {
+    if (linger !== this.#linger) return;
+    for (const session of this.#sessions) this.#tab.link.tell(session, "Debugger.disable");
+    this.#sessions.clear();
+    this.#onCleared();
   }
 }

@@ -63,7 +63,7 @@ export class TabCredit {
     this.#parts = parts;
     this.#opening = opening;
     this.#asyncStacks = new AsyncStacks(tab);
-    this.#breakpoints = new Breakpoints(tab, () => causes.breakpointsCleared());
+    this.#breakpoints = new Breakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
     const by = opening.cameWithLaunch && parts.ownsBrowser ? "agentenv" : undefined;
     this.#write({ event: "opened", opener: tab.opener, by }, opening.cause, opening.by);
 

@@ -73,6 +73,32 @@ describe("with Playwright MCP", () => {
     },
   );
 
+  test("a script's breakpoints are taken out after the click that follows it", async () => {
+    // A breakpoint's condition asks for a console, which this page notices.
+    await open(`<button>Nothing</button><script>
+      const { context } = console;
+      let isDebugged;
+      console.context = () => ((isDebugged = true), context());
+      setInterval(() => { isDebugged = false; history.go(99); fetch("/debugged/" + isDebugged) }, 100)</script>`);
+    await agent.call("browser_evaluate", { function: "() => { if (window.absent) history.back() }" });
+    await agent.call("browser_click", { target: "button" });
+    const answers = () => site.requests.flatMap(({ url }) => /^\/debugged\/(.*)/.exec(url)?.[1] ?? []).join();
+    await expect.poll(answers, { timeout: 30_000 }).toMatch(/true.*false$/);
+  });
+
+  test("a click keeps its credit while the breakpoints of the script before it run out", async () => {
+    await open(
+      `<button onclick="confirm('Sure?') && fetch('/delete').then(() => { location = '/next' })">Delete</button>`,
+    );
+    await agent.call("browser_evaluate", { function: "() => { if (window.absent) history.back() }" });
+    await agent.call("browser_click", { target: "button" });
+    const { seq } = await lastCall();
+    await sleep(1200);
+    await agent.call("browser_handle_dialog", { accept: true });
+    const moved = await service.find("tabs", (event) => event.seq > seq && event.event === "navigated");
+    expect(moved).toMatchObject({ for: seq, link: "async" });
+  });
+
   test.each([
     ["an idle timer that a move restarts", "onmousemove = () => setTimeout(leave, 100)"],
     [
