@@ -60,18 +60,22 @@ describe("with Playwright MCP", () => {
     });
   });
 
-  test.each(["location = '/next'", "history.pushState(null, '', '/next')"])(
-    "a click that asks, is answered much later, fetches and then does %s is credited",
-    async (move) => {
-      await open(`<button onclick="confirm('Sure?') && fetch('/delete').then(() => { ${move} })">Delete</button>`);
-      await agent.call("browser_click", { target: "button" });
-      const { seq } = await lastCall();
-      await sleep(2500);
-      await agent.call("browser_handle_dialog", { accept: true });
-      const moved = await service.find("tabs", (event) => event.seq > seq && event.event === "navigated");
-      expect(moved).toMatchObject({ for: seq, link: "async" });
-    },
-  );
+  const SETS_BREAKPOINTS = { function: "() => { if (window.absent) history.back() }" };
+
+  test.each([
+    ["much later", "location = '/next'", 2500, undefined],
+    ["much later", "history.pushState(null, '', '/next')", 2500, undefined],
+    ["once an earlier script's breakpoints have run out", "location = '/next'", 1200, SETS_BREAKPOINTS],
+  ])("a click that asks, is answered %s, fetches and then does %s is credited", async (_when, move, ms, script) => {
+    await open(`<button onclick="confirm('Sure?') && fetch('/delete').then(() => { ${move} })">Delete</button>`);
+    if (script) await agent.call("browser_evaluate", script);
+    await agent.call("browser_click", { target: "button" });
+    const { seq } = await lastCall();
+    await sleep(ms);
+    await agent.call("browser_handle_dialog", { accept: true });
+    const moved = await service.find("tabs", (event) => event.seq > seq && event.event === "navigated");
+    expect(moved).toMatchObject({ for: seq, link: "async" });
+  });
 
   test("a script's breakpoints are taken out after the click that follows it", async () => {
     // A breakpoint's condition asks for a console, which this page notices.
@@ -80,23 +84,10 @@ describe("with Playwright MCP", () => {
       let isDebugged;
       console.context = () => ((isDebugged = true), context());
       setInterval(() => { isDebugged = false; history.go(99); fetch("/debugged/" + isDebugged) }, 100)</script>`);
-    await agent.call("browser_evaluate", { function: "() => { if (window.absent) history.back() }" });
+    await agent.call("browser_evaluate", SETS_BREAKPOINTS);
     await agent.call("browser_click", { target: "button" });
     const answers = () => site.requests.flatMap(({ url }) => /^\/debugged\/(.*)/.exec(url)?.[1] ?? []).join();
     await expect.poll(answers, { timeout: 30_000 }).toMatch(/true.*false$/);
-  });
-
-  test("a click keeps its credit while the breakpoints of the script before it run out", async () => {
-    await open(
-      `<button onclick="confirm('Sure?') && fetch('/delete').then(() => { location = '/next' })">Delete</button>`,
-    );
-    await agent.call("browser_evaluate", { function: "() => { if (window.absent) history.back() }" });
-    await agent.call("browser_click", { target: "button" });
-    const { seq } = await lastCall();
-    await sleep(1200);
-    await agent.call("browser_handle_dialog", { accept: true });
-    const moved = await service.find("tabs", (event) => event.seq > seq && event.event === "navigated");
-    expect(moved).toMatchObject({ for: seq, link: "async" });
   });
 
   test.each([
