@@ -45,8 +45,6 @@ export async function startStack(
 ): Promise<Stack> {
   // By default V8 lets the heap reach four times what is alive before it collects, which a sidecar cannot afford.
   setFlagsFromString("--heap-growing-percent=100");
-  // Or it compiles the HTTP parser of `fetch` a second time, which takes longer than our few requests gain.
-  setFlagsFromString("--liftoff-only");
   const mcp = deferred<McpEndpoint>();
   const live = http || relayOptions.awaitsPerson || hasPrivateTabs(relayOptions) ? LIVE : undefined;
   // The driver loads while Chromium starts.
@@ -58,6 +56,7 @@ export async function startStack(
   const driver = createPageDriver({
     ...driverOptions,
     relayUrl: relay.url,
+    fetch: relay.fetch,
     controlToken: relay.controlToken,
     secrets: [...secrets, ...(rolesByMcpToken?.keys() ?? []), ...(mcpToken === undefined ? [] : [mcpToken])],
     protectedPaths: [relay.logDir, ...protectedPaths],

@@ -1,7 +1,7 @@
 import { type Diagnostics, STDERR_WARNINGS } from "../common/diagnostics.ts";
 import type { JsonObject, Loose } from "../common/json.ts";
 import { ignore } from "../common/wait.ts";
-import { BrowserClient } from "../protocol/client.ts";
+import { BrowserClient, type Fetch } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
 import type { Backend, Greeting } from "./backend/backend.ts";
 import { CommandBackend, greetingOf } from "./backend/command.ts";
@@ -26,6 +26,8 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   /** The token of `user`. It serves for everything but `isolateRoles`. */
   userToken?: string;
   user?: string;
+  /** The relay's own `fetch`, where it runs in this process. */
+  fetch?: Fetch;
   /** Another MCP server to wrap, on stdio. `{cdp_url}` stands for the user's address. */
   command?: readonly string[];
   /** Flags for Playwright MCP. Those that shape the browser's launch are the relay's, and are refused here. */
@@ -76,11 +78,11 @@ export async function greetingFor(options: Omit<PageDriverOptions, "relayUrl">):
 
 /** Makes a page driver. Its MCP server starts with the first listing or call. */
 export function createPageDriver(options: PageDriverOptions): PageDriver {
-  const { relayUrl: url, controlToken, ownsBrowser = false } = options;
+  const { relayUrl: url, controlToken, fetch, ownsBrowser = false } = options;
   let { userToken } = options;
   const { policy, diagnostics = STDERR_WARNINGS } = options;
   const requireLog = policy !== undefined || (options.requireLog ?? false);
-  const control = new BrowserClient({ url, token: controlToken });
+  const control = new BrowserClient({ url, token: controlToken, fetch });
   const child = childOptions(options);
   const wraps = child.command.length > 0;
 
@@ -121,7 +123,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
     if (own && controlToken) userToken = undefined;
     const token = own ?? (await control.cdp({ user, ...(role !== undefined && { isolated: true }) })).token;
     if (isClosed) throw new Error("the driver is stopping");
-    const relay = new BrowserClient({ url, token });
+    const relay = new BrowserClient({ url, token, fetch });
     const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`, () => relay.tabs(user));
     return {
       sessions: new Sessions(backend, IDLE_MS),

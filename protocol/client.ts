@@ -15,12 +15,20 @@ import { ErrorBodySchema, OPS, OPS_PATH, type Op, type OpRequest, type OpRespons
 import type { BrowserState, Seed } from "./state.ts";
 import { fits } from "./validate.ts";
 
+/** As much of `fetch` as the client uses. */
+export type Fetch = (
+  url: URL,
+  init: { method: string; headers: Record<string, string>; body?: string; signal: AbortSignal },
+) => Promise<Pick<Response, "ok" | "status" | "text">>;
+
 export interface BrowserClientOptions {
   /** The relay's address, such as `http://127.0.0.1:18765`. */
   url: string;
   /** The control token, or a user's own token, which serves for that user's `calls/*`. */
   token?: string | undefined;
   timeoutMs?: number;
+  /** In place of the global one. `Relay.fetch` reaches a relay in the same process with no socket. */
+  fetch?: Fetch | undefined;
 }
 
 export type BeginRequest = Loose<OpRequest<"calls/begin">> & { tool: string; call: string; role?: string | undefined };
@@ -132,10 +140,10 @@ export class BrowserClient {
   }
 
   async #request(method: string, path: string, input: object, extraHeaders: object, ms: number): Promise<unknown> {
-    const { url, token, timeoutMs = ms } = this.#options;
+    const { url, token, timeoutMs = ms, fetch = globalThis.fetch } = this.#options;
     const target = new URL(url.replace(/\/+$/, "") + path);
     const headers = { ...extraHeaders, ...(token && { authorization: `Bearer ${token}` }) };
-    const init: RequestInit = { method, headers, signal: AbortSignal.timeout(timeoutMs) };
+    const init: Parameters<Fetch>[1] = { method, headers, signal: AbortSignal.timeout(timeoutMs) };
     if (method === "GET") {
       for (const [key, value] of Object.entries(input))
         if (value !== undefined) target.searchParams.set(key, String(value));
@@ -144,7 +152,7 @@ export class BrowserClient {
       init.body = JSON.stringify(input);
     }
 
-    let response: Response;
+    let response: Awaited<ReturnType<Fetch>>;
     let body: unknown;
     try {
       response = await fetch(target, init);

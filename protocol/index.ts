@@ -2,7 +2,7 @@ export type { Diagnostics } from "../common/diagnostics.ts";
 export { UsageError } from "../common/errors.ts";
 export { buildCard, CARD_PATH, type Card, CardSchema } from "./card.ts";
 export { CHAIN_START, hashLine } from "./chain.ts";
-export { type BeginRequest, BrowserClient, type BrowserClientOptions, type EndRequest } from "./client.ts";
+export { type BeginRequest, BrowserClient, type BrowserClientOptions, type EndRequest, type Fetch } from "./client.ts";
 export { type ConsoleLine, ConsoleSchema } from "./console.ts";
 export { DATA_PATH, type Exported, type FilePart, filePart, type Part, pathOfPart } from "./data.ts";
 export { type Applied, ERROR_STATUS, type ErrorCode, OpError } from "./errors.ts";

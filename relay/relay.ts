@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Diagnostics } from "../common/diagnostics.ts";
 import { ignore } from "../common/wait.ts";
+import type { Fetch } from "../protocol/client.ts";
 import { upstreamSecrets } from "./browser/upstream.ts";
 import { Episode } from "./episode/episode.ts";
 import { newToken } from "./episode/users.ts";
@@ -12,6 +13,8 @@ import type { RelayOptions } from "./options.ts";
 export interface Relay {
   /** Where this machine reaches it, such as `http://127.0.0.1:18765`. */
   readonly url: string;
+  /** For a client in this process: the same routes and checks, with no socket between. */
+  readonly fetch: Fetch;
   /** Opens `/live`, once. */
   readonly liveLink: string | undefined;
   readonly logDir: string;
@@ -68,6 +71,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     diagnostics.warn(`/mcp is open to whoever can reach ${host}; protect it with --mcp-token`);
   return {
     url: server.url,
+    fetch: server.fetch,
     liveLink: server.liveLink,
     logDir: resolve(options.logDir),
     controlToken,

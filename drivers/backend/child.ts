@@ -1,4 +1,4 @@
-import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import type { ChildProcessWithoutNullStreams, StdioOptions } from "node:child_process";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { ChildGroup } from "../../common/child.ts";
@@ -34,14 +34,21 @@ export class Child {
 
   constructor(
     [program = "", ...args]: readonly string[],
-    options: ChildOptions,
+    options: ChildOptions & { hasChannel?: boolean },
     env: (scratch: string) => Record<string, string> = () => ({}),
   ) {
     this.#files = options.files;
     this.workspace = this.newWorkspace({ copiesUploads: true });
     const { hidden } = options;
     const { scratch } = this;
-    this.#group = new ChildGroup(program, args, { scratch, hidden, env: env(scratch), cwd: this.workspace.path });
+    const stdio: StdioOptions = options.hasChannel ? ["pipe", "pipe", "pipe", "ipc"] : "pipe";
+    this.#group = new ChildGroup(program, args, {
+      scratch,
+      hidden,
+      stdio,
+      env: env(scratch),
+      cwd: this.workspace.path,
+    });
     this.process = this.#group.process as ChildProcessWithoutNullStreams;
     this.process.stdin.on("error", () => {});
     this.exited = this.#group.exited.then(({ error, signal, code }) =>

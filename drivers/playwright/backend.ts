@@ -1,14 +1,11 @@
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { ignore, within } from "../../common/wait.ts";
+import { randomUUID } from "node:crypto";
+import type { Transport } from "@modelcontextprotocol/client";
+import { ignore } from "../../common/wait.ts";
 import { type Agent, rootOf } from "../backend/agent.ts";
 import { type Backend, type BackendSession, socketUrlOf } from "../backend/backend.ts";
 import { McpSession } from "../backend/mcp-session.ts";
-import type { HostChild } from "./host-child.ts";
-import { OPENING_HEADER, type Opening } from "./host-sessions.ts";
-
-const CLOSE_MS = 3000;
-/** It goes in a header. */
-const MAX_URL = 1000;
+import { ANSWER_MS, type HostChild } from "./host-child.ts";
+import { LOADING_MS } from "./host-process.ts";
 
 export type VisibleTabs = () => Promise<{ front?: string }>;
 
@@ -27,13 +24,15 @@ export class PlaywrightBackend implements Backend {
   }
 
   async open(agent: Agent): Promise<BackendSession> {
-    const { child, url, transportsBySession, ...running } = this.#host.running();
+    const { child, started, sessionsById } = this.#host.running();
     const { config } = this.#host.options.settings;
-    const headers = { ...running.headers };
-    const transport = new StreamableHTTPClientTransport(await url, {
-      fetch: (address, init) =>
-        fetch(address, { ...init, headers: { ...Object.fromEntries(new Headers(init?.headers)), ...headers } }),
-    });
+    const id = randomUUID();
+    await started;
+    const transport: Transport = {
+      start: () => child.ask(LOADING_MS, "open", id),
+      send: async (message) => child.tell({ session: id, message }),
+      close: async () => transport.onclose?.(),
+    };
     const workspace = child.newWorkspace(
       {
         outputDir: config.outputDir,
@@ -45,11 +44,11 @@ export class PlaywrightBackend implements Backend {
     );
     const session = new McpSession(workspace, {});
     session.agents.join(agent);
-    transportsBySession.set(session, transport);
+    sessionsById.set(id, { session, transport });
     // Ending the session drops its CDP connection, and with that whatever it was doing.
     const close = async (): Promise<void> => {
-      await session.end("closed", () => within(CLOSE_MS, transport.terminateSession(), undefined));
-      transportsBySession.delete(session);
+      await session.end("closed", () => child.ask(ANSWER_MS, "close", id));
+      sessionsById.delete(id);
       this.#closers.delete(close);
     };
     this.#closers.add(close);
@@ -58,18 +57,19 @@ export class PlaywrightBackend implements Backend {
       throw error;
     });
     // Like Playwright MCP, it asks for the client's roots once, at the first call.
-    let opening: Promise<Opening> | undefined;
-    const settle = async (caller: Agent): Promise<Opening> => ({
-      folders: workspace.settle(config.ignoreRoots ? undefined : await rootOf(caller), caller.isLocal),
-      socketUrl: socketUrlOf(this.#cdpUrl),
-      front: (await this.#tabs().catch(ignore))?.front?.slice(0, MAX_URL),
-    });
+    let prepared: Promise<void> | undefined;
+    const prepare = async (caller: Agent): Promise<void> =>
+      child.ask(LOADING_MS, "prepare", id, {
+        folders: workspace.settle(config.ignoreRoots ? undefined : await rootOf(caller), caller.isLocal),
+        socketUrl: socketUrlOf(this.#cdpUrl),
+        front: (await this.#tabs().catch(ignore))?.front,
+      });
     return session.offer({
       async call(tool, args, elements, passing) {
-        headers[OPENING_HEADER] = encodeURIComponent(JSON.stringify(await (opening ??= settle(passing.agent))));
+        await (prepared ??= prepare(passing.agent));
         return session.call(tool, args, elements, passing);
       },
-      currentUrl: () => this.#host.ask("/current-url", transport.sessionId),
+      currentUrl: () => child.ask(ANSWER_MS, "currentUrl", id),
       release: close,
       abort: close,
     });

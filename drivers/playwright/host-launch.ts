@@ -1,4 +1,5 @@
 import { type JsonObject, stringsIn } from "../../common/json.ts";
+import { withOptionsApart } from "./injected-script.ts";
 import type { Context, Launcher, loadInternals, ServerContext } from "./internals.ts";
 
 export type Internals = Pick<ReturnType<typeof loadInternals>, "tools" | "server" | "inprocess">;
@@ -37,6 +38,8 @@ export function launchThroughRelay(
       progress,
       socketUrlOf(session.slice(SESSION_SWITCH.length)),
     );
+    const send = transport.send.bind(transport);
+    transport.send = (message) => send(withOptionsApart(message));
     const close = (): Promise<void> => transport.closeAndWait();
     const artifactsDir = options.artifactsDir ?? relayed.stagingFolder;
     return { transport, artifactsDir, browserProcess: { close, kill: close } };

@@ -1,47 +1,84 @@
 // Loading Playwright MCP is most of a start. So its process is begun early, reads the settings, and then waits to serve.
-import { once } from "node:events";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { UsageError } from "../../common/errors.ts";
-import { parseJson } from "../../common/json.ts";
+import { messageOf, UsageError } from "../../common/errors.ts";
 import { inPackage } from "../../common/package.ts";
 import { removeFolder } from "../../common/scratch.ts";
-import { within } from "../../common/wait.ts";
+import { deferred, ignore, within } from "../../common/wait.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
 import { Child } from "../backend/child.ts";
+import type { FromHost, HostMethods, ToHost } from "./host-messages.ts";
 import type { Resolved } from "./resolve.ts";
 
-/** What the process may be asked before it is started. */
-export interface HostQuestion {
-  resolve: { args: readonly string[]; env: NodeJS.ProcessEnv; cwd: string };
-}
+type Answer = { answer?: unknown; error?: string };
 
 /** It puts sockets under TMPDIR, and a socket's path may have about 100 bytes. */
 const MAX_TMPDIR_LENGTH = 40;
-const RESOLVE_MS = 60_000;
+/** For an answer from a process that may still be loading. */
+export const LOADING_MS = 120_000;
 
-/** A process that nobody is using yet. It does not keep ours alive. */
-let spare: Child | undefined;
-
-function spawnHost(hidden: readonly string[]): Child {
-  const command = [process.execPath, inPackage("dist/drivers/playwright/host.js")];
+function environment(scratch: string): Record<string, string> {
   const installs = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "ms-playwright");
-  return new Child(command, { files: new FileRules({}), hidden }, (scratch) => ({
+  return {
     XDG_CACHE_HOME: join(scratch, "cache"),
     // Its ffmpeg is still where the user installed it.
     ...(process.platform === "linux" && { PLAYWRIGHT_BROWSERS_PATH: process.env.PLAYWRIGHT_BROWSERS_PATH || installs }),
     ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
-  }));
+  };
 }
 
-const ownVariables = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("PLAYWRIGHT_MCP_")));
+/** The process of `host.ts`. Tokens and secrets reach it by its channel, since anyone can read a command line. */
+export class HostProcess extends Child {
+  /** A question enters when it is asked, and leaves with its answer, its time or the process. */
+  readonly #settlersByQuestion = new Map<number, (answer: Answer) => void>();
+  #questions = 0;
+  /** Until then it has seen no page, and its stderr may be quoted. */
+  #hasServed = false;
+  #death: Answer | undefined;
 
-function setHeld({ process: child }: Child, how: "ref" | "unref"): void {
-  for (const handle of [child, child.stdin, child.stdout, child.stderr]) (handle as Socket)[how]();
+  constructor(hidden: readonly string[]) {
+    const command = [process.execPath, inPackage("dist/drivers/playwright/host.js")];
+    super(command, { files: new FileRules({}), hidden, hasChannel: true }, environment);
+    this.process.stdout.resume();
+    this.process.on("message", (received: FromHost) => {
+      if ("question" in received) this.#settlersByQuestion.get(received.question)?.(received);
+    });
+    void this.startError().then(({ message }) => {
+      this.#death = { error: this.#hasServed ? "the MCP server died" : message };
+      for (const settle of this.#settlersByQuestion.values()) settle(this.#death);
+    });
+  }
+
+  tell(message: ToHost): void {
+    this.process.send(message, ignore);
+  }
+
+  async ask<M extends keyof HostMethods>(
+    ms: number,
+    method: M,
+    ...args: Parameters<HostMethods[M]>
+  ): Promise<Awaited<ReturnType<HostMethods[M]>>> {
+    const question = ++this.#questions;
+    const { promise, resolve } = deferred<Answer>();
+    this.#settlersByQuestion.set(question, resolve);
+    this.#hasServed ||= method === "prepare";
+    this.tell({ question, method, args });
+    const late: Answer = { error: "the MCP server did not answer in time" };
+    const { answer, error } = this.#death ?? (await within(ms, promise, late));
+    this.#settlersByQuestion.delete(question);
+    if (error !== undefined) throw new Error(error);
+    return answer as Awaited<ReturnType<HostMethods[M]>>;
+  }
+
+  setHeld(how: "ref" | "unref"): void {
+    const { stdin, stdout, stderr, channel } = this.process;
+    for (const handle of [this.process, stdin, stdout, stderr, channel]) (handle as Socket | null)?.[how]();
+  }
 }
+
+/** A process that nobody is using yet. It does not keep ours alive. */
+let spare: HostProcess | undefined;
 
 function dropSpare(): void {
   spare?.process.kill("SIGKILL");
@@ -50,39 +87,35 @@ function dropSpare(): void {
   process.off("exit", dropSpare);
 }
 
-export function keepSpareHost(child = spawnHost([])): void {
+export function keepSpareHost(child = new HostProcess([])): void {
   dropSpare();
-  setHeld((spare = child), "unref");
+  spare = child;
+  child.setHeld("unref");
   process.once("exit", dropSpare);
 }
 
 /** The spare, unless it has died or was given one of the `hidden` values in its environment. */
-export function takeHost(hidden: readonly string[]): Child {
+export function takeHost(hidden: readonly string[]): HostProcess {
   const child = spare;
   if (!child?.isAlive || child.inheritsAny(hidden)) {
     dropSpare();
-    return spawnHost(hidden);
+    return new HostProcess(hidden);
   }
   spare = undefined;
-  setHeld(child, "ref");
+  child.setHeld("ref");
   return child;
 }
 
 /** Has Playwright MCP's own code merge its flags, variables and config file. Gives `undefined` when there are none. */
 export async function resolveInHost(args: readonly string[]): Promise<Resolved | undefined> {
-  const env = ownVariables();
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("PLAYWRIGHT_MCP_")));
   if (args.length === 0 && Object.keys(env).length === 0) return undefined;
   const child = takeHost([]);
-  const lines = createInterface(child.process.stdout);
-  // Not on its command line, which anyone can read.
-  const question: HostQuestion = { resolve: { args, env, cwd: process.cwd() } };
-  child.process.stdin.write(`${JSON.stringify(question)}\n`);
-  const answered = once(lines, "line").then(([line]) => parseJson(String(line)) as Resolved | { error: string });
-  const died = child.startError().then(({ message }) => ({ error: message }));
-  const answer = await within(RESOLVE_MS, Promise.race([answered, died]), undefined);
-  lines.close();
-  keepSpareHost(child);
-  if (!answer || "error" in answer)
-    throw new UsageError(answer?.error ?? "Playwright MCP's settings could not be read");
-  return answer;
+  try {
+    return await child.ask(LOADING_MS, "resolve", args, env, process.cwd());
+  } catch (error) {
+    throw new UsageError(messageOf(error).replace(/^error: /, ""));
+  } finally {
+    keepSpareHost(child);
+  }
 }

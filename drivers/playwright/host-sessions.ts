@@ -11,21 +11,20 @@ import {
   restoreSharedSettings,
   SESSION_SWITCH,
 } from "./host-launch.ts";
+import type { Located } from "./host-messages.ts";
 import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } from "./internals.ts";
 
-/** What the driver says of a session with its first call, in this header. */
+/** What the driver says of a session before its first call. */
 export interface Opening {
   folders: Folders;
   socketUrl: string;
-  /** The start of the URL of the tab that is in front. */
+  /** The URL of the tab that is in front. */
   front?: string | undefined;
 }
-export const OPENING_HEADER = "tabtrail-opening";
 
 const MAX_DOWNLOADS = 10_000;
 
 export interface HostStart extends RelayedBrowser {
-  token: string;
   config: McpConfig;
 }
 
@@ -40,12 +39,12 @@ interface Session {
 }
 
 /** Playwright MCP checks each selector with `$`. A snapshot would give role and name too, but would void the agent's refs. */
-function reportSelectors(sessionId: string, page: Page): void {
+function reportSelectors(session: string, page: Page, report: (located: Located) => void): void {
   const find = page.$;
   page.$ = async (selector) => {
     const handle = await find.call(page, selector);
     const located = handle ? await page.locator(selector).normalize().catch(ignore) : undefined;
-    if (located) process.stdout.write(`${JSON.stringify([sessionId, selector, located.toString()])}\n`);
+    if (located) report({ session, selector, locator: located.toString() });
     return handle;
   };
 }
@@ -70,9 +69,9 @@ function sortFiles(context: McpContext, { scratch, console, downloads }: Folders
 }
 
 /** Playwright MCP begins on the tab that it happened to attach to first. A harness means the one that it put in front. */
-function beginOn(context: Context, url = ""): void {
+function beginOn(context: Context, url: string | undefined): void {
   const pages = context.pages.bind(context);
-  const front = pages().find((page) => page.url() === url) ?? pages().find((page) => page.url().startsWith(url));
+  const front = pages().find((page) => page.url() === url);
   context.pages = () => pages().toSorted((a, b) => Number(b === front) - Number(a === front));
 }
 
@@ -89,13 +88,15 @@ async function startAfresh(context: Context): Promise<void> {
 export class HostSessions {
   readonly #start: HostStart;
   readonly #internals: Internals;
+  readonly #report: (located: Located) => void;
   /** A session enters with its first call, and leaves when its connection closes. */
   readonly #sessionsById = new Map<string, Session>();
   /** A session is here while it connects. */
   readonly #socketUrlsById = new Map<string, string>();
   readonly #downloads = new RecentSet<string>(MAX_DOWNLOADS);
 
-  constructor(start: HostStart, internals: Internals) {
+  constructor(start: HostStart, internals: Internals, report: (located: Located) => void) {
+    this.#report = report;
     this.#start = start;
     this.#internals = internals;
     launchThroughRelay(internals, start, (id) => this.#socketUrlsById.get(id) ?? "");
@@ -119,8 +120,8 @@ export class HostSessions {
     const { context } = session;
     if (![...this.#sessionsById.values()].some((other) => other.socketUrl === socketUrl)) beginOn(context, front);
     this.#sessionsById.set(id, session);
-    for (const page of context.pages()) reportSelectors(id, page);
-    context.on("page", (page) => reportSelectors(id, page));
+    for (const page of context.pages()) reportSelectors(id, page, this.#report);
+    context.on("page", (page) => reportSelectors(id, page, this.#report));
 
     const { tools } = this.#internals;
     const definitions = tools.filteredTools(config).map(trustingUploads);

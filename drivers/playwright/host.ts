@@ -1,75 +1,71 @@
-// The entry point of the Playwright MCP child. It answers each `HostQuestion` on stdin until it reads a `HostStart`, and
-// then serves Playwright MCP's tools over HTTP to the driver alone, until stdin closes.
-import { AsyncLocalStorage } from "node:async_hooks";
-import { timingSafeEqual } from "node:crypto";
-import { type IncomingHttpHeaders, type IncomingMessage, Server, type ServerResponse } from "node:http";
-import { createInterface } from "node:readline";
+// The entry point of the Playwright MCP child. It serves the driver alone, until stdin closes.
+import type { Transport } from "@modelcontextprotocol/client";
 import { messageOf } from "../../common/errors.ts";
-import type { HostQuestion } from "./host-process.ts";
-import { HostSessions, type HostStart, OPENING_HEADER, type Opening } from "./host-sessions.ts";
-import { loadInternals } from "./internals.ts";
+import { ignore } from "../../common/wait.ts";
+import type { FromHost, HostMethods, ToHost } from "./host-messages.ts";
+import { HostSessions, type Opening } from "./host-sessions.ts";
+import { loadInternals, type ToolDefinition } from "./internals.ts";
 
-const { tools, server, inprocess } = loadInternals();
+const { tools, server, inprocess, Server } = loadInternals();
 
-async function answer({ args, env, cwd }: HostQuestion["resolve"]): Promise<unknown> {
-  const own = process.cwd();
-  try {
-    process.chdir(cwd);
-    return await (await import("./resolve.ts")).resolveSettings(args, env);
-  } catch (error) {
-    return { error: messageOf(error).replace(/^error: /, "") };
-  } finally {
-    process.chdir(own);
-  }
+const tell = (message: FromHost): void => void process.send?.(message, ignore);
+
+let sessions: HostSessions;
+let toolSchemas: ToolDefinition["schema"][];
+/** A session enters with `open`, and leaves with `close`. */
+const servedBySession = new Map<string, { transport: Transport; opening?: Opening }>();
+
+/** Playwright MCP makes a server for a backend of ours in `start` alone, which would then put it on stdio. */
+function serve(transport: Transport, create: () => unknown): Promise<void> {
+  const { connect } = Server.prototype;
+  Server.prototype.connect = function () {
+    Server.prototype.connect = connect;
+    return connect.call(this, transport);
+  };
+  return tools.start({ name: "Playwright", version: "", toolSchemas, ignoreRoots: true, create });
 }
 
-const start = await new Promise<HostStart>((begin) => {
-  createInterface(process.stdin).on("line", (line) => {
-    const message = JSON.parse(line) as HostStart | HostQuestion;
-    if ("resolve" in message)
-      void answer(message.resolve).then((found) => process.stdout.write(`${JSON.stringify(found)}\n`));
-    else begin(message);
-  });
-});
-// Playwright MCP would drop a session whose ping the driver answered late.
-process.env.PLAYWRIGHT_MCP_PING_TIMEOUT_MS = "0";
-
-const requests = new AsyncLocalStorage<IncomingHttpHeaders>();
-const sessionId = (): string => String(requests.getStore()?.["mcp-session-id"]);
-const config = { ...(await tools.resolveCLIConfigForMCP({}, {})), ...start.config };
-const sessions = new HostSessions({ ...start, config }, { tools, server, inprocess });
-process.stdin.on("end", () => void sessions.closeAll().finally(() => process.exit(0)));
-
-function isDriver({ headers }: IncomingMessage): boolean {
-  const [given, expected] = [Buffer.from(headers.authorization ?? ""), Buffer.from(`Bearer ${start.token}`)];
-  return given.length === expected.length && timingSafeEqual(given, expected);
-}
-
-// Playwright MCP's HTTP server asks for no credentials, and does not say which tab is current.
-const emit = Reflect.get(Server.prototype, "emit") as (this: Server, event: string, ...args: unknown[]) => boolean;
-Server.prototype.emit = function (this: Server, event: string, ...args: unknown[]): boolean {
-  if (event !== "request") return emit.call(this, event, ...args);
-  const [request, response] = args as [IncomingMessage, ServerResponse];
-  return requests.run(request.headers, () => {
-    if (!isDriver(request)) response.writeHead(403).end();
-    else if (request.url === "/current-url") response.end(sessions.currentUrl(sessionId()));
-    else if (request.url === "/delete-downloads") response.end(sessions.deleteDownloads());
-    else emit.call(this, event, ...args);
-    return true;
-  });
+const METHODS: HostMethods = {
+  async resolve(args, env, cwd) {
+    const own = process.cwd();
+    try {
+      process.chdir(cwd);
+      return await (await import("./resolve.ts")).resolveSettings(args, env);
+    } finally {
+      process.chdir(own);
+    }
+  },
+  async start(start) {
+    const config = { ...(await tools.resolveCLIConfigForMCP({}, {})), ...start.config };
+    toolSchemas = tools.filteredTools(config).map(({ schema }) => schema);
+    sessions = new HostSessions({ ...start, config }, { tools, server, inprocess }, tell);
+  },
+  open(session) {
+    const transport: Transport = {
+      async start() {},
+      send: async (message) => tell({ session, message }),
+      close: async () => transport.onclose?.(),
+    };
+    const served: { transport: Transport; opening?: Opening } = { transport };
+    servedBySession.set(session, served);
+    return serve(transport, () => sessions.open(session, served.opening as Opening));
+  },
+  prepare: async (session, opening) => void Object.assign(servedBySession.get(session) ?? {}, { opening }),
+  async close(session) {
+    const served = servedBySession.get(session);
+    servedBySession.delete(session);
+    await served?.transport.close();
+  },
+  currentUrl: async (session) => sessions.currentUrl(session),
+  deleteDownloads: async () => sessions.deleteDownloads(),
 };
 
-await tools.start(
-  {
-    name: "Playwright",
-    nameInConfig: "playwright",
-    version: "",
-    toolSchemas: tools.filteredTools(config).map(({ schema }) => schema),
-    ignoreRoots: true,
-    create() {
-      const opening = decodeURIComponent(String(requests.getStore()?.[OPENING_HEADER]));
-      return sessions.open(sessionId(), JSON.parse(opening) as Opening);
-    },
-  },
-  { host: "127.0.0.1", port: 0 },
-);
+process.on("message", (received: ToHost) => {
+  if ("session" in received) return servedBySession.get(received.session)?.transport.onmessage?.(received.message);
+  const { question, method, args } = received;
+  (METHODS[method] as (...given: unknown[]) => Promise<unknown>)(...args).then(
+    (answer) => tell({ question, answer }),
+    (error: unknown) => tell({ question, error: messageOf(error) }),
+  );
+});
+process.stdin.resume().on("end", () => void Promise.resolve(sessions?.closeAll()).finally(() => process.exit(0)));

@@ -1,6 +1,6 @@
 // The parts of the pinned Playwright MCP that no document promises. Loading them is slow, so the driver's own process never does.
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { createRequire, Module } from "node:module";
 import type { Command } from "commander";
 import { UsageError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
@@ -71,10 +71,15 @@ interface Bundle {
     decorateMCPCommand(command: Command): void;
     filteredTools(config: McpConfig): ToolDefinition[];
     resolveCLIConfigForMCP(flags: object, env: object): Promise<McpConfig>;
-    start(factory: object, server: object): Promise<void>;
+    start(factory: object): Promise<void>;
   };
   server: {
-    WebSocketTransport: { connect(progress: unknown, url: string): Promise<{ closeAndWait(): Promise<void> }> };
+    WebSocketTransport: {
+      connect(
+        progress: unknown,
+        url: string,
+      ): Promise<{ send(message: JsonObject): void; closeAndWait(): Promise<void> }>;
+    };
   };
   inprocess: { playwright: { chromium: object; _connection: { toImpl(client: object): unknown } } };
   registry: { registry: { findExecutable(channel: string): { executablePath(): string | undefined } | undefined } };
@@ -82,6 +87,7 @@ interface Bundle {
 
 interface Utilities {
   program: Command;
+  Server: { prototype: { connect: (this: object, transport: object) => Promise<void> } };
   dotenv: { parse(text: string): Record<string, string> };
   ini: { parse(text: string): JsonObject };
 }
@@ -98,21 +104,34 @@ const PATTERNS = {
   "page.$": /\.page\.\$\(selector\)/,
   normalize: /\basync normalize\(\)/,
   resolveCLIConfigForMCP: /\bresolveCLIConfigForMCP: \(\) =>/,
-  PLAYWRIGHT_MCP_PING_TIMEOUT_MS: /\.PLAYWRIGHT_MCP_PING_TIMEOUT_MS\b/,
+  _initializePreview: /\bthis\._initializePreview\(\)\.catch\(/,
+  InjectedScript: /\breturn new \(module\.exports\.InjectedScript\(\)\)\(globalThis, /,
+  StdioServerTransport: /\bnew StdioServerTransport\(\);\s+await connect\(serverBackendFactory,/,
 };
+
+/** It describes each element handle for a debugger's console, and sends its large script to the page's own world for that alone. */
+const PREVIEW = "this._initializePreview()";
 
 let loaded: (Bundle & Utilities & { source: string }) | undefined;
 
 export function loadInternals(): NonNullable<typeof loaded> {
   if (loaded) return loaded;
   const load = createRequire(createRequire(import.meta.url).resolve("@playwright/mcp/package.json"));
-  const source = readFileSync(load.resolve("playwright-core/lib/coreBundle"), "latin1");
+  const path = load.resolve("playwright-core/lib/coreBundle");
+  const source = readFileSync(path, "utf8");
   const missing = Object.entries(PATTERNS).flatMap(([name, pattern]) => (pattern.test(source) ? [] : name));
   if (missing.length > 0)
     throw new UsageError(
       `install the @playwright/mcp version that tabtrail pins; this one lacks ${missing.join(", ")}`,
     );
-  const { tools, server, inprocess, registry } = load("playwright-core/lib/coreBundle") as Bundle;
-  const { program, dotenv, ini } = load("playwright-core/lib/utilsBundle") as Utilities;
-  return (loaded = { tools, server, inprocess, registry, program, dotenv, ini, source });
+  const bundle = Object.assign(new Module(path), {
+    filename: path,
+    paths: createRequire(path).resolve.paths("any"),
+    loaded: true,
+  }) as Module & { _compile(code: string, path: string): void };
+  load.cache[path] = bundle;
+  bundle._compile(source.replace(PREVIEW, "Promise.resolve()"), path);
+  const { tools, server, inprocess, registry } = bundle.exports as Bundle;
+  const { program, Server, dotenv, ini } = load("playwright-core/lib/utilsBundle") as Utilities;
+  return (loaded = { tools, server, inprocess, registry, program, Server, dotenv, ini, source });
 }

@@ -61,6 +61,8 @@ const HEADLESS_SWITCHES = [
   "--headless",
   "--mute-audio",
   "--hide-scrollbars",
+  // It draws its toolbar even when headless. A page's own animations are not affected.
+  "--animation-duration-scale=0",
   // Or a page's media queries find no mouse.
   "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
 ];

@@ -10,9 +10,10 @@ import type { SideFile } from "./side-file.ts";
 import type { Missing, Vetted } from "./vetting.ts";
 
 interface Waiting {
-  call: Pick<OpenCall, "seq" | "aims">;
+  call: Pick<OpenCall, "seq" | "aims" | "request">;
   /** The page as it was when the call began. */
   found: Picture | undefined;
+  endedAt: number;
   /** The tab's counts of inputs and of documents when the call ended. */
   inputs: number;
   document: number;
@@ -62,7 +63,7 @@ export class Filmstrip {
     if (!reel || this.#store.isFull || (reel.waiting?.length ?? 0) >= MAX_WAITING)
       return this.#write({ entry, missing: !reel ? "no_tab" : this.#store.isFull ? "disk_cap" : "unreadable" });
     const found = call.request.acts ? reel.camera.pictureAt(call.entry.began) : undefined;
-    const waiting = { call, found, inputs: reel.inputs, document: tab.documents };
+    const waiting = { call, found, endedAt: performance.now(), inputs: reel.inputs, document: tab.documents };
     const current = call.request.acts ? undefined : reel.camera.pictureAt(performance.now());
     if (current) return void this.#work.add(this.#record(waiting, current, reel));
     if (reel.waiting) return void reel.waiting.push(waiting);
@@ -84,8 +85,10 @@ export class Filmstrip {
   async #film(tab: Tab, reel: Reel, waiting: Waiting[]): Promise<void> {
     for (let calls = waiting.splice(0); calls.length > 0; calls = waiting.splice(0)) {
       const document = tab.documents;
+      // The picture that was being taken may do for the calls that just read.
+      const shown = calls.map(({ call, endedAt }) => (call.request.acts ? undefined : reel.camera.pictureAt(endedAt)));
       const isOvertaken = (): boolean => reel.inputs !== calls.at(-1)?.inputs;
-      let shot = await reel.camera.shoot();
+      let shot = (shown.every(Boolean) && shown.at(-1)) || (await reel.camera.shoot());
       // A navigation spoils a shot. With no input since the call ended, it is the call's own doing: try again.
       if (shot.missing === "unreadable" && !isOvertaken()) shot = (await reel.camera.shootNext(document)) ?? shot;
       if (shot.missing === "unreadable" && isOvertaken()) shot = { missing: "overtaken" };

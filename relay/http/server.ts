@@ -2,8 +2,9 @@ import type { AddressInfo } from "node:net";
 import websocket from "@fastify/websocket";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
-import { within } from "../../common/wait.ts";
+import { unlessAborted, within } from "../../common/wait.ts";
 import { buildCard, CARD_PATH } from "../../protocol/card.ts";
+import type { Fetch } from "../../protocol/client.ts";
 import { LIVE_PATH } from "../../protocol/live.ts";
 import { OpError } from "../../protocol/errors.ts";
 import {
@@ -40,6 +41,7 @@ export interface Server {
   /** Where this machine reaches it. */
   url: string;
   liveLink: string | undefined;
+  fetch: Fetch;
   close(): Promise<void>;
 }
 
@@ -82,6 +84,14 @@ function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host, allowedHosts }: 
     handler() {},
   });
 }
+
+const inProcess =
+  (app: FastifyInstance): Fetch =>
+  async (url, { method, headers, body = "", signal }) => {
+    const answering = app.inject({ method: method as "POST", url: url.href, headers, body });
+    const { statusCode: status, body: text } = await unlessAborted(answering, signal);
+    return { ok: status < 300, status, text: async () => text };
+  };
 
 /** Serves an episode. Requests wait until it has started. */
 export async function listen(episode: Episode, options: ServerOptions): Promise<Server> {
@@ -148,5 +158,5 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
   });
   const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[host] ?? host;
   const url = `http://${hostAndPort(reachable, (app.server.address() as AddressInfo).port)}`;
-  return { url, liveLink: livePath && url + livePath, close: () => app.close() };
+  return { url, liveLink: livePath && url + livePath, fetch: inProcess(app), close: () => app.close() };
 }

@@ -6,7 +6,7 @@ import { ContentStore } from "../../relay/evidence/content-store.ts";
 import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
 import { SideFile } from "../../relay/evidence/side-file.ts";
 import { framesOf } from "../support/beside.ts";
-import { tempFolder } from "../support/util.ts";
+import { sleep, tempFolder } from "../support/util.ts";
 
 const file = expect.stringMatching(/\.jpg$/);
 
@@ -38,4 +38,26 @@ test.each([
   filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
   await filmstrip.finish();
   expect(framesOf({ logDir })).toEqual([{ entry: 7, ...expected }]);
+});
+
+test.each([
+  ["reads, the picture under way serves it too", false, 1],
+  ["acts, it gets a picture of its own", true, 2],
+])("when the next call %s", async (_what, acts, expected) => {
+  const logDir = tempFolder();
+  const tab = Object.assign(new EventEmitter(), { documents: 0 });
+  const store = new ContentStore(join(logDir, "frames"), 1000, console);
+  const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const pictures = [];
+  const shoot = async () => {
+    await sleep(5);
+    pictures.push({ bytes: Buffer.from("picture"), document: 0, boxes: {} });
+    return pictures.at(-1);
+  };
+  filmstrip.watch(tab, Object.assign(new Camera(tab), { shoot, pictureAt: (time) => time && pictures.at(-1) }));
+  filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
+  filmstrip.add({ seq: 8, tab, aims: new Map(), entry: {}, request: { acts } });
+  await filmstrip.finish();
+  expect(framesOf({ logDir })).toEqual([7, 8].map((entry) => ({ entry, file })));
+  expect(pictures).toHaveLength(expected);
 });

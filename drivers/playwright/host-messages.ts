@@ -1,0 +1,32 @@
+// What the driver and the Playwright MCP child say to each other, on Node's IPC channel. No other process can reach that.
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
+import type { HostStart, Opening } from "./host-sessions.ts";
+import type { Resolved } from "./resolve.ts";
+
+/** What the child can be asked. All but `resolve` come after `start`. */
+export interface HostMethods {
+  resolve(args: readonly string[], env: NodeJS.ProcessEnv, cwd: string): Promise<Resolved>;
+  start(start: HostStart): Promise<void>;
+  /** Gives the session an MCP server of its own. */
+  open(session: string): Promise<void>;
+  /** Comes before the session's first call. */
+  prepare(session: string, opening: Opening): Promise<void>;
+  close(session: string): Promise<void>;
+  currentUrl(session: string): Promise<string | undefined>;
+  deleteDownloads(): Promise<void>;
+}
+
+export interface McpMessage {
+  session: string;
+  message: JSONRPCMessage;
+}
+
+/** The element that a call's selector names has this locator. */
+export interface Located {
+  session: string;
+  selector: string;
+  locator: string;
+}
+
+export type ToHost = McpMessage | { question: number; method: keyof HostMethods; args: unknown[] };
+export type FromHost = McpMessage | Located | { question: number; answer?: unknown; error?: string };
