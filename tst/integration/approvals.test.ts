@@ -140,7 +140,7 @@ test("a call cleared on one page does not act on another", async () => {
   // Playwright has found the button by the time that it has tried it for half a second.
   await until(async () => {
     const times = fileLines(service.logDir).flatMap(({ at, action }) => (action?.for === entry ? Date.parse(at) : []));
-    return times.length > 30 && times.at(-1) - times[0] > 500;
+    return times.at(-1) - times[0] > 500;
   });
   await site.openGate();
   expect([(await clicking).text, agent.questions]).toEqual([expect.stringContaining("has left the page"), []]);
