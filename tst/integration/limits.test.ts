@@ -178,6 +178,13 @@ describe("at lowered limits", () => {
     await expect(ops.cdp({ user: "third" })).rejects.toMatchObject({ status: 429 });
   });
 
+  test("a client in the relay's own process meets the same limits, and the same check of its token", async () => {
+    const inProcess = (token) => new BrowserClient({ url: "http://127.0.0.1:1", token, fetch: relay.fetch });
+    await inProcess(relay.controlToken).cdp({ user: "second" });
+    await expect(inProcess(relay.controlToken).cdp({ user: "third" })).rejects.toMatchObject({ status: 429 });
+    await expect(inProcess("wrong").record()).rejects.toMatchObject({ code: "permission_denied" });
+  });
+
   test("one command or byte too many in flight is refused, for that client alone", async () => {
     const [client, other] = [await connectCdp(address), await connectCdp(address)];
     const tab = await client.newTab();

@@ -6,7 +6,16 @@ import { leaksOf } from "../support/leaks.ts";
 import { expectMainJob, LOGIN_PAGE, mainJobCalls, PASSWORD } from "../support/main-job.ts";
 import { CLI, MODERN_META, mcpAgent, runCli, serve, spawnCli } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
-import { byKind, everyByte, fileLines, filesUnder, processesWith, tempFolder, until } from "../support/util.ts";
+import {
+  byKind,
+  everyByte,
+  fileLines,
+  filesUnder,
+  listeningPorts,
+  processesWith,
+  tempFolder,
+  until,
+} from "../support/util.ts";
 
 let site;
 beforeAll(async () => (site = await startSite()));
@@ -176,6 +185,26 @@ describe("the page driver", () => {
     expect(await agent.call("browser_click", { target: "a" })).toContain("Downloading file report.txt");
     await inFront.close();
     await until(async () => !(await agent.attempt("browser_tabs", { action: "list" })).text.match(/- 1:|Error/));
+  });
+
+  test("sends Playwright's large script to a document once, in the form that V8 caches", async () => {
+    const before = (await service.log()).commands.length;
+    await agent.call("browser_navigate", { url: site.page("<button>Go</button>") });
+    await agent.call("browser_click", { target: "button" });
+    const commands = (await service.log()).commands.slice(before);
+    const large = commands.filter(
+      ({ params }) => (params?.expression ?? params?.functionDeclaration)?.length > 100_000,
+    );
+    expect(large.map(({ method }) => method)).toEqual(["Runtime.callFunctionOn"]);
+  });
+
+  test("listens on one port, so that no call can go round the log", () => {
+    expect(listeningPorts(service.processes())).toEqual([Number(new URL(service.url).port)]);
+  });
+
+  test("passes line and paragraph separators in a result as they are", async () => {
+    const text = await agent.call("browser_evaluate", { function: String.raw`() => "a\u2028b\u2029c"` });
+    expect(text).toContain("a\u2028b\u2029c");
   });
 
   test("works on after browser_close", async () => {

@@ -112,6 +112,19 @@ export function processesWith(marker) {
   });
 }
 
+/** The TCP ports on which these processes listen. */
+export function listeningPorts(processes) {
+  const inodeOf = (path) => statSync(path, { throwIfNoEntry: false })?.ino;
+  const folders = processes.map(({ pid }) => `/proc/${pid}/fd`).filter((folder) => existsSync(folder));
+  const held = new Set(folders.flatMap((folder) => readdirSync(folder).map((fd) => inodeOf(join(folder, fd)))));
+  const LISTEN = "0A";
+  return ["/proc/net/tcp", "/proc/net/tcp6"]
+    .flatMap((table) => (existsSync(table) ? readFileSync(table, "utf8").split("\n") : []))
+    .map((row) => row.trim().split(/\s+/))
+    .filter((columns) => columns[3] === LISTEN && held.has(Number(columns[9])))
+    .map((columns) => Number.parseInt(columns[1].split(":")[1], 16));
+}
+
 /** A small seeded generator, for runs that must be repeatable. */
 export function seeded(seed) {
   let state = seed;
