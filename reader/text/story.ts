@@ -33,10 +33,11 @@ function clipMiddle(given: string, width: number): string {
   return characters.join("");
 }
 
-/** On one line if they fit there, so that the end of a long row is not what gets cut. */
+/** On one line if they fit there. The second part is not cut, since an error's cause is at its end. */
 function folded(first: string, second: string): Row[] {
   const whole = `${first} ${second}`;
-  return printable(whole).length + 2 <= WIDTH ? [whole] : [first, `  ${second}`];
+  if (printable(whole).length + 2 <= WIDTH) return [whole];
+  return [first, ...wrap(printable(second).split(" "), WIDTH - 4, " ").map((row) => `  ${row}`)];
 }
 
 function commonestOrigin({ pages, sent }: Story): string | undefined {

@@ -10,12 +10,13 @@ export function painter(colour: boolean): Paint {
     colour && style && text ? `\x1b[${CODES[style]}m${printable(text)}\x1b[0m` : printable(text);
 }
 
-/** Joins cells with commas into rows of at most `width`, without breaking one. */
-export function wrap(cells: string[], width: number): string[] {
+/** Joins cells into rows of at most `width`, without breaking one. */
+export function wrap(cells: string[], width: number, between = ", "): string[] {
   const rows: string[] = [];
   for (const cell of cells) {
     const last = rows.at(-1);
-    if (last !== undefined && last.length + 2 + cell.length <= width) rows[rows.length - 1] = `${last}, ${cell}`;
+    if (last !== undefined && last.length + between.length + cell.length <= width)
+      rows[rows.length - 1] = last + between + cell;
     else rows.push(cell);
   }
   return rows;

@@ -147,7 +147,8 @@ test.each([
   await agent.attempt("browser_click", { target: "button" });
   const { error } = await lastCall();
   expect([error.length <= 300, /Timeout 1500ms/.test(error), error.endsWith(cause)]).toEqual([true, true, true]);
-  expect((await runCli(["log", service.logDir, "--summary"])).stdout).toContain("Timeout 1500ms exceeded");
+  const { stdout } = await runCli(["log", service.logDir, "--summary"]);
+  expect(stdout.replace(/\s+/g, " ")).toMatch(new RegExp(`Timeout 1500ms exceeded[^#]* ${cause}`));
 });
 
 test("what is withheld says why", async () => {

@@ -38,7 +38,7 @@ export interface RequestNote {
   cause: Cause;
 }
 
-const MAX_TEXT = 300;
+export const MAX_TEXT = 300;
 
 /** Shortens a text by copying it. In V8 a slice would keep the whole long string in memory. */
 export function brief(value: unknown): string {

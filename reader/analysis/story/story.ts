@@ -1,4 +1,4 @@
-import { splitError } from "../../../protocol/call-log.ts";
+import { shortenError, splitError } from "../../../protocol/call-log.ts";
 import type { Line, Reason } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import {
@@ -20,6 +20,7 @@ import {
   brief,
   type CallNote,
   callNote,
+  MAX_TEXT,
   type NavigationNote,
   navigationNote,
   type RequestNote,
@@ -74,9 +75,9 @@ const MAX_NOTES = 10_000;
 
 /** Playwright MCP puts a Markdown heading above an error, and colours parts of it. */
 function firstLineOf(error: unknown): string {
-  const { message, cause } = splitError(withoutColour(showText(error)));
+  const { message, cause } = splitError(shortenError(withoutColour(showText(error)), MAX_TEXT));
   const first = message.split(/\r?\n/).find((line) => !/^\s*(#+ Error\s*)?$/.test(line));
-  return brief([first?.trim(), cause].filter(Boolean).join(" "));
+  return [first?.trim(), cause].filter(Boolean).join(" ");
 }
 
 /** Takes notes on entries and requests, which may come in any order, and works out the story from them. */
