@@ -1,6 +1,7 @@
+import type { JsonObject } from "../../common/json.ts";
 import type { ConsoleLine } from "../../protocol/console.ts";
 import type { PictureRecord } from "../../protocol/frames.ts";
-import type { Call, Line } from "../../protocol/lines.ts";
+import type { Line } from "../../protocol/lines.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import type { RunDiff } from "../analysis/compare/diff.ts";
 
@@ -18,8 +19,8 @@ export interface Update {
   /** An empty list says that they were recorded. */
   requests?: RequestLine[];
   messages?: ConsoleLine[];
-  /** A report gives calls' long results late, by entry, so that it opens before they have been read. */
-  results?: Record<number, Call["result"]>;
+  /** A report gives the bulky parts of actions late, by entry, so that it opens before they have been read. */
+  details?: [entry: number, detail: JsonObject][];
   /** Replaces the last list of entries that are under way. */
   running?: Line[];
   /** Set once everything written so far has been sent. A report of a run that was still going is `unfinished`. */

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isObject, parseJson } from "../../common/json.ts";
+import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 import type { ConsoleLine } from "../../protocol/console.ts";
 import { mediaTypeOf, PICTURES_FOLDER, picturesOf } from "../../protocol/frames.ts";
 import type { Line } from "../../protocol/lines.ts";
@@ -12,7 +12,7 @@ import { findBeside, readBody, recordBatches } from "../log/beside.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
 import { GrowingFile } from "../log/growing-file.ts";
-import { type CallLine, isCall } from "../log/model.ts";
+import { type CallLine, isCall, isCommand } from "../log/model.ts";
 import type { Damage } from "../log/parse.ts";
 import { PictureFolder } from "../log/pictures.ts";
 import { type LogSource, openSource } from "../log/source.ts";
@@ -25,6 +25,17 @@ const MAX_DAMAGE = 10_000;
 
 /** The page has no use for the chain, which is a fifth of the bytes. */
 const unchained = (lines: Line[]): Line[] => lines.map(({ prev: _prev, ...line }) => line);
+
+/** Long results, and what scripts and reads were given, are most of a log, and no list or finding needs them. */
+function splitDetail(line: Line): { brief: Line; detail?: JsonObject } {
+  if (isCall(line) && JSON.stringify(line.action.result ?? "").length > 200) {
+    const { result, ...action } = line.action;
+    return { brief: { ...line, action }, detail: { result } };
+  }
+  if (!isCommand(line) || !/^(Runtime|DOM)\./.test(line.action.method)) return { brief: line };
+  const { params, tab, url, ...action } = line.action;
+  return { brief: { ...line, action }, detail: { params, tab, url } };
+}
 
 const isTimed = (value: unknown): value is RequestLine & ConsoleLine => isObject(value) && typeof value.at === "string";
 
@@ -158,27 +169,22 @@ export class Viewer {
       onDamage?.(found);
     };
     const unwritten = readUnwritten(source.folder);
-    const hasLongResult = (line: Line): line is CallLine =>
-      isCall(line) && JSON.stringify(line.action.result ?? "").length > 200;
     const stretch = new Stretch();
-    let hasLongResults = false;
     for await (const lines of entries(source, { onDamage: note }, unwritten)) {
       for (const line of lines) stretch.add(line);
-      hasLongResults ||= lines.some(hasLongResult);
-      const brief = lines.map((line) =>
-        hasLongResult(line) ? { ...line, action: { ...line.action, result: undefined } } : line,
-      );
-      yield embedded({ lines: unchained(brief as Line[]) });
+      yield embedded({ lines: unchained(lines.map((line) => splitDetail(line).brief)) });
     }
     const frames = ((await folder?.frames()) ?? []).filter(({ entry }) => stretch.hasEntry(entry));
     yield embedded({ name: this.#name, damage, frames, state: unwritten.isLive ? "unfinished" : "still" }) + script;
 
     // The page is in use by now.
-    if (hasLongResults)
-      for await (const lines of entries(source, {}, unwritten))
-        yield embedded({
-          results: Object.fromEntries(lines.filter(hasLongResult).map(({ seq, action }) => [seq, action.result])),
-        });
+    for await (const lines of entries(source, {}, unwritten))
+      yield embedded({
+        details: lines.flatMap((line) => {
+          const { detail } = splitDetail(line);
+          return detail ? [[line.seq, detail]] : [];
+        }),
+      });
     const bodies = new Set<string>();
     for await (const update of followBeside(this.#folder, stretch)()) {
       for (const { type, response } of update.requests ?? [])

@@ -249,6 +249,13 @@ test("text from pages and agents stays text, and fields of the wrong type break 
   expect([page.trouble, await page.locator("#app img, #app script, a:not([href^='#'])").count()]).toEqual([[], 0]);
 });
 
+test("a report shows the long results and the scripts' parameters that it reads last", async () => {
+  const script = command(2, { for: 1, method: "Runtime.evaluate", params: { expression: "document.title" } });
+  const page = await openReport(logFile(chained([call(1, { result: "a long result ".repeat(20) }), script])), "#2");
+  await page.getByText("document.title").waitFor();
+  expect(await page.locator(".result .text").textContent()).toBe("a long result ".repeat(20));
+});
+
 test("a long log draws a screenful of rows, and its end can be reached", async () => {
   const page = await openReport(
     logFile(chained(Array.from({ length: 5000 }, (_, n) => call(n + 1, { args: { element: `b${n}` } })))),

@@ -131,8 +131,7 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
 
 function CallFacts({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element {
   const { action } = step.line;
-  const { args, error, url, call, origin, traceparent, withheld } = action;
-  const result = log.resultOf(step);
+  const { args, error, url, call, origin, traceparent, result, withheld } = action;
   const isWithheld = isStandIn(result) && !("cut" in result);
   const decision = describeDecision(action);
   const overlaps = overlapsOf(step);

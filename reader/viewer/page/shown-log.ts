@@ -1,6 +1,6 @@
 import type { ConsoleLine } from "../../../protocol/console.ts";
 import type { PictureRecord } from "../../../protocol/frames.ts";
-import type { Call, Line } from "../../../protocol/lines.ts";
+import type { Line } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import { type CallStep, Joiner, linesOf, type Step } from "../../analysis/steps.ts";
 import { Summarizer, type Summary } from "../../analysis/summary.ts";
@@ -20,7 +20,6 @@ export interface ShownLog extends Joined {
   error: string | undefined;
   recordOf: (entry: number) => PictureRecord | undefined;
   screenshotsOf: (step: Step) => PictureRecord[];
-  resultOf: (step: CallStep) => Call["result"];
   /** `undefined` when none were recorded. */
   requestsOf: (step: Step) => Tied<RequestLine>[] | undefined;
   messagesOf: (step: Step) => Tied<ConsoleLine>[] | undefined;
@@ -55,7 +54,7 @@ export class ShownLogBuilder {
   readonly #summarizer = new Summarizer();
   readonly #recordsByEntry = new Map<number, PictureRecord>();
   readonly #screenshotsByEntry = new Map<number, PictureRecord>();
-  readonly #resultsByEntry: NonNullable<Update["results"]> = {};
+  #actionsByEntry: Map<number, Line["action"]> | undefined;
   #requests: RequestLine[] | undefined;
   #messages: ConsoleLine[] | undefined;
   #latest: Pick<Update, "name" | "running" | "state" | "error"> = {};
@@ -74,7 +73,7 @@ export class ShownLogBuilder {
     return this.#latest.state !== undefined || this.#latest.error !== undefined;
   }
 
-  add({ lines = [], damage = [], frames = [], results, requests, messages, ...latest }: Update): void {
+  add({ lines = [], damage = [], frames = [], details = [], requests, messages, ...latest }: Update): void {
     for (const line of lines) {
       this.#summarizer.add(line);
       if (!isCommand(line) || ++this.#commands <= MAX_COMMANDS) this.#lines.push(line);
@@ -82,7 +81,11 @@ export class ShownLogBuilder {
     for (const line of damage) this.#summarizer.addDamage(line);
     for (const record of frames)
       (record.screenshot ? this.#screenshotsByEntry : this.#recordsByEntry).set(record.entry, record);
-    Object.assign(this.#resultsByEntry, results);
+    for (const [entry, detail] of details) {
+      // Details come after the last line.
+      this.#actionsByEntry ??= new Map(this.#lines.map(({ seq, action }) => [seq, action]));
+      Object.assign(this.#actionsByEntry.get(entry) ?? {}, detail);
+    }
     const append = <T>(known: T[] = [], more: T[]): T[] => (
       known.length < MAX_HAPPENINGS && known.push(...more), known
     );
@@ -117,7 +120,6 @@ export class ShownLogBuilder {
       screenshotsOf: (step) => [
         ...new Set(linesOf(step).flatMap(({ seq }) => this.#screenshotsByEntry.get(seq) ?? [])),
       ],
-      resultOf: ({ line }) => line.action.result ?? this.#resultsByEntry[line.seq],
       requestsOf: lookUp(this.#requests),
       messagesOf: lookUp(this.#messages),
       pictureUrl: (path) => (this.#isServed ? path : embeddedFile(path)),
@@ -129,7 +131,7 @@ export class ShownLogBuilder {
   #join(): Joined {
     const { running = [], state, error } = this.#latest;
     const bySeq = (a: Line, b: Line): number => a.seq - b.seq;
-    const lines = this.#lines.sort(bySeq).concat(running).sort(bySeq);
+    const lines = (running.length > 0 ? this.#lines.concat(running) : this.#lines).sort(bySeq);
     const summary = this.#summarizer.summary(state !== "still" || error !== undefined);
     const unsealed = new Set(summary.findings.find(({ kind }) => kind === "unsealed")?.entries);
     const joiner = new Joiner(() => 0);

@@ -80,7 +80,7 @@ export function SnapshotActedOn({ log, step }: { log: ShownLog; step: CallStep }
   const byRef = (text: string): boolean =>
     targets.some((ref) => text.includes(`[ref=${ref}]`) || text.includes(`uid=${ref} `));
   const given = (acts && targets.length > 0 ? stepsBefore(log, step) : []).flatMap((other) => {
-    const result = other.kind === "call" && other.line.action.who === who ? log.resultOf(other) : undefined;
+    const result = other.kind === "call" && other.line.action.who === who ? other.line.action.result : undefined;
     const text = isStandIn(result) && !("cut" in result) ? "" : showText(result);
     return Snapshot.isIn(text) ? { seq: other.line.seq, text } : [];
   });
