@@ -75,6 +75,7 @@ export class ConsoleWatch {
   readonly #redactor: Redactor;
   readonly #maxFileBytes: number;
   #held: Held[] = [];
+  #written = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #secretKeyAt = Number.NEGATIVE_INFINITY;
 
@@ -96,13 +97,20 @@ export class ConsoleWatch {
     });
   }
 
-  /** A script can fill a secret field and log its value with no event between, so the fields are read first. */
-  async finish(): Promise<void> {
+  /** Settles when all that has been said so far is written. */
+  finish(): Promise<void> {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    const held = this.#held.splice(0);
-    if (held.length === 0) return;
-    const fieldsRead = await this.#tab.readFields();
+    if (this.#held.length > 0) this.#written = this.#write(this.#held.splice(0), this.#written);
+    return this.#written;
+  }
+
+  /**
+   * A script can fill a secret field and log its value with no event between, so the fields are read first. On a busy
+   * page a later read can end sooner, so each batch also waits for the one before.
+   */
+  async #write(held: Held[], earlier: Promise<void>): Promise<void> {
+    const [fieldsRead] = await Promise.all([this.#tab.readFields(), earlier]);
     const lines = await Promise.all(held.map((each) => this.#lineOf(each, fieldsRead)));
     const [last] = lines.slice(-1);
     const texts = lines.map((line) => JSON.stringify(line));

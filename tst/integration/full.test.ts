@@ -88,6 +88,7 @@ test("a console that is flooded is cut, and says so", async () => {
   await said(({ withheld }) => withheld === "too_many");
   // The bound is 200 messages in 200 ms, and a busy machine draws the flood out.
   const kept = messagesOf(service).filter(({ text }) => text?.startsWith("flood"));
+  expect(kept.filter(({ at }, n) => at < kept[n - 1]?.at)).toEqual([]);
   const ticks = Math.ceil((Date.parse(kept.at(-1).at) - Date.parse(kept[0].at)) / 200) + 1;
   expect(kept.length).toBeLessThanOrEqual(Math.min(200 * ticks, 4999));
 });
