@@ -22,7 +22,9 @@ test.each([
   const { code, stdout, stderr, orders, logDir } = await replayOnShop(demo, options);
   expect([code, stdout, orders]).toEqual([0, "OK: 10 calls replayed with no divergence\n", [ORDER]]);
   expect(stderr).toMatch(/\[4\/10\] #\d+ Type into Password \(browser_type\): same/);
-  expect(byKind(fileLines(logDir)).calls.map(({ call }) => call)).toEqual(demo.calls.map(({ seq }) => `replay-${seq}`));
+  // Where the recorded agent paused, as it does on a busy machine, replay takes a snapshot of its own.
+  const replayed = byKind(fileLines(logDir)).calls.filter(({ call }) => !call.startsWith("replay-look-up-"));
+  expect(replayed.map(({ call }) => call)).toEqual(demo.calls.map(({ seq }) => `replay-${seq}`));
   expect(everyByte(logDir) + stderr).not.toContain(PASSWORD);
 });
 
