@@ -139,7 +139,8 @@ describe("tabs", () => {
     expect(await active()).toBe(first.id);
 
     const lines = await linesOf(() => op("tabs/close", { tab: second }));
-    expect(lines).toMatchObject([
+    // The third tab may still be loading.
+    expect(lines.filter(({ tab }) => tab?.id !== third)).toMatchObject([
       { action: { op: "tabs/close", tab: second } },
       { tab: { event: "closed", by: "agentenv" } },
     ]);
