@@ -113,6 +113,9 @@ test("the same matrix with ordinary fields keeps the text in at least 99 of 100 
   );
   const rows = matrix(kinds);
   const lost = [];
+  // The last secret's page may still have lines to come, and those are scrubbed.
+  await page.goto("about:blank");
+  await newBytes();
   for (const row of rows) {
     const text = canary("o");
     const written = await run({ ...row, inCall: true, keepsPopup: true }, text);
