@@ -138,9 +138,10 @@ describe("tabs", () => {
     await op("tabs/activate", { tab: first.id });
     expect(await active()).toBe(first.id);
 
+    // Or the end of the third tab's load could fall among these lines.
+    await until(async () => (await op("log")).lines.some(({ tab }) => tab?.id === third && tab.failed));
     const lines = await linesOf(() => op("tabs/close", { tab: second }));
-    // The third tab may still be loading.
-    expect(lines.filter(({ tab }) => tab?.id !== third)).toMatchObject([
+    expect(lines).toMatchObject([
       { action: { op: "tabs/close", tab: second } },
       { tab: { event: "closed", by: "agentenv" } },
     ]);
