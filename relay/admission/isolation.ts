@@ -133,7 +133,7 @@ export class Isolation {
   }
 
   #knows(id: unknown): boolean {
-    return this.#exceptions.has(id) === (this.home !== undefined);
+    return !this.#link.hiddenPages.has(id) && this.#exceptions.has(id) === (this.home !== undefined);
   }
 
   #noteShown(id: unknown): undefined {
@@ -141,6 +141,7 @@ export class Isolation {
   }
 
   #admits({ targetId, type, browserContextId }: TargetInfo): boolean {
+    if (this.#link.hiddenPages.has(targetId)) return false;
     // A closing target may be reported after its context has gone.
     if (this.#exceptions.has(targetId)) return this.home !== undefined;
     const isOwn = type === "browser" || this.#owns(browserContextId);

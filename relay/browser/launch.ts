@@ -92,6 +92,8 @@ export function chromiumArguments({
   return [
     "--remote-debugging-pipe",
     ...[...SWITCHES, ...(headed ? [] : HEADLESS_SWITCHES)].filter((ours) => !omitted.includes(ours)),
+    // The headless shell would let sites share a process, as the whole browser does not.
+    ...(args.some((arg) => /site-(isolation|per-process)/.test(arg)) ? [] : ["--site-per-process"]),
     // Chromium refuses to start its sandbox as root.
     ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
     ...args.filter((arg) => !/^--(en|dis)able-features=/.test(arg)),

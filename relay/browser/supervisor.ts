@@ -18,7 +18,7 @@ type Version = Protocol.Browser.GetVersionResponse;
 /** What is built on a browser, and lives and dies with it. */
 export interface Supervised {
   readonly link: Link;
-  start(): Promise<void>;
+  start(product: string): Promise<void>;
   end(loss: Loss): Promise<void>;
 }
 
@@ -113,7 +113,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
       this.#version = version;
       await onAnswering?.(browser, version);
       this.#parts.recorder.write({ browser: { event: "launched" } });
-      await browser.start();
+      await browser.start(version.product);
       if (browser.link.root.ended) throw new Error("it exited");
     } catch (error) {
       const hadDied = browser.link.root.ended;

@@ -2,6 +2,7 @@ import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.j
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { messageOf } from "../../common/errors.ts";
 import { type Deferred, deferred, ignore } from "../../common/wait.ts";
+import { HiddenPages } from "./hidden-pages.ts";
 import { Message } from "./message.ts";
 import { type Loss, Session, type SessionOwner } from "./session.ts";
 import type { Transport } from "./transport.ts";
@@ -36,6 +37,7 @@ export function worksOnCrashedTab(method: string): boolean {
 /** The one channel to the browser, shared out: gives commands our ids, and routes replies and events by session. */
 export class Link {
   readonly root = new Session();
+  readonly hiddenPages = new HiddenPages();
   readonly #transport: Transport;
   readonly #beforeSending: () => void;
   readonly #diagnostics: Diagnostics;
@@ -55,11 +57,10 @@ export class Link {
     this.#beforeSending = beforeSending;
     this.#diagnostics = diagnostics;
     transport.listen((bytes) => {
-      try {
-        this.#receive(bytes);
-      } catch (error) {
-        this.#diagnostics.warn(`a message from the browser could not be handled: ${messageOf(error)}`);
-      }
+      const message = Message.read(bytes);
+      if (!message) diagnostics.debug("the browser sent an error that names no command");
+      else if (!this.hiddenPages.isHolding) this.#receive(message);
+      else for (const each of this.hiddenPages.hold(message)) this.#receive(each);
     });
   }
 
@@ -122,6 +123,14 @@ export class Link {
     return session;
   }
 
+  /** Opens a blank page that is no tab, and that no client sees. Gives its target's id. */
+  async openHidden(browserContextId?: string): Promise<string> {
+    const page = { url: "about:blank", hidden: true, background: true, ...(browserContextId && { browserContextId }) };
+    const opening = this.call(this.root, "Target.createTarget", page);
+    this.hiddenPages.expect(this.#lastId);
+    return (await opening).targetId;
+  }
+
   detach(session: Session, loss: Loss): void {
     if (session.ended || !session.parent || session.id === undefined) return;
     this.tell(session.parent, "Target.detachFromTarget", { sessionId: session.id });
@@ -169,9 +178,15 @@ export class Link {
     pending.onAnswer(answer);
   }
 
-  #receive(bytes: Buffer): void {
-    const message = Message.read(bytes);
-    if (!message) return this.#diagnostics.debug("the browser sent an error that names no command");
+  #receive(message: Message): void {
+    try {
+      this.#route(message);
+    } catch (error) {
+      this.#diagnostics.warn(`a message from the browser could not be handled: ${messageOf(error)}`);
+    }
+  }
+
+  #route(message: Message): void {
     if (message.id !== undefined) return this.#answer(message.id, message);
     const session = message.sessionId === undefined ? this.root : this.#sessionsById.get(message.sessionId);
     if (!session || session.ended) return;

@@ -51,6 +51,7 @@ export class BrowserCredit {
     const reply = typeof answer === "string" || !answer.ok ? undefined : answer;
     if (command.method === "Target.createTarget") {
       const targetId = asString(reply?.result.targetId);
+      if (targetId) this.#tabs.noteCreated(targetId, String(command.params.url));
       this.#repliesByCreator.get(command)?.resolve(targetId);
       this.#repliesByCreator.delete(command);
       return command.placeIn(this.#tabs.ofTarget(targetId));

@@ -65,8 +65,9 @@ export class TabCredit {
     this.#asyncStacks = new AsyncStacks(tab);
     this.#breakpoints = new Breakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
     const by = opening.cameWithLaunch && parts.ownsBrowser ? "agentenv" : undefined;
-    this.#write({ event: "opened", opener: tab.opener, by }, opening.cause, opening.by);
+    this.#write({ event: "opened", opener: tab.opener, by }, opening.cause, opening.by, () => opening.url);
 
+    tab.on("created", () => (opening.url = tab.url));
     tab.on("report", (report, renderer, world) => this.#onReport(report, renderer, world));
     tab.on("mark", (mark, renderer, world, stack) => {
       const frames = stack?.callFrames ?? [];
@@ -202,13 +203,14 @@ export class TabCredit {
   }
 
   /** An event whose cause is still to be learned keeps its place in the sequence meanwhile. */
-  #write(happening: Happening, cause?: MaybeCause, near: TabCredit = this): void {
+  #write(happening: Happening, cause?: MaybeCause, near: TabCredit = this, laterUrl?: () => string): void {
     const { recorder, pending } = this.#parts;
     const { id, vetting } = this.#tab;
     const url = happening.url ?? this.#tab.url;
     const during = near.during();
     const context = { after: near.#lastActing?.seq || undefined, during: during.length > 0 ? during : undefined };
-    const line = (known: Cause | undefined): Body => lineOf({ ...happening, ...context }, id, url, known);
+    const line = (known: Cause | undefined): Body =>
+      lineOf({ ...happening, ...context }, id, laterUrl?.() ?? url, known);
     if (!vetting && !(cause instanceof Promise)) return void recorder.write(line(cause));
     // The wait is also for the secrets that the text may hold, so the draft has none of it.
     const entry = recorder.begin(lineOf({ event: happening.event, by: happening.by, ...context }, id, "", undefined));

@@ -129,6 +129,7 @@ export class Client implements SessionOwner, Sender {
   }
 
   onEnded(session: Session): void {
+    this.browser.downloads?.takeBackFrom(session);
     if (session === this.#root) this.close(this.browser.link.root.ended ? "crashed" : "tab_closed");
   }
 

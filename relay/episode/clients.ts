@@ -53,8 +53,7 @@ export class Clients {
         this.#open.delete(client);
         record.closed_at = now();
         socket.close(code);
-        const { home } = isolation;
-        browser.clientLeft(this.all().some((other) => other.isolation?.home === home) ? undefined : home);
+        void browser.contexts.prune();
       };
       const identity = { id: ++this.#lastId, user: user.name, browser, isolation };
       const onRefused = (): void => socket.onRefused?.();

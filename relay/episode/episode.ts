@@ -11,6 +11,7 @@ import { LOG_FORMAT, VERSION } from "../../protocol/version.ts";
 import { Admission } from "../admission/admission.ts";
 import { Guard } from "../admission/guard.ts";
 import { StopSwitch } from "../admission/stop-switch.ts";
+import { isHeadlessShell, refuseWhatTheShellLacks } from "../browser/headless-shell.ts";
 import type { ProfileFiles } from "../browser/profile.ts";
 import { type BrowserSource, openBrowserSource } from "../browser/source.ts";
 import { Supervisor } from "../browser/supervisor.ts";
@@ -198,6 +199,7 @@ export class Episode {
       cause: "start",
       onAnswering: async ({ link }, { product }) => {
         await needed;
+        if (isHeadlessShell(product)) refuseWhatTheShellLacks(this.options);
         await checkSelectors(link, this.options.secretFields ?? []);
         this.journal.write({ start: startLine(this.options, product) });
       },

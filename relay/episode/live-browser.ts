@@ -1,6 +1,8 @@
 import type { Diagnostics } from "../../common/diagnostics.ts";
+import { asString, type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { Isolation } from "../admission/isolation.ts";
+import { isHeadlessShell } from "../browser/headless-shell.ts";
 import type { Supervised } from "../browser/supervisor.ts";
 import { Veil } from "../browser/veil.ts";
 import { type Answer, Link, type Loss } from "../cdp/link.ts";
@@ -73,7 +75,7 @@ export class LiveBrowser implements Supervised {
     this.downloads = folder
       ? new Downloads({ link, history, home, folder, maxBytes: limits.dataBytes, contextOf })
       : undefined;
-    this.contexts.on("leased", ({ id, isOurs }) => isOurs && this.downloads?.allowIn(id));
+    this.contexts.on("leased", (lease) => this.downloads?.allowIn(lease));
     this.contexts.on("ended", ({ label }) => {
       history.forgetContext(label);
       home.dropContext(label);
@@ -85,10 +87,10 @@ export class LiveBrowser implements Supervised {
     this.gatherer = new Gatherer(this, parts);
   }
 
-  async start(): Promise<void> {
+  async start(product: string): Promise<void> {
     await Promise.all([
       this.tabs.start(this.#parts.ownsBrowser),
-      this.downloads?.start(),
+      this.downloads?.start(isHeadlessShell(product)),
       this.veil ?? this.gatherer.start(),
     ]);
   }
@@ -100,6 +102,12 @@ export class LiveBrowser implements Supervised {
 
   send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
     const { kind, method } = command;
+    if (method.endsWith(".setDownloadBehavior")) {
+      // The command may have been given a context on its way.
+      const named = asString((JSON.parse(params) as JsonObject).browserContextId);
+      const lease = this.contexts.byId(method.startsWith("Page.") ? command.tab?.contextId : named);
+      this.downloads?.noteTakenOver(session, lease);
+    }
     const gather = this.gatherer.sending(command);
     this.credit.sending(command, () =>
       this.link.send(session, method, params, (answer) => {
@@ -121,12 +129,6 @@ export class LiveBrowser implements Supervised {
     // A failure is not kept, so that the user's next connection tries again.
     isolation.catch(() => this.#isolationsByUser.delete(user));
     return isolation;
-  }
-
-  /** A client's contexts and download settings go with it. `vacated` is a lease that now has no client. */
-  clientLeft(vacated: Lease | undefined): void {
-    if (vacated?.isOurs) this.downloads?.allowIn(vacated.id);
-    void this.contexts.prune();
   }
 
   /** Ends every session and command. Settles once their lines are written. */

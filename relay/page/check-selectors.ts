@@ -4,7 +4,7 @@ import type { Link } from "../cdp/link.ts";
 /** One bad selector would stop the watcher from finding any field, so Chromium parses each before the run starts. */
 export async function checkSelectors(link: Link, selectors: readonly string[]): Promise<void> {
   if (selectors.length === 0) return;
-  const { targetId } = await link.call(link.root, "Target.createTarget", { url: "about:blank", background: true });
+  const targetId = await link.openHidden();
   try {
     const session = await link.attach(undefined, targetId);
     for (const selector of selectors) {

@@ -5,6 +5,7 @@ import type { Download } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
+import type { Lease } from "./contexts.ts";
 import { type History, MAX_REMEMBERED, now } from "./history.ts";
 import type { Home } from "./home.ts";
 
@@ -23,23 +24,41 @@ export interface DownloadsParts {
 export class Downloads implements SessionOwner {
   readonly copying = new Pending();
   readonly #parts: DownloadsParts;
+  /** The contexts whose downloads a client's session has taken over. `undefined` is the default one. */
+  readonly #takenBySession = new WeakMap<Session, Set<Lease | undefined>>();
   #session: Session | undefined;
+  #savesByDefault = true;
 
   constructor(parts: DownloadsParts) {
     this.#parts = parts;
   }
 
-  async start(): Promise<void> {
+  async start(isHeadlessShell: boolean): Promise<void> {
     const { link } = this.#parts;
+    this.#savesByDefault = !isHeadlessShell;
     this.#session = await link.attach(this);
     await link.call(this.#session, "Browser.setDownloadBehavior", { behavior: "default", eventsEnabled: true });
+    this.allowIn(undefined);
   }
 
-  /** Left to itself, Chromium cancels a download in any context but the default one. */
-  allowIn(browserContextId: string): void {
+  /** Left to itself, Chromium cancels a download in any context but the default one, and the headless shell there too. */
+  allowIn(lease: Lease | undefined): void {
+    if (!this.#session || (lease ? !lease.isOurs : this.#savesByDefault)) return;
     const { link, folder: downloadPath } = this.#parts;
-    const allowed = { behavior: "allowAndName", browserContextId, downloadPath, eventsEnabled: true } as const;
-    if (this.#session) link.tell(this.#session, "Browser.setDownloadBehavior", allowed);
+    const allowed = { behavior: "allowAndName", downloadPath, eventsEnabled: true } as const;
+    link.tell(this.#session, "Browser.setDownloadBehavior", {
+      ...allowed,
+      ...(lease && { browserContextId: lease.id }),
+    });
+  }
+
+  noteTakenOver(session: Session, lease: Lease | undefined): void {
+    this.#takenBySession.set(session, new Set(this.#takenBySession.get(session)).add(lease));
+  }
+
+  /** What a session has set goes with it, and what the relay had set before does not come back. */
+  takeBackFrom(session: Session): void {
+    for (const lease of this.#takenBySession.get(session) ?? []) this.allowIn(lease);
   }
 
   onEvent(_session: Session, { event }: Message): void {

@@ -35,13 +35,7 @@ export async function visitOrigins(
   changes: StorageChange[],
 ): Promise<Items[]> {
   if (changes.length === 0) return [];
-  const hidden = {
-    url: "about:blank",
-    hidden: true,
-    background: true,
-    ...(contextId && { browserContextId: contextId }),
-  };
-  const { targetId } = await link.call(link.root, "Target.createTarget", hidden);
+  const targetId = await link.openHidden(contextId);
   const answering: SessionOwner = {
     onEvent(session, { event }) {
       if (event.method === "Fetch.requestPaused")

@@ -25,6 +25,8 @@ export interface PopupRequest {
 export interface TabEvents {
   /** The relay has a session on the page, a frame or a worker, which waits until the listeners have returned. */
   attached: [session: Session];
+  /** It was announced as blank, and turns out to have been created with its present URL. */
+  created: [];
   network: [session: Session, event: CdpEvent];
   /** Not parsed yet, since a page's console can be loud. */
   console: [message: Message, renderer: string];

@@ -3,7 +3,7 @@ import type { Protocol } from "devtools-protocol";
 import { deferred, ignore, Pending, within } from "../../common/wait.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
-import { type PopupRequest, type Tab, type TabSettings, TabState } from "./tab.ts";
+import { isBlank, type PopupRequest, type Tab, type TabSettings, TabState } from "./tab.ts";
 import { TabWatch } from "./tab-watch.ts";
 
 const FIRST_TABS_MS = 5000;
@@ -64,6 +64,14 @@ export class Tabs
     if (this.#tabsById.has(tab.id)) this.#frontToBack = [tab, ...this.#frontToBack.filter((other) => other !== tab)];
   }
 
+  /** The headless shell announces a tab before it has the URL that it was created with. */
+  noteCreated(targetId: string, url: string): void {
+    const tab = this.#tabsById.get(targetId);
+    if (!tab || !isBlank(tab.url) || !URL.canParse(url)) return;
+    tab.url = new URL(url).href;
+    tab.emit("created");
+  }
+
   /** Chromium announces few of the changes to a title. */
   async readTitles(): Promise<void> {
     const { link } = this.#settings;
@@ -95,7 +103,7 @@ export class Tabs
     const { sessionId, targetInfo, waitingForDebugger } = event.params;
     const session = link.session(sessionId);
     if (!session) return;
-    if (targetInfo.subtype || this.#tabsById.has(targetInfo.targetId)) {
+    if (targetInfo.subtype || link.hiddenPages.has(targetInfo.targetId) || this.#tabsById.has(targetInfo.targetId)) {
       // A page being prerendered is no tab. Detaching lets it go on.
       session.owner = undefined;
       return link.detach(session, "tab_closed");

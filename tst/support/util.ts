@@ -97,19 +97,33 @@ export function everyByte(folder) {
     .join("\n");
 }
 
-/** Live processes that were started with `marker` in their arguments or their environment. */
-export function processesWith(marker) {
-  return readdirSync("/proc").flatMap((pid) => {
+function liveProcesses() {
+  return readdirSync("/proc").flatMap((name) => {
+    if (!/^\d+$/.test(name)) return [];
     try {
-      const command = readFileSync(`/proc/${pid}/cmdline`, "utf8");
-      const environment = readFileSync(`/proc/${pid}/environ`, "utf8");
-      return /^\d+$/.test(pid) && (command + environment).includes(marker)
-        ? [{ pid: Number(pid), command, environment }]
-        : [];
+      const [command, environment, stat] = ["cmdline", "environ", "stat"].map((file) =>
+        readFileSync(`/proc/${name}/${file}`, "utf8"),
+      );
+      const group = Number(stat.slice(stat.lastIndexOf(")")).split(" ")[3]);
+      return command ? [{ pid: Number(name), group, command, environment }] : [];
     } catch {
       return [];
     }
   });
+}
+
+const groupsByMarker = new Map();
+
+/**
+ * Live processes that were started with `marker` in their arguments or their environment. The headless shell's children
+ * write over both, so a group counts too once its leader has been seen with the marker.
+ */
+export function processesWith(marker) {
+  const all = liveProcesses();
+  const marked = all.filter(({ command, environment }) => (command + environment).includes(marker));
+  const groups = new Set([...(groupsByMarker.get(marker) ?? []), ...marked.map(({ pid }) => pid)]);
+  groupsByMarker.set(marker, groups);
+  return all.filter((each) => marked.includes(each) || groups.has(each.group));
 }
 
 /** The TCP ports on which these processes listen. */
