@@ -20,9 +20,19 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
 
   // The fields come first, since the report of a key says what kind of field it went into.
   const listen = (): void => [fields, input].forEach((part) => part.listen());
-  listen();
-  // `document.open()` takes every listener off the window.
-  new MutationObserver(listen).observe(document, { childList: true });
+  let watched: Document | undefined;
+  const watchDocument = (): void => {
+    if (watched === document) return;
+    watched = document;
+    // Blink skips the capture phase until a capturing listener has been added in this document's time.
+    document.addEventListener(name, listen, true);
+    listen();
+    // `document.open()` takes every listener off the window.
+    new MutationObserver(listen).observe(document, { childList: true });
+  };
+  watchDocument();
+  // A popup or a frame keeps its blank window for a first page of the same origin, and this script is not run again.
+  for (const type of ["pagereveal", "DOMContentLoaded"]) addEventListener(type, watchDocument);
   addEventListener("DOMContentLoaded", () => fields.readAll(), true);
   // Fires within `location = …`, before the URL can reach the log. A report from `pagehide` would never arrive.
   navigation.addEventListener("navigate", (event) => {

@@ -22,8 +22,26 @@ async function leaked(secret) {
   return leaksOf(secret, service.everythingWritten());
 }
 
+/** A popup on its opener's origin keeps the window that it began with, and so the watcher that was put there. */
+async function openPopup(url) {
+  const opener = await client.newTab(site.page("opener"));
+  await opener.evaluate(`void open(${JSON.stringify(url)})`);
+  const popup = await client.attach((await service.find("tabs", (tab) => tab.url === url)).id);
+  await until(() => popup.evaluate(`location.href === ${JSON.stringify(url)} && document.readyState === "complete"`));
+  await opener.close();
+  return popup;
+}
+
+/** So does a frame whose window was touched before its page came. */
+async function openFrame(url) {
+  const tab = await client.newTab(site.page(`<iframe src="${url}"></iframe><script>frames[0].document</script>`));
+  return { ...tab, evaluate: (script) => tab.evaluate(`frames[0].eval(${JSON.stringify(script)})`) };
+}
+
+const OPENERS = { tab: (url) => client.newTab(url), popup: openPopup, frame: openFrame };
+
 describe("a page cannot fool the focus check", () => {
-  test.each([
+  const TRICKS = [
     [
       "with getters that lie",
       `Object.defineProperty(Document.prototype, "activeElement", { get: () => plain });
@@ -49,9 +67,11 @@ describe("a page cannot fool the focus check", () => {
       "by unmasking a field that it has just made",
       `word.remove(); document.body.insertAdjacentHTML("beforeend", "<input id=word type=password>"); word.type = "text"; word.focus()`,
     ],
-  ])("%s", async (_name, script) => {
+  ];
+  const cases = TRICKS.flatMap(([name, script]) => Object.keys(OPENERS).map((place) => [name, place, script]));
+  test.each(cases)("%s, in a %s", async (_name, place, script) => {
     const secret = word();
-    const tab = await client.newTab(site.page(FIELDS));
+    const tab = await OPENERS[place](site.page(FIELDS));
     await tab.evaluate(script);
     await service.inCall({ tool: "browser_type", args: { text: secret } }, () => tab.keys(secret));
     expect(await tab.evaluate("word.value")).toBe(secret);
