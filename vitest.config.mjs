@@ -13,15 +13,16 @@ const project = (name, timeout, more = {}) => ({
 
 // Node reads these certificates at every start, which doubles its cost, and traffic on loopback needs none.
 const OFFLINE = { env: { NODE_EXTRA_CA_CERTS: "" } };
+const IN_A_BROWSER = { ...OFFLINE, globalSetup: "tst/support/browsers.ts" };
 
 export default defineConfig({
   test: {
     // Each integration file runs its own Chromium; more than two at once starves a small machine.
-    maxWorkers: 2,
+    maxWorkers: 3,
     projects: [
       project("unit", 60_000, OFFLINE),
-      project("integration", 180_000, OFFLINE),
-      project("conformance", 120_000, OFFLINE),
+      project("integration", 180_000, IN_A_BROWSER),
+      project("conformance", 120_000, IN_A_BROWSER),
       project("apps", 300_000, { globalSetup: "tst/apps/fetch.ts" }),
       project("package", 600_000),
       project("docker", 900_000),

@@ -4,6 +4,7 @@ import { basename, delimiter, join, resolve, win32 } from "node:path";
 import { UsageError } from "../../common/errors.ts";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
+const SHELL_NAMES = ["chromium-headless-shell", "chrome-headless-shell"];
 
 /** Where installers put Chromium, Chrome and Edge, in that order. */
 export function usualPlaces(platform: string, env: NodeJS.ProcessEnv, home: string): string[] {
@@ -38,6 +39,10 @@ const WITHIN_PLAYWRIGHT_BUILD = [
   "chrome-win64/chrome.exe",
 ];
 
+const WITHIN_PLAYWRIGHT_SHELL = ["linux64", "linux-arm64", "mac-arm64", "mac-x64", "win64"].map(
+  (system) => `chrome-headless-shell-${system}/chrome-headless-shell${system === "win64" ? ".exe" : ""}`,
+);
+
 function isProgram(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
@@ -55,20 +60,29 @@ function onPath(name: string): string[] {
 }
 
 /** Newest first. */
-function playwrightBuilds(): string[] {
+function playwrightBuilds(folders: RegExp, programs: string[]): string[] {
   const caches = [".cache", "Library/Caches", "AppData/Local"].map((cache) => join(homedir(), cache, "ms-playwright"));
   return [process.env.PLAYWRIGHT_BROWSERS_PATH ?? "", ...caches].filter(existsSync).flatMap((cache) =>
     readdirSync(cache)
-      .filter((name) => /^chromium-\d+$/.test(name))
+      .filter((name) => folders.test(name))
       .sort((a, b) => b.localeCompare(a, "en", { numeric: true }))
-      .flatMap((name) => WITHIN_PLAYWRIGHT_BUILD.map((program) => join(cache, name, program))),
+      .flatMap((name) => programs.map((program) => join(cache, name, program))),
+  );
+}
+
+export function searchForHeadlessShell(): string | undefined {
+  // Debian's launcher stays as its parent, and would hide the signal that it died of.
+  return (
+    ["/usr/lib/chromium/chromium-headless-shell", ...SHELL_NAMES.flatMap(onPath)].find(isProgram) ??
+    playwrightBuilds(/^chromium_headless_shell-\d+$/, WITHIN_PLAYWRIGHT_SHELL).find(isProgram)
   );
 }
 
 export function searchForChromium(): string | undefined {
   return (
     [...NAMES.flatMap(onPath), ...usualPlaces(process.platform, process.env, homedir())].find(isProgram) ??
-    playwrightBuilds().find(isProgram)
+    playwrightBuilds(/^chromium-\d+$/, WITHIN_PLAYWRIGHT_BUILD).find(isProgram) ??
+    searchForHeadlessShell()
   );
 }
 

@@ -1,7 +1,7 @@
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
 import { asStorageState } from "../../dist/protocol/index.js";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { serve } from "../support/service.ts";
 import { APPS } from "./apps.ts";
@@ -25,7 +25,7 @@ test("a session on Gitea is taken out, lost to a reset and brought back, and Pla
   await relay.add(parts);
   expect(await landsOn()).toBe(settings);
 
-  const browser = await chromium.launch({ executablePath: findChromium() });
+  const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
   onTestFinished(() => browser.close());
   const page = await (await browser.newContext({ storageState: asStorageState(state) })).newPage();
   await page.goto(settings);

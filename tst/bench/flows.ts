@@ -4,7 +4,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { chromium } from "playwright-core";
 import { checkOut } from "../../dist/cli/demo/agent.js";
 import { SHOP_ACCOUNT, startShop } from "../../dist/cli/demo/shop.js";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { recordShop } from "../support/demo-run.ts";
 import { startBrowser } from "../support/own-browser.ts";
 import { CLI, mcpAgent } from "../support/service.ts";
@@ -48,7 +48,7 @@ const PLAIN = [
   "--no-webmcp",
   "--headless",
   "--executable-path",
-  findChromium(),
+  chromiumUnderTest(),
 ];
 if (process.getuid?.() === 0) PLAIN.push("--no-sandbox");
 

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { appReplays, apps } from "./apps.ts";
 import { memory, roles, rows, start, task } from "./cost.ts";
 import { credit } from "./credit.ts";
@@ -48,7 +48,7 @@ if (unknown) {
   process.exit(2);
 }
 
-const chromium = execFileSync(findChromium(process.env.TABTRAIL_CHROMIUM), ["--version"], {
+const chromium = execFileSync(chromiumUnderTest(), ["--version"], {
   stdio: ["ignore", "pipe", "ignore"],
 });
 console.log(

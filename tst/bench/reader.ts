@@ -5,7 +5,7 @@ import { appendFileSync, cpSync, mkdirSync, statSync, writeFileSync } from "node
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { framesOf, requestsOf } from "../support/beside.ts";
 import { recordShop, replayOnShop } from "../support/demo-run.ts";
 import { writeLongLog } from "../support/long-log.ts";
@@ -52,7 +52,7 @@ export async function viewer() {
   await runCli(["report", log, "--out", out]);
   const served = spawnCli(["view", log]);
   const urls = { report: pathToFileURL(out).href, view: await until(() => served.output.stdout.trim()) };
-  const browser = await chromium.launch({ executablePath: findChromium(process.env.TABTRAIL_CHROMIUM) });
+  const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
   for (const [name, url] of Object.entries(urls)) {
     const [times, gaps] = [[], []];
     for (let round = 0; round < 7; round++) {
@@ -105,7 +105,7 @@ async function longFullRun(calls) {
 
 export async function fullReport() {
   const url = await reportUrl(await longFullRun(4000));
-  const browser = await chromium.launch({ executablePath: findChromium(process.env.TABTRAIL_CHROMIUM) });
+  const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
   const [usable, whole] = [[], []];
   for (let round = 0; round < 5; round++) {
     const page = await browser.newPage();

@@ -5,14 +5,14 @@ import { pathToFileURL } from "node:url";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { verifyLog } from "../../dist/reader/index.js";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { CLI, mcpAgent } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { byKind, everyByte, fileLines, filesUnder, processesWith, tempFolder, until } from "../support/util.ts";
 
 const PLAIN = resolve("node_modules/@playwright/mcp/cli.js");
-const COMMON = ["--headless", "--no-sandbox", `--executable-path=${findChromium()}`];
+const COMMON = ["--headless", "--no-sandbox", `--executable-path=${chromiumUnderTest()}`];
 const SECRET = "Xq7kTz9WbN4mRv2LpJ8s";
 const SEEN_HEADERS = ["user-agent", "accept-language", "cookie", "authorization", "x-run", "sec-ch-ua-mobile"];
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished, test } from "vitest";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { call, chained, command, logFile, navigated, SMALL_RUN } from "../support/logs.ts";
 import { runCli } from "../support/service.ts";
 import { tempFolder } from "../support/util.ts";
@@ -64,7 +64,7 @@ test("OTLP", async () => {
 test("the viewer", async () => {
   const out = join(tempFolder(), "report.html");
   await runCli(["report", LOG, "--out", out]);
-  const browser = await chromium.launch({ executablePath: findChromium(process.env.TABTRAIL_CHROMIUM) });
+  const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
   onTestFinished(() => browser.close());
   const page = await browser.newPage();
   await page.goto(`${pathToFileURL(out).href}#2`);

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { createPageDriver, textOf } from "../../dist/drivers/index.js";
 import { BrowserClient, filePart } from "../../dist/protocol/index.js";
 import { verifyLog } from "../../dist/reader/index.js";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "../support/browsers.ts";
 import { framesOf } from "../support/beside.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { checker } from "../support/schemas.ts";
@@ -403,7 +403,7 @@ describe("a pixel agent over three episodes", () => {
   test("shows in the viewer, with pictures", async () => {
     const out = join(tempFolder(), "report.html");
     await read("report", `--out=${out}`, "--episode=2");
-    const browser = await chromium.launch({ executablePath: findChromium() });
+    const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
     await page.goto(`file://${out}`);

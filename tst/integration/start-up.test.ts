@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { BrowserClient } from "../../protocol/index.ts";
 import { usualPlaces } from "../../relay/browser/find.ts";
+import { findHeadlessShell } from "../support/browsers.ts";
 import { runCli, serve, spawnCli } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { fileLines, processesWith, tempFolder, until } from "../support/util.ts";
@@ -26,6 +27,12 @@ test.each([
     "a Chromium that dies",
     () => ["--chromium", fileWith("#!/bin/sh\necho no display >&2; exit 3", 0o755)],
     /Chromium did not start: exit code 3/,
+  ],
+  ["a window for the headless shell", () => ["--chromium", findHeadlessShell(), "--headed"], /--headed needs a whole/],
+  [
+    "an extension for the headless shell",
+    () => ["--chromium", findHeadlessShell(), "--chromium-arg=--load-extension=/no/such"],
+    /--load-extension needs a whole Chromium/,
   ],
   ["an unwritable log folder", () => ["--log-dir", join(fileWith(""), "log")], /cannot write to the log folder/],
   ["a log folder under /proc", () => ["--log-dir", "/proc/nothing/log"], /cannot write to the log folder/],

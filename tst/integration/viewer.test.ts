@@ -4,7 +4,7 @@ import { get } from "node:http";
 import { join } from "node:path";
 import puppeteer from "puppeteer-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { findFirefox } from "../support/firefox.ts";
+import { findFirefox } from "../support/browsers.ts";
 import { call, chained, command, logFile, navigated } from "../support/logs.ts";
 import { runCli, serve, spawnCli } from "../support/service.ts";
 import { startSite } from "../support/site.ts";

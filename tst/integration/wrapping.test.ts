@@ -87,7 +87,10 @@ describe.each([
   });
 
   test("a cancel", async () => {
-    await expect(agent.attempt("hang", {}, { signal: AbortSignal.timeout(700) })).rejects.toThrow(/abort/i);
-    expect(await value("state")).toMatchObject({ cancelled: 1 });
+    const hanging = new AbortController();
+    const options = { signal: hanging.signal, onprogress: () => hanging.abort() };
+    await expect(agent.attempt("hang", {}, options)).rejects.toThrow(/abort/i);
+    // Over HTTP the next call takes another connection, and may overtake the cancel.
+    expect(await until(async () => (await value("state")).cancelled)).toBe(1);
   });
 });

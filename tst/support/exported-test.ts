@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "./browsers.ts";
 import { runCli } from "./service.ts";
 import { tempFolder } from "./util.ts";
 
@@ -13,7 +13,7 @@ export async function runExported(log, baseUrl, password = "", ...flags) {
   if (exported.code !== 0) throw new Error(exported.stderr);
   const source = readFileSync(file, "utf8");
   symlinkSync(resolve("node_modules"), join(folder, "node_modules"));
-  const config = { use: { launchOptions: { executablePath: findChromium() } }, reporter: "line" };
+  const config = { use: { launchOptions: { executablePath: chromiumUnderTest() } }, reporter: "line" };
   writeFileSync(join(folder, "playwright.config.mjs"), `export default ${JSON.stringify(config)}`);
   const texts = Object.fromEntries((source.match(/TABTRAIL_TEXT_\w+/g) ?? []).map((name) => [name, password]));
   const env = { ...process.env, ...texts, BASE_URL: baseUrl, FORCE_COLOR: "0", NO_COLOR: undefined };

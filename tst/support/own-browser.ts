@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { chromiumArguments } from "../../dist/relay/browser/launch.js";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "./browsers.ts";
 import { processesWith, tempFolder, until } from "./util.ts";
 
 /** A Chromium that is not tabtrail's, with the relay's switches and a debugging port in place of the pipe. */
@@ -12,7 +12,7 @@ export async function startBrowser({ url = "about:blank", profile = tempFolder()
   );
   const args = [...switches, "--remote-debugging-port=0", `--user-data-dir=${profile}`, url];
   const marker = tempFolder();
-  const browser = spawn(findChromium(process.env.TABTRAIL_CHROMIUM), args, {
+  const browser = spawn(chromiumUnderTest(), args, {
     detached: true,
     stdio: ["ignore", "ignore", "pipe"],
     env: { ...process.env, TMPDIR: marker },

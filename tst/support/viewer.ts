@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
-import { findChromium } from "../../dist/relay/index.js";
+import { chromiumUnderTest } from "./browsers.ts";
 import { runCli } from "./service.ts";
 import { tempFolder } from "./util.ts";
 
@@ -14,7 +14,7 @@ export async function reportUrl(log) {
 
 /** A reviewer's browser. Each of its pages notes in `trouble` any error, and any request to somewhere else. */
 export async function startReviewer() {
-  const browser = await chromium.launch({ executablePath: findChromium(process.env.TABTRAIL_CHROMIUM) });
+  const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
   async function open(url, options = {}) {
     const page = await browser.newPage({ colorScheme: "light", ...options });
     const trouble = [];

@@ -21,7 +21,10 @@ const TOOLS = {
     return new Promise((resolve) => setTimeout(resolve, 100, result));
   },
   ask: async ({ arguments: { method, params } }) => text(await ask(method, params)),
-  hang: () => new Promise(() => {}),
+  hang({ _meta: meta }) {
+    send({ method: "notifications/progress", params: { progressToken: meta.progressToken, progress: 0 } });
+    return new Promise(() => {});
+  },
   state: () => text({ cancelled: cancelled.length, level }),
   fail: () => Promise.reject(Object.assign(new Error("no such thing"), { code: -32602, data: { hint: 1 } })),
 };
