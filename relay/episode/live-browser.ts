@@ -58,6 +58,7 @@ export class LiveBrowser implements Supervised {
   readonly #parts: BrowserParts;
   /** An isolated user's context outlasts its connections. */
   readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
+  #isHeadlessShell = false;
 
   constructor(transport: Transport, parts: BrowserParts) {
     const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
@@ -88,9 +89,10 @@ export class LiveBrowser implements Supervised {
   }
 
   async start(product: string): Promise<void> {
+    this.#isHeadlessShell = isHeadlessShell(product);
     await Promise.all([
       this.tabs.start(this.#parts.ownsBrowser),
-      this.downloads?.start(isHeadlessShell(product)),
+      this.downloads?.start(this.#isHeadlessShell),
       this.veil ?? this.gatherer.start(),
     ]);
   }
@@ -101,11 +103,14 @@ export class LiveBrowser implements Supervised {
   }
 
   send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
-    const { kind, method } = command;
+    const { kind, method, tab } = command;
+    // The whole browser dismisses a dialog on leaving its page. In the shell, nothing could answer it afterwards.
+    if (this.#isHeadlessShell && kind === "navigation" && tab?.dialog)
+      this.link.tell(tab.session, "Page.handleJavaScriptDialog", { accept: false });
     if (method.endsWith(".setDownloadBehavior")) {
       // The command may have been given a context on its way.
       const named = asString((JSON.parse(params) as JsonObject).browserContextId);
-      const lease = this.contexts.byId(method.startsWith("Page.") ? command.tab?.contextId : named);
+      const lease = this.contexts.byId(method.startsWith("Page.") ? tab?.contextId : named);
       this.downloads?.noteTakenOver(session, lease);
     }
     const gather = this.gatherer.sending(command);

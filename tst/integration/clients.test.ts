@@ -124,6 +124,44 @@ test("navigate, reload, history, create and close each carry their command and c
   }
 });
 
+test.each(["Page.navigate", "Page.reload"])("%s dismisses an open dialog, and the tab goes on", async (method) => {
+  const tab = await (await service.cdp()).newTab(site.page("asks"));
+  void tab.request("Runtime.evaluate", { expression: "window.old = true; confirm('Sure?')" });
+  const { seq } = await service.find("tabs", ({ id, event }) => id === tab.id && event === "dialog");
+  await tab.send(method, { url: site.page("next") });
+  await service.find("tabs", (each) => each.id === tab.id && each.event === "navigated" && each.seq > seq);
+  expect(await tab.evaluate("typeof old")).toBe("undefined");
+  await tab.close();
+});
+
+test("the page that reads storage is no tab, and no client hears of it", async () => {
+  const client = await service.cdp();
+  await client.send("Target.setDiscoverTargets", { discover: true, filter: [{ type: "page" }, { type: "other" }] });
+  await client.send("Target.setAutoAttach", { autoAttach: true, waitForDebuggerOnStart: true, flatten: true });
+  const { tabs } = await service.log();
+  const known = new Set((await client.send("Target.getTargets")).targetInfos.map(({ targetId }) => targetId));
+  client.messages.length = 0;
+  const origins = [{ origin: "https://shop.test", localStorage: [{ name: "a", value: "1" }] }];
+  await service.relay.op("local_storage/set", { origins });
+  expect(await service.relay.op("local_storage/get", { origins: ["https://shop.test"] })).toEqual({ origins });
+  await client.send("Browser.getVersion");
+  expect(client.messages.filter(({ params }) => !known.has((params.targetInfo ?? params).targetId))).toEqual([]);
+  expect((await service.log()).tabs.slice(tabs.length).filter(({ id }) => !known.has(id))).toEqual([]);
+  await client.close();
+});
+
+test("downloads are saved again once a client that sent them elsewhere has left", async () => {
+  const leaving = await service.cdp();
+  await leaving.send("Browser.setDownloadBehavior", { behavior: "deny" });
+  const tab = await (await service.cdp()).newTab();
+  await leaving.send("Browser.close");
+  await tab.send("Page.navigate", { url: `${site.origin}/file` });
+  const ended = ({ state }) => state !== "inProgress";
+  const download = await until(async () => (await service.relay.op("downloads/list", {})).downloads.find(ended));
+  expect(download).toMatchObject({ state: "completed", filename: "report.txt" });
+  await tab.close();
+});
+
 test("neither the page nor a client sees the relay's watcher", async () => {
   const client = await service.cdp();
   const tab = await client.newTab();
