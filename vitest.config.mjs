@@ -5,6 +5,9 @@ const project = (name, timeout, more = {}) => ({
     name,
     include: [`tst/${name}/**/*.test.ts`],
     setupFiles: ["tst/support/setup.ts"],
+    // Loading is half a second a file, so a worker keeps its modules, and Node loads the build as it is.
+    server: { deps: { external: [/\/dist\//] } },
+    isolate: false,
     testTimeout: timeout,
     hookTimeout: timeout,
     ...more,
@@ -17,7 +20,7 @@ const IN_A_BROWSER = { ...OFFLINE, globalSetup: "tst/support/browsers.ts" };
 
 export default defineConfig({
   test: {
-    // Each integration file runs its own Chromium; more than two at once starves a small machine.
+    // Each integration file runs its own Chromium. Three at once keep two cores busy, and more starve them.
     maxWorkers: 3,
     projects: [
       project("unit", 60_000, OFFLINE),
