@@ -13,6 +13,8 @@ RUN npm run build \
  && find node_modules -type f \( -name '*.map' -o -name '*.d.ts' -o -name '*.d.[cm]ts' \) -delete
 
 FROM ${BASE}
+# Or chromium-headless-shell, which is smaller and starts sooner. docs/deployment.md says what it lacks.
+ARG CHROMIUM=chromium
 # Debian's Chromium asks for a desktop: GTK and, through x11-utils, Mesa and LLVM. Headless, it loads none of their 300 MB
 # and draws with its own SwiftShader. An empty package answers for them, so that apt still works in an image built on this.
 RUN mkdir -p /tmp/none/DEBIAN \
@@ -21,7 +23,7 @@ RUN mkdir -p /tmp/none/DEBIAN \
  && dpkg-deb --build /tmp/none /tmp/none.deb \
  && dpkg --install /tmp/none.deb \
  && apt-get update \
- && apt-get install -y --no-install-recommends chromium fonts-liberation fonts-noto-color-emoji tini \
+ && apt-get install -y --no-install-recommends ${CHROMIUM} fonts-liberation fonts-noto-color-emoji tini \
  && rm -rf /tmp/none* /usr/lib/chromium/libVkLayer* /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb \
  && (id 1000 || useradd --uid 1000 node) \
  && install -d -o 1000 -g 1000 /logs \

@@ -25,7 +25,7 @@ export async function image() {
 
     const time = (command, url) => async () => Number((await engine.run(timeToAnswer(command, url))).stdout);
     const bare = [
-      "chromium",
+      process.env.TABTRAIL_TEST_CHROMIUM ?? "chromium",
       "--headless",
       "--no-sandbox",
       "--disable-background-networking",

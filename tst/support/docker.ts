@@ -30,10 +30,11 @@ export async function openEngine() {
         .catch(() => {});
   }
 
-  const base = process.env.TABTRAIL_TEST_BASE;
+  const { TABTRAIL_TEST_BASE: base, TABTRAIL_TEST_CHROMIUM: chromium } = process.env;
   const buildargs = {
     NPM_REGISTRY: execFileSync("npm", ["config", "get", "registry"], { encoding: "utf8" }).trim(),
     ...(base && { BASE: base }),
+    ...(chromium && { CHROMIUM: chromium }),
   };
   const existing = new Set((await docker.listImages({ all: true })).map(({ Id }) => Id.slice(7, 19)));
   const src = repositoryFiles().filter((path) => !/^(tst|docs)\//.test(path));
