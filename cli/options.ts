@@ -118,13 +118,18 @@ async function playwrightSettings(
   { flags, command }: ServerWords,
 ): Promise<PlaywrightSettings | undefined> {
   const [secrets, idle] = [settings.text("secrets"), idleMs(settings)];
-  if (command.length === 0)
+  if (command.length === 0) {
+    // Chromium has to wait for any settings that the child must read. What we need later can load meanwhile.
+    const loading = setImmediate(
+      () => void Promise.allSettled([import("../drivers/index.ts"), import("../relay/http/server.ts")]),
+    );
     return PlaywrightSettings.read([
       ...settings.list("mcpArg"),
       ...flags,
       ...(secrets ? [`--secrets=${secrets}`] : []),
       ...(idle === undefined ? [] : [`--idle-timeout=${idle}`]),
-    ]);
+    ]).finally(() => clearImmediate(loading));
+  }
   const [stray] = settings.wasGiven("mcpArg") ? ["--mcp-arg"] : flags;
   if (stray === undefined) return undefined;
   throw new UsageError(`${stray.split("=")[0]} is not for a wrapped server; put that server's flags after its command`);
