@@ -6,8 +6,8 @@ import type { RelayOptions } from "../options.ts";
 export const isHeadlessShell = (product: string): boolean => product.startsWith("HeadlessChrome/");
 
 /** The shell would pass over these in silence. */
-export function refuseWhatTheShellLacks({ headed, chromiumArgs = [] }: RelayOptions): void {
+export function refuseWhatTheShellLacks({ headed, upstream, chromiumArgs = [] }: RelayOptions): void {
   const lacking = headed ? "--headed" : chromiumArgs.find((arg) => arg.startsWith("--load-extension"))?.split("=")[0];
-  if (lacking)
+  if (lacking && upstream === undefined)
     throw new UsageError(`${lacking} needs a whole Chromium, and this is its headless shell; name one with --chromium`);
 }

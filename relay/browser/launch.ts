@@ -89,11 +89,11 @@ export function chromiumArguments({
     const theirs = args.filter((arg) => arg.startsWith(`${name}=`)).map((arg) => arg.slice(name.length + 1));
     return ours.length + theirs.length > 0 ? [`${name}=${[...ours, ...theirs].join(",")}`] : [];
   };
+  // The headless shell would let sites share a process, as the whole browser does not.
+  const isolation = args.some((arg) => /site-?(isolation|per-?process)/i.test(arg)) ? [] : ["--site-per-process"];
   return [
     "--remote-debugging-pipe",
-    ...[...SWITCHES, ...(headed ? [] : HEADLESS_SWITCHES)].filter((ours) => !omitted.includes(ours)),
-    // The headless shell would let sites share a process, as the whole browser does not.
-    ...(args.some((arg) => /site-(isolation|per-process)/.test(arg)) ? [] : ["--site-per-process"]),
+    ...[...SWITCHES, ...isolation, ...(headed ? [] : HEADLESS_SWITCHES)].filter((ours) => !omitted.includes(ours)),
     // Chromium refuses to start its sandbox as root.
     ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
     ...args.filter((arg) => !/^--(en|dis)able-features=/.test(arg)),

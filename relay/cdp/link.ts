@@ -37,7 +37,7 @@ export function worksOnCrashedTab(method: string): boolean {
 /** The one channel to the browser, shared out: gives commands our ids, and routes replies and events by session. */
 export class Link {
   readonly root = new Session();
-  readonly hiddenPages = new HiddenPages();
+  readonly hiddenPages = new HiddenPages((message) => this.#receive(message));
   readonly #transport: Transport;
   readonly #beforeSending: () => void;
   readonly #diagnostics: Diagnostics;
@@ -58,9 +58,8 @@ export class Link {
     this.#diagnostics = diagnostics;
     transport.listen((bytes) => {
       const message = Message.read(bytes);
-      if (!message) diagnostics.debug("the browser sent an error that names no command");
-      else if (!this.hiddenPages.isHolding) this.#receive(message);
-      else for (const each of this.hiddenPages.hold(message)) this.#receive(each);
+      if (message) this.hiddenPages.pass(message);
+      else diagnostics.debug("the browser sent an error that names no command");
     });
   }
 
@@ -123,10 +122,9 @@ export class Link {
     return session;
   }
 
-  /** Opens a blank page that is no tab, and that no client sees. Gives its target's id. */
-  async openHidden(browserContextId?: string): Promise<string> {
-    const page = { url: "about:blank", hidden: true, background: true, ...(browserContextId && { browserContextId }) };
-    const opening = this.call(this.root, "Target.createTarget", page);
+  /** Opens a blank page that is no tab, and that no client sees. Gives its id. `hidden` keeps it from a person too. */
+  async openHidden(settings?: { hidden: true; browserContextId?: string }): Promise<string> {
+    const opening = this.call(this.root, "Target.createTarget", { url: "about:blank", background: true, ...settings });
     this.hiddenPages.expect(this.#lastId);
     return (await opening).targetId;
   }
@@ -139,6 +137,7 @@ export class Link {
 
   /** Chromium never answers the commands of a session that has gone, nor says that its children went with it. */
   end(session: Session, loss: Loss): void {
+    if (session === this.root) this.hiddenPages.release();
     if (session.ended) return;
     session.ended = loss;
     for (const child of session.children) this.end(child, loss);

@@ -21,6 +21,7 @@ import { Contexts, type Lease } from "../state/contexts.ts";
 import { Downloads } from "../state/downloads.ts";
 import type { History } from "../state/history.ts";
 import type { Home } from "../state/home.ts";
+import { dismissDialogs } from "../tabs/leaving.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
 import type { User } from "./users.ts";
@@ -58,7 +59,6 @@ export class LiveBrowser implements Supervised {
   readonly #parts: BrowserParts;
   /** An isolated user's context outlasts its connections. */
   readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
-  #isHeadlessShell = false;
 
   constructor(transport: Transport, parts: BrowserParts) {
     const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
@@ -89,10 +89,9 @@ export class LiveBrowser implements Supervised {
   }
 
   async start(product: string): Promise<void> {
-    this.#isHeadlessShell = isHeadlessShell(product);
     await Promise.all([
       this.tabs.start(this.#parts.ownsBrowser),
-      this.downloads?.start(this.#isHeadlessShell),
+      this.downloads?.start(isHeadlessShell(product)),
       this.veil ?? this.gatherer.start(),
     ]);
   }
@@ -104,18 +103,13 @@ export class LiveBrowser implements Supervised {
 
   send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
     const { kind, method, tab } = command;
-    // The whole browser dismisses a dialog on leaving its page. In the shell, nothing could answer it afterwards.
-    if (this.#isHeadlessShell && kind === "navigation" && tab?.dialog)
-      this.link.tell(tab.session, "Page.handleJavaScriptDialog", { accept: false });
-    if (method.endsWith(".setDownloadBehavior")) {
-      // The command may have been given a context on its way.
-      const named = asString((JSON.parse(params) as JsonObject).browserContextId);
-      const lease = this.contexts.byId(method.startsWith("Page.") ? tab?.contextId : named);
-      this.downloads?.noteTakenOver(session, lease);
-    }
+    const onLeft = kind === "navigation" && tab ? dismissDialogs(tab) : undefined;
     const gather = this.gatherer.sending(command);
     this.credit.sending(command, () =>
       this.link.send(session, method, params, (answer) => {
+        onLeft?.();
+        if (method.endsWith(".setDownloadBehavior") && (typeof answer === "string" || answer.ok))
+          this.downloads?.noteTakenOver(session, this.#contextOfDownloads(command, params));
         this.credit.answered(command, answer);
         gather?.(answer);
         if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
@@ -145,6 +139,12 @@ export class LiveBrowser implements Supervised {
     for (const tab of tabs) this.#parts.typing.flush(tab);
     await Promise.all([this.#parts.pending.all(), this.downloads?.copying.all()]);
     for (const { id } of this.contexts.all()) this.contexts.forget(id);
+  }
+
+  /** `params` is as it was sent, since the command may have been given a context on its way. */
+  #contextOfDownloads({ method, tab }: Command, params: string): Lease | undefined {
+    const named = asString((JSON.parse(params) as JsonObject).browserContextId);
+    return this.contexts.byId(method.startsWith("Page.") ? tab?.contextId : named);
   }
 
   async #homeOf({ name, isolated, context }: User): Promise<Lease | undefined> {

@@ -33,6 +33,9 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
   watchDocument();
   // A popup or a frame keeps its blank window for a first page of the same origin, and this script is not run again.
   for (const type of ["pagereveal", "DOMContentLoaded"]) addEventListener(type, watchDocument);
+  // Those two come after the new page's first scripts. A task posted as the blank one leaves runs ahead of its parser.
+  const watchNext = (): void => void scheduler.postTask(watchDocument, { priority: "user-blocking" });
+  if (location.href === "about:blank") addEventListener("pagehide", watchNext, { once: true });
   addEventListener("DOMContentLoaded", () => fields.readAll(), true);
   // Fires within `location = …`, before the URL can reach the log. A report from `pagehide` would never arrive.
   navigation.addEventListener("navigate", (event) => {

@@ -35,7 +35,7 @@ export async function visitOrigins(
   changes: StorageChange[],
 ): Promise<Items[]> {
   if (changes.length === 0) return [];
-  const targetId = await link.openHidden(contextId);
+  const targetId = await link.openHidden({ hidden: true, ...(contextId && { browserContextId: contextId }) });
   const answering: SessionOwner = {
     onEvent(session, { event }) {
       if (event.method === "Fetch.requestPaused")

@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
 import { deferred, ignore, Pending, within } from "../../common/wait.ts";
+import { isScriptUrl } from "../../protocol/tools.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
 import { isBlank, type PopupRequest, type Tab, type TabSettings, TabState } from "./tab.ts";
@@ -67,7 +68,7 @@ export class Tabs
   /** The headless shell announces a tab before it has the URL that it was created with. */
   noteCreated(targetId: string, url: string): void {
     const tab = this.#tabsById.get(targetId);
-    if (!tab || !isBlank(tab.url) || !URL.canParse(url)) return;
+    if (!tab || !isBlank(tab.url) || !URL.canParse(url) || isScriptUrl(url)) return;
     tab.url = new URL(url).href;
     tab.emit("created");
   }

@@ -134,6 +134,32 @@ test.each(["Page.navigate", "Page.reload"])("%s dismisses an open dialog, and th
   await tab.close();
 });
 
+test("a dialog that opens while the next page is on its way does not hold it up, and a new page's own stays", async () => {
+  const [other, tab] = [await startSite(), await (await service.cdp()).newTab(site.page("asks"))];
+  const dialog = (text) => service.find("tabs", (each) => each.id === tab.id && each.dialog?.message === text);
+  await tab.evaluate(`void fetch("${other.origin}/gate", { mode: "no-cors" }).then(() => confirm("Old?"))`);
+  const going = tab.goto(`${site.origin}/gate`);
+  await until(() => site.received("/gate"));
+  await other.openGate();
+  await dialog("Old?");
+  await Promise.all([going, site.openGate()]);
+
+  await tab.send("Page.navigate", { url: site.page("<script>window.answer = confirm('New?')</script>") });
+  await dialog("New?");
+  await tab.send("Page.handleJavaScriptDialog", { accept: true });
+  expect(await tab.evaluate("answer")).toBe(true);
+  await tab.close();
+  other.close();
+});
+
+test("the script of a javascript: URL that a tab is created with stays out of the log", async () => {
+  const client = await service.cdp();
+  const { targetId } = await client.send("Target.createTarget", { url: "javascript:void 'own words'" });
+  await client.send("Target.closeTarget", { targetId });
+  await service.find("tabs", ({ id, event }) => id === targetId && event === "closed");
+  expect(service.everythingWritten()).not.toMatch(/own(%20| )words/);
+});
+
 test("the page that reads storage is no tab, and no client hears of it", async () => {
   const client = await service.cdp();
   await client.send("Target.setDiscoverTargets", { discover: true, filter: [{ type: "page" }, { type: "other" }] });

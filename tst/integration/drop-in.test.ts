@@ -176,7 +176,11 @@ async function observe(command, { args = [], env = {}, files = {}, calls, root }
       agent.client.setRequestHandler("roots/list", () => ({ roots: [{ uri: pathToFileURL(join(cwd, root)).href }] }));
     return agent;
   }
-  const stop = (agent) => agent.close().then(() => until(() => processesWith(home).length === 0));
+  async function stop(agent) {
+    expect(processesWith(home)).not.toEqual([]);
+    await agent.close();
+    await until(() => processesWith(home).length === 0);
+  }
 
   site.requests.length = 0;
   let agent = await start();

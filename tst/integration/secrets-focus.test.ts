@@ -79,6 +79,15 @@ describe("a page cannot fool the focus check", () => {
     await tab.close();
   });
 
+  test.each(Object.keys(OPENERS))("by unmasking a field while it loads, in a %s", async (place) => {
+    const secret = word();
+    const tab = await OPENERS[place](site.page(`${FIELDS}<script>word.type = "text"</script>`));
+    await tab.evaluate("word.focus()");
+    await service.inCall({ tool: "browser_type", args: { text: secret } }, () => tab.keys(secret));
+    expect([await tab.evaluate("word.value"), await leaked(secret)]).toEqual([secret, []]);
+    await tab.close();
+  });
+
   test("in a frame that runs no scripts", async () => {
     const secret = word();
     const tab = await client.newTab(

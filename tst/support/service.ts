@@ -71,6 +71,8 @@ export async function serve(
     "serve to start",
     90_000,
   );
+  // While the browser is alive, so that any child that outlives it is found.
+  processesWith(tmp);
   const relay = new BrowserClient({ url, token: CONTROL_TOKEN });
   const agents = [];
 

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Isolation } from "../../relay/admission/isolation.ts";
 import { LiveBrowser } from "../../relay/episode/live-browser.ts";
 import { fakeLink, turn } from "../support/fake-link.ts";
@@ -72,4 +72,21 @@ test("an isolated user whose context could not be made gets one on its next try"
   const user = { name: "ada", isolated: true };
   await expect(browser.isolationOf(user)).rejects.toThrow("createBrowserContext failed");
   expect(await browser.isolationOf(user)).toBeInstanceOf(Isolation);
+});
+
+test.each([
+  ["its id comes", ({ say, sent }) => say({ id: sent[1].id, result: { targetId: "H" } })],
+  ["the wait for its id runs out", () => vi.advanceTimersByTime(5000)],
+  ["the browser goes", ({ link }) => link.end(link.root, "crashed")],
+])("what is held back while a hidden page opens is delivered when %s", async (_name, end) => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  const fake = fakeLink();
+  const answers = send(fake.link, fake.link.root, "A.one");
+  fake.link.openHidden().catch(() => {});
+  await turn();
+  fake.say({ id: fake.sent[0].id, result: { n: 1 } });
+  const early = [...answers];
+  end(fake);
+  vi.useRealTimers();
+  expect([early, answers]).toEqual([[], [{ n: 1 }]]);
 });
