@@ -92,7 +92,8 @@ export const DRIVER_FLAGS = {
   idleTimeout: { usage: "--idle-timeout <ms>", help: "close a browser that nobody has used for this long" },
   policy: { usage: "--policy <file>", help: "hosts, roles and rules, in JSON or YAML" },
   approvalTimeout: { usage: "--approval-timeout <seconds>", help: "time that a person has to answer (default: 270)" },
-  requireLog: { usage: "--require-log", help: "refuse whatever cannot be logged" },
+  requireLog: { usage: "--require-log", help: "refuse whatever cannot be logged (the default)" },
+  noRequireLog: { usage: "--no-require-log", help: "let calls and commands go on while the log cannot be written" },
   filesDir: { usage: "--files-dir <dir>", help: "confine uploads and downloads to this folder" },
 } satisfies Record<string, Flag>;
 

@@ -7,7 +7,7 @@ import { PlaywrightSettings } from "../drivers/playwright/settings.ts";
 import { MAX_WITHIN_S } from "../protocol/ops.ts";
 import { RUNNING_BROWSER } from "../relay/browser/running.ts";
 import { type DiagnosticsLevel, type RelayOptions, stderrDiagnostics } from "../relay/index.ts";
-import type { Settings } from "./flags.ts";
+import type { FlagName, Settings } from "./flags.ts";
 import { newLogDir } from "./log-dir.ts";
 import { say } from "./output.ts";
 import { withPlaywright } from "./playwright.ts";
@@ -74,6 +74,18 @@ function checkUpstream({ upstream, upstreamHeaders: headers, privateTabs }: Rela
   say("tabtrail: connecting to your browser. If it asks whether to allow remote debugging, choose Allow.");
 }
 
+/** A flag wins over the variable of its opposite. */
+function requiresLog(settings: Settings): boolean {
+  const isFlagged = settings.wasGiven("requireLog") || settings.wasGiven("noRequireLog");
+  const isSet = (name: FlagName): boolean => (isFlagged ? settings.wasGiven(name) : settings.text(name) !== undefined);
+  const wishes = [
+    ...(isSet("requireLog") ? [settings.on("requireLog")] : []),
+    ...(isSet("noRequireLog") ? [!settings.on("noRequireLog")] : []),
+  ];
+  if (new Set(wishes).size > 1) throw new UsageError("--require-log and --no-require-log contradict each other");
+  return wishes[0] ?? true;
+}
+
 export function diagnosticsLevel(settings: Settings): DiagnosticsLevel {
   const level = settings.text("logLevel") ?? "warn";
   if (level === "debug" || level === "info" || level === "warn" || level === "silent") return level;
@@ -104,7 +116,7 @@ export function relayOptions(settings: Settings, secretsFile = settings.text("se
     limits: picturesMb === undefined ? {} : { frameBytes: picturesMb * 2 ** 20 },
     keepResults: settings.on("keepResults"),
     full: settings.on("full"),
-    requireLog: settings.on("requireLog"),
+    requireLog: requiresLog(settings),
     filesDir: filesDir(settings),
     protectedPaths: [secretsFile, settings.text("policy")].flatMap((path) => (path ? resolve(path) : [])),
     diagnostics: stderrDiagnostics(diagnosticsLevel(settings)),
@@ -155,7 +167,7 @@ export async function driverOptions(
     allowUnsafeCode: settings.on("allowUnsafeCode"),
     webmcp: settings.on("webmcp"),
     keepResults: settings.on("keepResults") || settings.on("full"),
-    requireLog: settings.on("requireLog"),
+    requireLog: requiresLog(settings),
     filesDir: filesDir(settings),
   };
   return { driver, hosts: policy?.hosts };

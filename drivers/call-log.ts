@@ -34,7 +34,7 @@ export class CallLog {
   readonly #role: string | undefined;
   readonly #brackets: Brackets;
 
-  constructor({ url, user, token, role, requireLog = false, diagnostics = STDERR_WARNINGS }: CallLogOptions) {
+  constructor({ url, user, token, role, requireLog = true, diagnostics = STDERR_WARNINGS }: CallLogOptions) {
     this.httpUrl = `${url.replace(/\/+$/, "")}/cdp/${token}`;
     this.wsUrl = socketUrlOf(this.httpUrl);
     this.#role = role;

@@ -44,6 +44,7 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   allowUnsafeCode?: boolean;
   webmcp?: boolean;
   keepResults?: boolean;
+  /** Default true: refuse a call that cannot be logged. */
   requireLog?: boolean;
   /** With one, a call that cannot be logged is refused. */
   policy?: ToolPolicy;
@@ -81,7 +82,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   const { relayUrl: url, controlToken, fetch, ownsBrowser = false } = options;
   let { userToken } = options;
   const { policy, diagnostics = STDERR_WARNINGS } = options;
-  const requireLog = policy !== undefined || (options.requireLog ?? false);
+  const requireLog = policy !== undefined || (options.requireLog ?? true);
   const control = new BrowserClient({ url, token: controlToken, fetch });
   const child = childOptions(options);
   const wraps = child.command.length > 0;

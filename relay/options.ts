@@ -69,6 +69,7 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** Turns the requests into a HAR for `data/get`. The reader's `toHar` does. */
   har?: (logDir: string) => AsyncIterable<string>;
 
+  /** Default true: refuse calls and commands while the log cannot be written. */
   requireLog?: boolean;
   /** The hosts that the browser may reach, as a policy lists them. */
   hosts?: readonly string[];

@@ -126,7 +126,7 @@ export class Episode {
   }
 
   private constructor(options: RelayOptions, { source, journal, ...opened }: Opened) {
-    const { keepScripts = false, full = false, requireLog = false, webmcp = false, filesDir } = options;
+    const { keepScripts = false, full = false, requireLog = true, webmcp = false, filesDir } = options;
     const { limits, hosts, secrets, redactor, diagnostics, home } = opened;
     const logDir = resolve(options.logDir);
     const evidence = new Evidence({ ...options, logDir }, opened);
