@@ -19,16 +19,18 @@ export interface ChildOptions {
   env: Record<string, string>;
   cwd?: string;
   stdio?: StdioOptions;
+  /** It opens a window for a person. */
+  hasWindow?: boolean;
 }
 
 const STDERR_KEPT = 4096;
 /** It has no process groups, and gives a detached child a console window of its own. */
 const IS_WINDOWS = process.platform === "win32";
 
-/** Ours, less tabtrail's own settings, its tokens and the named secrets. */
+/** Ours, less tabtrail's own settings, its tokens and the named secrets. Windows reads a name in any case. */
 function environment(hidden: readonly string[]): NodeJS.ProcessEnv {
   const isHidden = ([name, value = ""]: [string, string | undefined]): boolean =>
-    name.startsWith("TABTRAIL_") || name === "AGENTENV_CONTROL_TOKEN" || hidden.includes(value);
+    /^(TABTRAIL_|AGENTENV_CONTROL_TOKEN$)/i.test(name) || hidden.includes(value);
   return Object.fromEntries(Object.entries(process.env).filter((variable) => !isHidden(variable)));
 }
 
@@ -42,9 +44,15 @@ export class ChildGroup {
   #stderr = "";
   #wasKilled = false;
 
-  constructor(program: string, args: readonly string[], { scratch, hidden, env, ...options }: ChildOptions) {
+  constructor(program: string, args: readonly string[], { scratch, hidden, env, hasWindow, ...options }: ChildOptions) {
     this.inherited = environment(hidden);
-    this.process = spawn(program, args, { ...options, env: { ...this.inherited, ...env }, detached: !IS_WINDOWS });
+    this.process = spawn(program, args, {
+      ...options,
+      env: { ...this.inherited, ...env },
+      detached: !IS_WINDOWS,
+      // On Windows this gives it a hidden console of its own, which our Ctrl-C does not reach.
+      windowsHide: !hasWindow,
+    });
     this.process.stderr?.on("data", (chunk: Buffer) => {
       this.#stderr = (this.#stderr + chunk.toString()).slice(-STDERR_KEPT);
     });

@@ -1,5 +1,6 @@
 import {
   existsSync,
+  lstatSync,
   mkdtempSync,
   readdirSync,
   realpathSync,
@@ -20,8 +21,12 @@ const HEARTBEAT_MS = 30_000;
 const STALE_MS = 5 * 60_000;
 
 export function removeFolder(path: string): void {
+  const remove = (each: string): void => rmSync(each, { recursive: true, force: true, maxRetries: 5, retryDelay: 50 });
   try {
-    rmSync(path, { recursive: true, force: true, maxRetries: 5, retryDelay: 50 });
+    // Windows may refuse to delete an open file, and a sweep knows what is left by its owner file, so that goes last.
+    const names = isScratch(path) && lstatSync(path).isDirectory() ? readdirSync(path) : [];
+    for (const name of names) if (name !== OWNER_FILE) remove(join(path, name));
+    remove(path);
   } catch {
     // The next start sweeps it.
   }
@@ -58,7 +63,8 @@ function sweep(root: string): void {
  */
 export function makeScratch(): string {
   try {
-    const root = realpathSync(tmpdir());
+    // Paths are compared with this one, and only the native call expands Windows' short names, such as RUNNER~1.
+    const root = realpathSync.native(tmpdir());
     sweep(root);
     const folder = mkdtempSync(join(root, SCRATCH_PREFIX));
     const owner = join(folder, OWNER_FILE);

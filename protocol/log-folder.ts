@@ -15,9 +15,15 @@ export const CONSOLE_FILE = "browser-console.jsonl";
 export const HEARTBEAT_MS = 500;
 export const HEARTBEAT_STALE_MS = 3000;
 
+/** Windows soon gives a dead process's pid to another, so there the heartbeat alone shows that a writer lives. */
+export function writerState(lock: string): ReturnType<typeof ownerState> {
+  const state = ownerState(lock);
+  return state === "alive" && process.platform === "win32" ? "unknown" : state;
+}
+
 export function hasLiveWriter(folder: string): boolean {
   const lock = join(folder, LOCK_FILE);
-  const state = ownerState(lock);
+  const state = writerState(lock);
   if (state !== "unknown") return state === "alive";
   return Math.abs(Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? 0)) < HEARTBEAT_STALE_MS;
 }

@@ -1,5 +1,5 @@
 import { constants, existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { lstat, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { parseJson } from "../../common/json.ts";
 import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
@@ -7,6 +7,8 @@ import { ignore } from "../../common/wait.ts";
 import { BODIES_FOLDER, BODY_NAME } from "../../protocol/network.ts";
 import type { ReadOptions } from "./entries.ts";
 import { openSource } from "./source.ts";
+
+const MAX_STORED_BYTES = 256 * 1024 * 1024;
 
 /** A file of lines beside the log, which may have been gzipped. */
 export function findBeside(folder: string | undefined, name: string): string | undefined {
@@ -46,10 +48,13 @@ export async function* recordBatches<T>(
   }
 }
 
-/** The log may be untrusted, so a symlink is never followed and a pipe never waited for. */
-export function readStored(folder: string, name: string): Promise<Buffer | undefined> {
-  const flag = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-  return readFile(join(folder, name), { flag }).catch(ignore);
+/** The log may be untrusted, so a symlink is never followed, a pipe never waited for and a huge file never read. */
+export async function readStored(folder: string, name: string): Promise<Buffer | undefined> {
+  const path = join(folder, name);
+  // Windows has neither of the flags below.
+  const found = await lstat(path).catch(ignore);
+  if (!found?.isFile() || found.size > MAX_STORED_BYTES) return undefined;
+  return readFile(path, { flag: constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK }).catch(ignore);
 }
 
 export async function readBody(logDir: string | undefined, file: string | undefined): Promise<string | undefined> {

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { globSync, hasMagic } from "glob";
 import { UsageError } from "../../common/errors.ts";
 import { CONSOLE_FILE, LOG_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
@@ -28,10 +28,14 @@ function logsAt(path: string): string[] {
  * path with no log is kept, so that whoever opens it reports it.
  */
 export function findLogs(patterns: readonly string[]): string[] {
+  // On Windows a backslash parts folders, and no shell has expanded the glob.
+  const syntax = { magicalBraces: true, windowsPathsNoEscape: process.platform === "win32" };
   const logs = patterns.flatMap((pattern) => {
-    if (pattern === "-" || (!existsSync(pattern) && !hasMagic(pattern, { magicalBraces: true }))) return pattern;
-    const matches = existsSync(pattern) ? [pattern] : globSync(pattern).sort();
-    const paths = matches.filter((path) => !COMPANION.test(path) || existsSync(join(path, LOG_FILE)));
+    if (pattern === "-" || (!existsSync(pattern) && !hasMagic(pattern, syntax))) return pattern;
+    const matches = existsSync(pattern) ? [pattern] : globSync(pattern, syntax).sort();
+    const paths = matches.filter(
+      (path) => !COMPANION.test(path.replaceAll(sep, "/")) || existsSync(join(path, LOG_FILE)),
+    );
     const found = paths.map(logsAt);
     if (patterns.length === 1 && found.flat().length === 0) throw new UsageError(`${pattern} names no log`);
     return matches.length === 0

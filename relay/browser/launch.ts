@@ -118,6 +118,7 @@ export function launchChromium(options: LaunchOptions, files?: ProfileFiles): Tr
   const child = new ChildGroup(options.executable, args, {
     scratch,
     hidden: options.hidden,
+    hasWindow: options.headed,
     env,
     stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"],
   });

@@ -3,6 +3,8 @@ import { closeSync, fdatasync, fdatasyncSync, fstatSync, ftruncateSync, openSync
 /** A file that grows by whole writes or not at all, so that a full disk leaves no half line. */
 export class AppendFile {
   readonly #fd: number;
+  /** Windows cannot truncate through a descriptor that appends. */
+  readonly #truncatingFd: number;
   #size: number;
   #hasPartialWrite = false;
   #syncing: "no" | "yes" | "again" = "no";
@@ -10,6 +12,12 @@ export class AppendFile {
 
   constructor(path: string) {
     this.#fd = openSync(path, "a+");
+    try {
+      this.#truncatingFd = openSync(path, "r+");
+    } catch (error) {
+      closeSync(this.#fd);
+      throw error;
+    }
     this.#size = fstatSync(this.#fd).size;
   }
 
@@ -36,7 +44,7 @@ export class AppendFile {
   }
 
   truncate(size: number): void {
-    ftruncateSync(this.#fd, size);
+    ftruncateSync(this.#truncatingFd, size);
     this.#size = size;
     this.#hasPartialWrite = false;
   }
@@ -68,6 +76,7 @@ export class AppendFile {
 
   close(): void {
     this.#closed = true;
+    closeSync(this.#truncatingFd);
     closeSync(this.#fd);
   }
 }

@@ -2,14 +2,14 @@ import { linkSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, UsageError } from "../../common/errors.ts";
-import { describeThisProcess, ownerState } from "../../common/owner.ts";
-import { HEARTBEAT_MS, HEARTBEAT_STALE_MS, LOCK_FILE } from "../../protocol/log-folder.ts";
+import { describeThisProcess } from "../../common/owner.ts";
+import { HEARTBEAT_MS, HEARTBEAT_STALE_MS, LOCK_FILE, writerState } from "../../protocol/log-folder.ts";
 
 const touchedAt = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.mtimeMs;
 
 /** A holder in another container cannot be looked up, so watch for its heartbeat. */
 async function isHeld(file: string): Promise<boolean> {
-  const state = ownerState(file);
+  const state = writerState(file);
   if (state !== "unknown") return state === "alive";
   const before = touchedAt(file);
   for (let waited = 0; waited < HEARTBEAT_STALE_MS; waited += 100) {

@@ -1,4 +1,4 @@
-import { renameSync, rmSync } from "node:fs";
+import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { AppendFile } from "./append-file.ts";
 
 const MIN_COMPACT_BYTES = 4 * 1024 * 1024;
@@ -6,12 +6,18 @@ const MIN_COMPACT_BYTES = 4 * 1024 * 1024;
 /** Drafts of the entries that have begun. Most soon have a line in the log, so the file is rewritten as it grows. */
 export class WriteAhead {
   readonly #path: string;
-  #file: AppendFile;
+  readonly #temporary: string;
+  #open: AppendFile | undefined;
   #compactAt = MIN_COMPACT_BYTES;
 
   constructor(path: string) {
     this.#path = path;
-    this.#file = new AppendFile(path);
+    this.#temporary = `${path}.new`;
+    this.#open = new AppendFile(path);
+  }
+
+  get #file(): AppendFile {
+    return (this.#open ??= new AppendFile(this.#path));
   }
 
   get isOvergrown(): boolean {
@@ -22,30 +28,33 @@ export class WriteAhead {
     this.#file.append(drafts);
   }
 
-  /** Replaces the contents in one step, so that a kill leaves the old drafts or the new. */
+  /** Puts these drafts on disk, and drops the others if it can. A kill leaves the old drafts or the new. */
   replace(drafts: string): void {
-    if (drafts === "") {
-      this.#file.truncate(0);
-    } else {
-      const temporary = `${this.#path}.new`;
-      rmSync(temporary, { force: true });
-      const next = new AppendFile(temporary);
-      try {
-        next.append(drafts);
-        renameSync(temporary, this.#path);
-      } catch (error) {
-        next.close();
-        rmSync(temporary, { force: true });
-        throw error;
-      }
-      this.#file.close();
-      this.#file = next;
-    }
-    this.#compactAt = Math.max(MIN_COMPACT_BYTES, 4 * this.#file.size);
+    if (drafts === "") this.#file.truncate(0);
+    else if (!this.#swapIn(drafts)) this.append(drafts);
+    this.#compactAt = this.#file.size + Math.max(MIN_COMPACT_BYTES, 3 * Buffer.byteLength(drafts));
   }
 
   close({ keep }: { keep: boolean }): void {
-    this.#file.close();
-    if (!keep) for (const path of [this.#path, `${this.#path}.new`]) rmSync(path, { force: true });
+    this.#closeFile();
+    if (!keep) for (const path of [this.#path, this.#temporary]) rmSync(path, { force: true });
+  }
+
+  /** Windows renames nothing over a file that is open, whether here, in a reader or in a virus scanner. */
+  #swapIn(drafts: string): boolean {
+    try {
+      writeFileSync(this.#temporary, drafts);
+      this.#closeFile();
+      renameSync(this.#temporary, this.#path);
+      return true;
+    } catch {
+      rmSync(this.#temporary, { force: true });
+      return false;
+    }
+  }
+
+  #closeFile(): void {
+    this.#open?.close();
+    this.#open = undefined;
   }
 }
