@@ -39,6 +39,25 @@ export function nestsDeeperThan(value: unknown, limit: number): boolean {
   return limit === 0 || Object.values(value).some((child) => nestsDeeperThan(child, limit - 1));
 }
 
+/** Far more than any file of ours has, and far less than overflows the stack of a function that walks it. */
+export const MAX_NESTING = 1000;
+
+const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [0x22, 0x5c, 0x5b, 0x5d, 0x7b, 0x7d];
+
+/** For JSON's text, since parsing megabytes of brackets takes gigabytes. */
+export function nestsTooDeep(text: Uint8Array): boolean {
+  if (text.length <= 2 * MAX_NESTING) return false;
+  let depth = 0;
+  for (let index = 0; index < text.length && depth <= MAX_NESTING; index++) {
+    const byte = text[index];
+    if (byte === OPEN_BRACKET || byte === OPEN_BRACE) depth++;
+    else if (byte === CLOSE_BRACKET || byte === CLOSE_BRACE) depth--;
+    else if (byte === QUOTE)
+      while (++index < text.length && text[index] !== QUOTE) if (text[index] === BACKSLASH) index++;
+  }
+  return depth > MAX_NESTING;
+}
+
 export function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];

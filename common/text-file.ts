@@ -1,5 +1,6 @@
-import { readFileSync } from "node:fs";
 import { codeOf, messageOf, UsageError } from "./errors.ts";
+import { fileChunks } from "./file-chunks.ts";
+import { MAX_NESTING, nestsTooDeep } from "./json.ts";
 
 const ENCODINGS_BY_BOM: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
@@ -15,11 +16,30 @@ export function decodeText(bytes: Buffer): string {
   throw new Error("it is neither UTF-8 nor UTF-16 with a BOM; save it as UTF-8");
 }
 
-export function readTextFile(path: string, what: string): string {
+const MAX_SETTINGS_MIB = 16;
+/** A browser's state holds the storage of its sites. */
+export const MAX_STATE_MIB = 256;
+
+const CAUSES_BY_CODE: Record<string, string> = { ENOENT: "no such file", EISDIR: "it is a folder" };
+
+function readUpTo(path: string, maxMiB: number): Buffer {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for (const chunk of fileChunks(path)) {
+    bytes += chunk.length;
+    if (bytes > maxMiB * 1024 * 1024) throw new Error(`it is larger than ${maxMiB} MiB`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+export function readTextFile(path: string, what: string, maxMiB = MAX_SETTINGS_MIB): string {
   try {
-    return decodeText(readFileSync(path));
+    const text = decodeText(readUpTo(path, maxMiB));
+    if (nestsTooDeep(Buffer.from(text))) throw new Error(`it nests deeper than ${MAX_NESTING} levels`);
+    return text;
   } catch (error) {
-    const why = codeOf(error) === "ENOENT" ? "no such file" : (codeOf(error) ?? messageOf(error));
-    throw new UsageError(`cannot read ${what} ${path}: ${why}`);
+    const code = codeOf(error);
+    throw new UsageError(`cannot read ${what} ${path}: ${code ? (CAUSES_BY_CODE[code] ?? code) : messageOf(error)}`);
   }
 }

@@ -1,8 +1,11 @@
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf } from "../common/errors.ts";
-import { isObject, parseJson } from "../common/json.ts";
+import { fileChunks } from "../common/file-chunks.ts";
+import { isObject } from "../common/json.ts";
+import { JsonLines } from "../common/json-lines.ts";
 import { ownerState } from "../common/owner.ts";
+import { PICTURES_FOLDER, PICTURES_INDEX } from "./frames.ts";
 import type { Line, LineBody } from "./lines.ts";
 
 export const LOG_FILE = "browser-log.jsonl";
@@ -10,6 +13,8 @@ export const WRITE_AHEAD_FILE = "browser-log.wal";
 export const LOCK_FILE = "browser-log.lock";
 export const NETWORK_FILE = "browser-network.jsonl";
 export const CONSOLE_FILE = "browser-console.jsonl";
+/** The files of lines that a `stop` line seals. */
+export const FILES_BESIDE = [`${PICTURES_FOLDER}/${PICTURES_INDEX}`, NETWORK_FILE, CONSOLE_FILE];
 
 /** A writer touches its lock this often, for those who cannot see its process. */
 export const HEARTBEAT_MS = 500;
@@ -32,20 +37,23 @@ export function isLine(value: unknown): value is Line {
   return isObject(value) && Number.isSafeInteger(value.seq) && (value.seq as number) > 0;
 }
 
-/** The drafts in a folder's write-ahead file, by seq. A torn last draft was never acted on and is passed over. */
-export function readDrafts(folder: string): Map<number, Line> {
-  let text = "";
+/** Parses each line of a file in a log's folder. A file that is not there has none. */
+export function readValues(path: string, onValue?: (value: unknown) => void): void {
+  const lines = new JsonLines(path);
   try {
-    text = readFileSync(join(folder, WRITE_AHEAD_FILE), "utf8");
+    for (const chunk of fileChunks(path)) for (const { value } of lines.push(chunk)) onValue?.(value);
   } catch (error) {
     if (codeOf(error) !== "ENOENT") throw error;
   }
-  const drafts = text
-    .replace(/^\uFEFF/, "")
-    .split("\n")
-    .map(parseJson)
-    .filter(isLine);
-  return new Map(drafts.map((draft) => [draft.seq, draft]));
+  const { value } = lines.end();
+  onValue?.(value);
+}
+
+/** The drafts in a folder's write-ahead file, by seq. A torn last draft was never acted on and is passed over. */
+export function readDrafts(folder: string): Map<number, Line> {
+  const drafts = new Map<number, Line>();
+  readValues(join(folder, WRITE_AHEAD_FILE), (draft) => isLine(draft) && drafts.set(draft.seq, draft));
+  return drafts;
 }
 
 export const INTERRUPTED = { ok: false, reason: "interrupted", error: "the relay stopped before this ended" } as const;

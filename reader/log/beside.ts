@@ -1,12 +1,12 @@
 import { constants, existsSync } from "node:fs";
 import { lstat, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { parseJson } from "../../common/json.ts";
-import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
+import { checkLines, type JsonLine, JsonLines } from "../../common/json-lines.ts";
 import { ignore } from "../../common/wait.ts";
+import { FILES_BESIDE } from "../../protocol/log-folder.ts";
 import { BODIES_FOLDER, BODY_NAME } from "../../protocol/network.ts";
 import type { ReadOptions } from "./entries.ts";
-import { openSource } from "./source.ts";
+import { type LogSource, openSource } from "./source.ts";
 
 const MAX_STORED_BYTES = 256 * 1024 * 1024;
 
@@ -15,15 +15,18 @@ export function findBeside(folder: string | undefined, name: string): string | u
   return folder === undefined ? undefined : [name, `${name}.gz`].map((each) => join(folder, each)).find(existsSync);
 }
 
-/** A file's lines without BOM or line ending, a chunk's worth at a time. What follows the last line break is `rest`. */
-export async function* lineBatches(file: string): AsyncGenerator<{ lines: Buffer[]; bytes: number; isRest?: true }> {
-  const splitter = new Splitter(NEWLINE);
-  for await (const chunk of (await openSource(file)).chunks()) {
-    const lines: Buffer[] = [];
-    splitter.push(chunk, (line) => lines.push(bareLine(line)));
-    yield { lines, bytes: chunk.length };
-  }
-  yield { lines: [bareLine(splitter.takeRest())], bytes: 0, isRest: true };
+/** Refuses at once a log that would be refused later, for itself or for a file beside it. */
+export async function checkRun(source: LogSource): Promise<void> {
+  await checkLines(source.name, source.chunks());
+  for (const file of FILES_BESIDE.flatMap((name) => findBeside(source.folder, name) ?? []))
+    await checkLines(file, (await openSource(file)).chunks());
+}
+
+/** A file's lines, a chunk's worth at a time. What follows the last line break is `rest`. */
+export async function* lineBatches(file: string): AsyncGenerator<{ lines: JsonLine[]; bytes: number; isRest?: true }> {
+  const parser = new JsonLines(file);
+  for await (const chunk of (await openSource(file)).chunks()) yield { lines: parser.push(chunk), bytes: chunk.length };
+  yield { lines: [parser.end()], bytes: 0, isRest: true };
 }
 
 /** The records in such a file, in the file's order, with the size of the chunk that they came from. */
@@ -33,15 +36,11 @@ export async function* recordBatches<T>(
   { onDamage }: ReadOptions = {},
 ): AsyncGenerator<{ records: T[]; bytes: number }> {
   const name = basename(file).replace(/\.gz$/, "");
-  let line = 0;
   for await (const { lines, bytes, isRest: torn = false } of lineBatches(file)) {
-    const records = lines.flatMap((bare) => {
-      const text = bare.toString();
-      const record = parseJson(text);
-      line++;
+    const records = lines.flatMap(({ number: line, bytes: bare, value: record }) => {
       if (isRecord(record)) return [record];
       const what = torn ? "torn" : name.includes("network") ? "no request" : "damaged";
-      if (text.trim() !== "") onDamage?.({ line, torn, message: `line ${line} of ${name} is ${what}` });
+      if (bare.toString().trim() !== "") onDamage?.({ line, torn, message: `line ${line} of ${name} is ${what}` });
       return [];
     });
     yield { records, bytes };

@@ -1,5 +1,6 @@
 import { open } from "node:fs/promises";
 import { codeOf } from "../../common/errors.ts";
+import { JsonLines } from "../../common/json-lines.ts";
 import { NEWLINE } from "../../common/split.ts";
 import { unreadable } from "./source.ts";
 
@@ -9,10 +10,17 @@ const CHUNK = 4 * 1024 * 1024;
 /** A file that is being appended to. An incomplete last line is left unread, because a restarted writer may truncate it. */
 export class GrowingFile {
   readonly #path: string;
+  readonly #lines: JsonLines;
   #offset = 0;
 
   constructor(path: string) {
     this.#path = path;
+    this.#lines = new JsonLines(path);
+  }
+
+  /** What `read` gives, parsed. */
+  async *values(): AsyncGenerator<unknown[]> {
+    for await (const chunk of this.read()) yield this.#lines.push(chunk).map(({ value }) => value);
   }
 
   /** The whole lines added since the last time; with `toTheEnd`, the half one too. A file not yet there has none. */

@@ -1,6 +1,7 @@
 import { UsageError } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
-import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
+import { LineSplitter } from "../../common/json-lines.ts";
+import { bareLine } from "../../common/split.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
@@ -27,7 +28,6 @@ export interface FileLine {
 
 /** A file is rejected once it has started with this many lines that are not log lines. */
 const PATIENCE = 100;
-const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const KINDS = ["start", "action", "tab", "outcome", "browser", "reset", "gap", "stop"] as const;
 
 function unknownVia({ action }: Line, line: number): Damage {
@@ -42,25 +42,24 @@ function unknownVia({ action }: Line, line: number): Damage {
 /** Turns chunks into lines. Damage is held back until a good line shows that the file is a log at all. */
 export class LineParser {
   readonly #name: string;
-  readonly #splitter = new Splitter(NEWLINE);
-  #number = 0;
+  readonly #splitter: LineSplitter;
   #beforeFirstLine: FileLine[] | undefined = [];
 
   constructor(name: string) {
     this.#name = name;
+    this.#splitter = new LineSplitter(name);
   }
 
   push(chunk: Buffer): FileLine[] {
     const lines: FileLine[] = [];
-    this.#splitter.push(chunk, (raw) => this.#take(raw, false, lines));
-    // What is left of it will be reported as damaged.
-    if (this.#splitter.held > MAX_LINE_BYTES) this.#splitter.takeRest();
+    this.#splitter.push(chunk, (raw, number) => this.#take(raw, number, false, lines));
     return lines;
   }
 
   end(): FileLine[] {
     const lines: FileLine[] = [];
-    this.#take(this.#splitter.takeRest(), true, lines);
+    const { raw, number } = this.#splitter.end();
+    this.#take(raw, number, true, lines);
     if (this.#beforeFirstLine) throw this.#notALog();
     return lines;
   }
@@ -82,13 +81,13 @@ export class LineParser {
     return new UsageError(`${this.#name} is not a browser log: ${why}`);
   }
 
-  #take(raw: Buffer, isLast: boolean, into: FileLine[]): void {
-    const number = ++this.#number;
+  /** Says whether it was a log line. */
+  #take(raw: Buffer, number: number, isLast: boolean, into: FileLine[]): boolean {
     const bytes = bareLine(raw);
     const text = bytes.toString();
     const value = parseJson(text);
     // DOS tools end a file with Ctrl-Z, and a crash can leave it padded with zeros.
-    if (value === undefined && text.replaceAll("\x1a", "").replaceAll("\0", "").trim() === "") return;
+    if (value === undefined && text.replaceAll("\x1a", "").replaceAll("\0", "").trim() === "") return false;
 
     if (isLine(value) && KINDS.every((kind) => value[kind] === undefined || isObject(value[kind]))) {
       const format = value.start?.format ?? LOG_FORMAT;
@@ -100,7 +99,7 @@ export class LineParser {
       if (this.#beforeFirstLine) into.push(...this.#beforeFirstLine);
       this.#beforeFirstLine = undefined;
       into.push({ number, bytes, line: value, ...(hasUnknownVia(value) && { damage: unknownVia(value, number) }) });
-      return;
+      return true;
     }
     const torn = isLast && value === undefined;
     const what = torn
@@ -114,6 +113,7 @@ export class LineParser {
       damage: { line: number, torn, message: `line ${number} ${what}` },
     });
     if ((this.#beforeFirstLine?.length ?? 0) >= PATIENCE) throw this.#notALog();
+    return false;
   }
 }
 

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { parseJson } from "../../common/json.ts";
 import {
   PICTURES_FOLDER,
   PICTURES_INDEX,
@@ -26,12 +25,8 @@ export class PictureFolder {
   /** The index records added since the last call. The method keeps its released name. */
   async frames(): Promise<PictureRecord[]> {
     const records: PictureRecord[] = [];
-    for await (const chunk of this.#index.read()) {
-      for (const text of chunk.toString().split("\n")) {
-        const record = parseJson(text.trim());
-        if (fits(READABLE_RECORD, record)) records.push(record);
-      }
-    }
+    for await (const values of this.#index.values())
+      for (const record of values) if (fits(READABLE_RECORD, record)) records.push(record);
     return records;
   }
 

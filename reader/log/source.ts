@@ -70,10 +70,17 @@ export function unreadable(path: string, error: unknown): UsageError {
   return new UsageError(`cannot read ${path}: ${why || String(error)}`);
 }
 
-async function collect(stream: AsyncIterable<Buffer>): Promise<() => AsyncIterable<Buffer>> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of stream) chunks.push(chunk);
-  return () => Readable.from(chunks);
+/** Keeps what has been read of a stream for its next reader. Reading it all first would never refuse an endless one. */
+function repeatable(stream: AsyncIterable<Buffer>): () => AsyncIterable<Buffer> {
+  const rest = stream[Symbol.asyncIterator]();
+  const reads: Promise<IteratorResult<Buffer, unknown>>[] = [];
+  return async function* () {
+    for (let index = 0; ; index++) {
+      const read = await (reads[index] ??= rest.next());
+      if (read.done) return;
+      yield read.value;
+    }
+  };
 }
 
 /**
@@ -95,7 +102,7 @@ export async function openSource(
     };
     const regular = file && statSync(file).isFile() ? file : undefined;
     const stream = (): AsyncIterable<Buffer> => (file ? createReadStream(file) : process.stdin);
-    const raw = regular ? readFile(regular) : once ? stream : await collect(stream());
+    const raw = regular ? readFile(regular) : once ? stream : repeatable(stream());
     return {
       name,
       episode,

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { isObject, parseJson } from "../../common/json.ts";
+import { isObject } from "../../common/json.ts";
 import { contentName, FileSeal } from "../../protocol/chain.ts";
 import { PICTURES_FOLDER, PICTURES_INDEX, PictureRecordSchema, picturesOf } from "../../protocol/frames.ts";
 import type { Stop } from "../../protocol/lines.ts";
@@ -44,10 +44,10 @@ export async function checkBeside(
     const stored = new Set<string>();
     let hasMore = false;
     for await (const { lines } of lineBatches(file))
-      for (const line of lines.filter(({ length }) => length > 0)) {
-        if (seal.lines < (sealed?.lines ?? 0)) seal.add(line);
+      for (const { bytes, value } of lines.filter((line) => line.bytes.length > 0)) {
+        if (seal.lines < (sealed?.lines ?? 0)) seal.add(bytes);
         else hasMore = true;
-        for (const path of storedBy(parseJson(line.toString()))) stored.add(path);
+        for (const path of storedBy(value)) stored.add(path);
       }
     if (sealed && (seal.sha256 !== sealed.sha256 || (hasMore && !mayHaveGrown)))
       return { problem: `${name} was changed: it does not fit the seal in this line`, notes };

@@ -1,18 +1,11 @@
-import {
-  closeSync,
-  createReadStream,
-  createWriteStream,
-  existsSync,
-  fstatSync,
-  openSync,
-  readSync,
-  statSync,
-} from "node:fs";
+import { createReadStream, createWriteStream, existsSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { UsageError } from "../../common/errors.ts";
+import { fileChunks } from "../../common/file-chunks.ts";
 import { isObject, parseJson } from "../../common/json.ts";
+import { checkLines } from "../../common/json-lines.ts";
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
@@ -24,38 +17,14 @@ import { RunIdentity } from "../log/identity.ts";
 import { fileLines } from "../log/parse.ts";
 import { logFileOf, openSource } from "../log/source.ts";
 
-const END_BYTES = 4096;
 const GZIP_CHUNK = 256 * 1024;
 
-type Ends = [head: Buffer, tail: Buffer];
-
-function endsOf(file: string): Ends {
-  const fd = openSync(file, "r");
-  const read = (position: number): Buffer => {
-    const bytes = Buffer.allocUnsafe(END_BYTES);
-    return bytes.subarray(0, readSync(fd, bytes, 0, END_BYTES, position));
-  };
-  try {
-    return [read(0), read(Math.max(0, fstatSync(fd).size - END_BYTES))];
-  } finally {
-    closeSync(fd);
-  }
-}
-
-/** Unpacks it all, which also tests the checksum that DuckDB ignores. */
-async function endsOfGzip(file: string): Promise<Ends> {
-  let [head, tail]: Ends = [Buffer.alloc(0), Buffer.alloc(0)];
-  await pipeline(
-    createReadStream(file),
-    createGunzip({ chunkSize: GZIP_CHUNK }),
-    async (chunks: AsyncIterable<Buffer>) => {
-      for await (const chunk of chunks) {
-        if (head.length < END_BYTES) head = Buffer.concat([head, chunk.subarray(0, END_BYTES)]);
-        tail = Buffer.concat([tail, chunk.subarray(-END_BYTES)]).subarray(-END_BYTES);
-      }
-    },
-  );
-  return [head, tail];
+/** Reads it all, since DuckDB has none of the reader's bounds and ignores a gzip's checksum. */
+function endsOf(file: string): ReturnType<typeof checkLines> {
+  const check = (chunks: AsyncIterable<Buffer>): ReturnType<typeof checkLines> => checkLines(file, chunks);
+  return file.endsWith(".gz")
+    ? pipeline(createReadStream(file), createGunzip({ chunkSize: GZIP_CHUNK }), check)
+    : checkLines(file, fileChunks(file));
 }
 
 /** The log's file, if its two ends suggest that DuckDB can read it as it is. */
@@ -65,9 +34,8 @@ export async function plainFileOf(log: string): Promise<string | undefined> {
     // DuckDB takes any path for a glob.
     if (/[*?[]/.test(file) || !statSync(file).isFile() || existsSync(join(dirname(file), WRITE_AHEAD_FILE)))
       return undefined;
-    const [head, tail] = file.endsWith(".gz") ? await endsOfGzip(file) : endsOf(file);
-    const first = parseJson(head.toString().split("\n", 1)[0] ?? "");
-    const last = parseJson(tail.toString().trimEnd().split("\n").at(-1) ?? "");
+    const ends = await endsOf(file);
+    const [first, last] = [ends.first, ends.last].map((line) => parseJson(String(line)));
     const isSealed = isLine(last) && isObject(last.stop) && !last.stop.outcomes;
     return isSealed && isLine(first) && first.start?.format === LOG_FORMAT ? file : undefined;
   } catch {

@@ -1,6 +1,7 @@
 import { UsageError } from "../../common/errors.ts";
 import { parseJson } from "../../common/json.ts";
-import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
+import { LineSplitter } from "../../common/json-lines.ts";
+import { bareLine } from "../../common/split.ts";
 import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine } from "../../protocol/log-folder.ts";
@@ -40,11 +41,11 @@ export class LogFile {
 
   /** Reads what earlier runs wrote. A torn last line is cut off, so that the file stays JSON Lines, and returned. */
   resume(onLine: (line: Line) => void): string | undefined {
-    const splitter = new Splitter(NEWLINE);
+    const splitter = new LineSplitter(this.#path);
     let offset = 0;
     let last: Buffer | undefined;
     let sawLine = false;
-    const take = (raw: Buffer): void => {
+    const take = (raw: Buffer): boolean => {
       const bare = bareLine(raw);
       const text = bare.toString();
       const line = parseJson(text);
@@ -58,11 +59,12 @@ export class LogFile {
         onLine(line);
       }
       offset += raw.length + 1;
+      return isLine(line);
     };
     for (let start = 0; start < this.file.size; start += CHUNK)
       splitter.push(this.file.read(start, start + CHUNK), take);
 
-    const rest = splitter.takeRest();
+    const rest = splitter.end().raw;
     const restText = bareLine(rest).toString();
     const isWhole = isLine(parseJson(restText));
     if (!sawLine && !isWhole && (last || !/^(\{|\0|\s*$)/.test(restText))) {

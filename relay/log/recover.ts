@@ -1,6 +1,8 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line, LineBody } from "../../protocol/lines.ts";
-import { asInterrupted, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
+import { asInterrupted, FILES_BESIDE, INTERRUPTED, readDrafts, readValues } from "../../protocol/log-folder.ts";
 import type { LogFile } from "./log-file.ts";
 
 export interface Recovery {
@@ -13,8 +15,13 @@ export interface Recovery {
   outcomes: number;
 }
 
+/** A file beside the log that cannot be opened costs its own lines, and does not stop the run. */
+const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile();
+
 /** Works out what a run that died in this folder left unsaid. */
 export function recover(folder: string, log: LogFile): Recovery {
+  // This run will add to these files and seal them, so one that no reader would take is refused before anything changes.
+  for (const name of FILES_BESIDE) if (isFile(join(folder, name))) readValues(join(folder, name));
   const drafts = readDrafts(folder);
   const accountedFor = new SeqSet();
   const unfinished = new Set<number>();
