@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { UsageError } from "../common/errors.ts";
 import { isList, isObject, parseJson } from "../common/json.ts";
-import { readTextFile } from "../common/text-file.ts";
+import { MAX_STATE_MIB, readTextFile } from "../common/text-file.ts";
 import { nameOf, type Proxy } from "../drivers/playwright/config.ts";
 import type { PlaywrightSettings } from "../drivers/playwright/settings.ts";
 import { FileRules, isInside, realPath } from "../protocol/file-rules.ts";
@@ -64,7 +64,7 @@ function launching(relay: RelayOptions, playwright: PlaywrightSettings, settings
 /** The cookies and storage that the browser starts with. */
 function seededValues({ config }: PlaywrightSettings): { name: string; value: string }[] {
   const given = config.browser.contextOptions.storageState ?? {};
-  const state = typeof given === "string" ? parseJson(readTextFile(given, "the storage state")) : given;
+  const state = typeof given === "string" ? parseJson(readTextFile(given, "the storage state", MAX_STATE_MIB)) : given;
   if (!isObject(state)) throw new UsageError(`the storage state ${given as string} is not a JSON object`);
   const objects = (list: unknown) => (isList(list) ? list.filter(isObject) : []);
   const items = [

@@ -1,6 +1,6 @@
 import { UsageError } from "../common/errors.ts";
 import { isObject, mapStrings, parseJson } from "../common/json.ts";
-import { readTextFile } from "../common/text-file.ts";
+import { MAX_STATE_MIB, readTextFile } from "../common/text-file.ts";
 import type { Seed } from "../protocol/state.ts";
 import type { PlannedCall } from "../reader/analysis/compare/plan.ts";
 import { rebaser } from "../reader/analysis/compare/texts.ts";
@@ -11,7 +11,7 @@ export function startingState(
   [first]: PlannedCall[],
   originsByOld: ReadonlyMap<string, string>,
 ): Seed | undefined {
-  const given = file === undefined ? {} : parseJson(readTextFile(file, "the state"));
+  const given = file === undefined ? {} : parseJson(readTextFile(file, "the state", MAX_STATE_MIB));
   if (
     !isObject(given) ||
     (file !== undefined && !/^(cookies|origins|local_storage|tabs|contexts)$/m.test(Object.keys(given).join("\n")))

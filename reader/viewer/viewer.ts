@@ -1,14 +1,14 @@
 import { statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
+import { isObject, type JsonObject } from "../../common/json.ts";
 import type { ConsoleLine } from "../../protocol/console.ts";
 import { mediaTypeOf, PICTURES_FOLDER, picturesOf } from "../../protocol/frames.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { CONSOLE_FILE, hasLiveWriter, NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
 import type { RunDiff } from "../analysis/compare/diff.ts";
-import { findBeside, readBody, recordBatches } from "../log/beside.ts";
+import { checkRun, findBeside, readBody, recordBatches } from "../log/beside.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
 import { GrowingFile } from "../log/growing-file.ts";
@@ -52,12 +52,7 @@ function followBeside(folder: string | undefined, stretch: Stretch): () => Async
     const growing = known ?? new GrowingFile(file);
     growingByFile.set(file, growing);
     if (!known) yield [];
-    if (!file.endsWith(".gz"))
-      for await (const chunk of growing.read())
-        yield chunk
-          .toString()
-          .split("\n")
-          .map((text) => parseJson(text.trim()));
+    if (!file.endsWith(".gz")) yield* growing.values();
     else if (!known) for await (const { records } of recordBatches(file, isTimed)) yield records;
   }
   return async function* () {
@@ -90,6 +85,7 @@ export class Viewer {
   static async open(path: string, options: ReadOptions = {}): Promise<Viewer> {
     const source = await openSource(path, options);
     if (!readUnwritten(source.folder).isLive) for await (const lines of entries(source)) if (lines.length > 0) break;
+    await checkRun(source);
     return new Viewer(path, source);
   }
 
