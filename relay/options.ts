@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Diagnostics } from "../common/diagnostics.ts";
 import type { Loose } from "../common/json.ts";
+import type { Policy } from "../protocol/policy.ts";
 import type { Limits } from "./limits.ts";
 
 /** What answers on `/mcp`. The relay knows nothing else about it. */
@@ -26,7 +27,7 @@ export type RelayOptions = { logDir: string } & Loose<{
   /** The card's name, and the `start` line's `environment`. */
   name?: string;
   labels?: Record<string, string>;
-  /** Generated when absent. `false` lets anyone use the ops. */
+  /** Generated when absent. `false` lets anyone use the ops, and `/mcp` unless that is given a token. */
   controlToken?: string | false;
 
   /** A path, or a name on PATH. Searched for when absent. */
@@ -73,6 +74,10 @@ export type RelayOptions = { logDir: string } & Loose<{
   requireLog?: boolean;
   /** The hosts that the browser may reach, as a policy lists them. */
   hosts?: readonly string[];
+  /** For drivers in other processes to apply. The relay itself enforces `hosts` alone. */
+  policy?: Policy;
+  /** The flag by which the driver in this process keeps its agents out of the default context, if one does. */
+  isolatedBy?: string;
   /** The one folder that uploads come from and downloads go to. */
   filesDir?: string;
   /** Besides the log folder, what uploads and downloads must not reach. */
@@ -84,6 +89,7 @@ export type RelayOptions = { logDir: string } & Loose<{
   awaitsPerson?: boolean;
   /** Serves `/mcp`. A promise, since a driver needs the relay to be up before it can start. */
   mcp?: Promise<McpEndpoint>;
+  /** With no token for `/mcp`, loopback needs none, and one is generated for other peers. */
   mcpToken?: string;
   /** The `Host` headers that `/mcp` answers to; `*` is any. Default: on loopback its own names, elsewhere any. */
   allowedHosts?: readonly string[];

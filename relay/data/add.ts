@@ -57,6 +57,11 @@ async function stepsFor(
 async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
   const { seed = {}, profile, files } = readParts(parts, episode.limits.dataBytes);
   const { agentHasActed } = episode.history;
+  const seedsDefault =
+    profile.size > 0 || [seed.cookies, seed.local_storage, seed.origins, seed.tabs].some((list) => list?.length);
+  const isolatedBy = episode.options.isolatedBy ?? episode.history.isolatedBy;
+  if (seedsDefault && isolatedBy !== undefined)
+    throw badValue(`no agent would get this seed: under ${isolatedBy} each works in a context of its own`);
   const steps: Step[] = [];
   if (profile.size > 0) {
     const refusal = episode.whyKept ?? (agentHasActed && TOO_LATE);
@@ -81,6 +86,7 @@ async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
   }
   const changesPages = profile.size > 0 || (seed.cookies ?? seed.local_storage ?? seed.origins);
   if (changesPages && !seed.tabs && !agentHasActed) steps.push(["the start tabs", () => loadStartTabs(episode)]);
+  if (seedsDefault) episode.history.isSeeded = true;
   return steps;
 }
 

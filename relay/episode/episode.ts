@@ -79,6 +79,7 @@ export class Episode {
   readonly options: RelayOptions;
   readonly secrets: SecretStore;
   readonly home: Home;
+  readonly files: FileRules;
   readonly evidence: Evidence;
   /** Each is called as a reset begins, and the reset waits for it. */
   readonly resetListeners = new Set<() => Promise<void>>();
@@ -164,6 +165,7 @@ export class Episode {
     this.options = options;
     this.secrets = secrets;
     this.home = home;
+    this.files = files;
     this.#source = source;
     this.evidence = evidence;
     this.users = new Users(limits.users, secrets);

@@ -31,6 +31,10 @@ export class History {
   readonly startTabs: { at: string; tabs: StartTab[] }[] = [];
   /** An agent has made a call or connected over CDP. */
   agentHasActed = false;
+  /** `data/add` has been given a state for the default context. */
+  isSeeded = false;
+  /** The flag by which a driver in another process keeps its agents out of the default context. */
+  isolatedBy: string | undefined;
   readonly #originsByContext = new Map<string | null, RecentSet<string>>();
   readonly #closedByOp = new WeakSet<Tab>();
 
