@@ -14,6 +14,9 @@ const OWN_CODE = [
 // A process's environment, its token included, and its open files can be read through these.
 const SYSTEM_FOLDERS = ["/proc", "/sys", "/dev"];
 const MAX_FOLDER_ENTRIES = 10_000;
+const MAX_PROTECTED = 1024;
+const OUTSIDE_THE_ROOTS =
+  "uploads come from a stdio client's roots, from Uploads or from --files-dir, and from nowhere else";
 /** The one folder in a temporary folder of ours that takes downloads. Nothing reads settings or code from it. */
 export const STAGING_FOLDER = "downloads";
 
@@ -48,7 +51,7 @@ export interface FileRulesOptions {
 export class FileRules {
   readonly filesDir: string | undefined;
   readonly uploadsDir: string | undefined;
-  readonly #protected: string[];
+  #protected: string[];
 
   constructor({ protectedPaths = [], filesDir, uploadsDir }: FileRulesOptions) {
     this.uploadsDir = uploadsDir;
@@ -60,12 +63,26 @@ export class FileRules {
     );
   }
 
-  /** Why `path` may not be uploaded; `undefined` when it may. A folder is uploaded with all that it leads to. */
-  refuseUpload(path: string): string | undefined {
+  /** Keeps uploads and downloads from these paths too. Gives false, and adds none, when there is no room for them. */
+  protect(paths: readonly string[]): boolean {
+    const all = [...new Set([...this.#protected, ...paths.map(realPath)])];
+    if (all.length > MAX_PROTECTED) return false;
+    this.#protected = all;
+    return true;
+  }
+
+  /**
+   * Why `path` may not be uploaded; `undefined` when it may. A folder is uploaded with all that it leads to. With
+   * `roots`, all of it must be in one of them, in `filesDir` or in `uploadsDir`.
+   */
+  refuseUpload(path: string, roots?: readonly string[]): string | undefined {
+    const realRoots = this.filesDir === undefined ? roots?.map(realPath) : undefined;
     const waiting = [path];
     for (const next of waiting) {
       const real = realPath(next);
-      const refusal = this.uploadsDir && isInside(real, this.uploadsDir) ? undefined : this.#refuse(real);
+      const isSeeded = this.uploadsDir && isInside(real, this.uploadsDir);
+      const strays = realRoots && !realRoots.some((root) => isInside(real, root));
+      const refusal = isSeeded ? undefined : (this.#refuse(real) ?? (strays ? OUTSIDE_THE_ROOTS : undefined));
       if (refusal) return refusal;
       if (waiting.length > MAX_FOLDER_ENTRIES)
         return `a folder of more than ${MAX_FOLDER_ENTRIES} files cannot be checked`;

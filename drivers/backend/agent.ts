@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
 import { unlessAborted } from "../../common/wait.ts";
@@ -38,15 +39,18 @@ export const silentAgent = (id: string): Agent => ({
   notify() {},
 });
 
-/** Its first root that is a folder's path. */
-export async function rootOf(agent: Agent): Promise<string | undefined> {
-  if (!agent.capabilities.roots) return undefined;
+/** Its roots that are folders on this machine. A client on HTTP could claim any folder, so it has none. */
+export async function rootsOf(agent: Agent): Promise<string[]> {
+  if (!agent.isLocal || !agent.capabilities.roots) return [];
   try {
     const deadline = AbortSignal.timeout(ROOTS_MS);
     const { roots } = await unlessAborted(agent.ask({ method: "roots/list" }, deadline), deadline);
-    const uris = (isList(roots) ? roots : []).map((root) => (isObject(root) ? asString(root.uri) : undefined));
-    return fileURLToPath(uris.find((uri) => uri?.startsWith("file:")) ?? "");
+    return (isList(roots) ? roots : [])
+      .flatMap((root) => (isObject(root) ? (asString(root.uri) ?? []) : []))
+      .filter((uri) => uri.startsWith("file:"))
+      .map((uri) => fileURLToPath(uri))
+      .filter((path) => existsSync(path));
   } catch {
-    return undefined;
+    return [];
   }
 }

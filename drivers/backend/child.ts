@@ -38,7 +38,7 @@ export class Child {
     env: (scratch: string) => Record<string, string> = () => ({}),
   ) {
     this.#files = options.files;
-    this.workspace = this.newWorkspace({ copiesUploads: true });
+    this.workspace = this.newWorkspace({ isForAnyServer: true });
     const { hidden } = options;
     const { scratch } = this;
     const stdio: StdioOptions = options.hasChannel ? ["pipe", "pipe", "pipe", "ipc"] : "pipe";

@@ -82,7 +82,7 @@ export class McpSession {
   }
 
   async call(name: string, args: JsonObject, notes: ElementNote[], passing: Passing): Promise<CallToolResult> {
-    const params = { name, arguments: await this.#workspace.prepare(name, args) };
+    const params = { name, arguments: await this.#workspace.prepare(name, args, passing.agent) };
     const send = (): Promise<JsonObject> => this.pass({ method: "tools/call", params }, passing);
     const answer = { content: [], ...(await this.elements.during(args, notes, send)) } as CallToolResult;
     const result = await inlineFiles(answer, this.#workspace);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Transport } from "@modelcontextprotocol/client";
 import { ignore } from "../../common/wait.ts";
-import { type Agent, rootOf } from "../backend/agent.ts";
+import type { Agent } from "../backend/agent.ts";
 import { type Backend, type BackendSession, socketUrlOf } from "../backend/backend.ts";
 import { McpSession } from "../backend/mcp-session.ts";
 import { ANSWER_MS, type HostChild } from "./host-child.ts";
@@ -38,7 +38,8 @@ export class PlaywrightBackend implements Backend {
         outputDir: config.outputDir,
         keepsOutput: config.saveSession === true,
         omitsImages: config.imageResponses === "omit",
-        confinesUploads: config.allowUnrestrictedFileAccess === false,
+        uploadsAnything: config.allowUnrestrictedFileAccess === true,
+        ignoresRoots: Boolean(config.ignoreRoots),
       },
       this.#host.options.files,
     );
@@ -60,7 +61,7 @@ export class PlaywrightBackend implements Backend {
     let prepared: Promise<void> | undefined;
     const prepare = async (caller: Agent): Promise<void> =>
       child.ask(LOADING_MS, "prepare", id, {
-        folders: workspace.settle(config.ignoreRoots ? undefined : await rootOf(caller), caller.isLocal),
+        folders: await workspace.settle(caller),
         socketUrl: socketUrlOf(this.#cdpUrl),
         front: (await this.#tabs().catch(ignore))?.front,
       });

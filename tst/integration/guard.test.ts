@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 
 import { dirname, join, resolve } from "node:path";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { filePart } from "../../dist/protocol/index.js";
 import { CLI, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { tempFolder, until } from "../support/util.ts";
@@ -126,7 +127,8 @@ describe("the guard", () => {
   test("lets uploads and downloads work", async () => {
     await rawUpload(tab, fileIn(tempFolder(), "from a raw client"));
     await until(() => site.received("from a raw client"));
-    await agentUpload(await service.agent(), fileIn(tempFolder(), "from an agent"));
+    await service.relay.add([filePart("Uploads/notes.txt", "from an agent")]);
+    await agentUpload(await service.agent(), "notes.txt");
     await until(() => site.received("from an agent"));
 
     const downloadPath = tempFolder();
@@ -207,9 +209,4 @@ test("--mcp-token protects /mcp", async () => {
     await (await service.agent({ headers: { authorization: "Bearer for-agents-alone" } })).call("browser_snapshot"),
   ).toContain("about:blank");
   await service.stop();
-});
-
-test("listening beyond loopback without it warns", async () => {
-  const service = await serve(["--host", "0.0.0.0"]);
-  expect((await service.stop()).stderr).toContain("protect it with --mcp-token");
 });

@@ -1,5 +1,5 @@
 // Replay, diff and the exported test, on an app that makes values up.
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { runExported } from "../support/exported-test.ts";
 import { call, chained, logFile, navigated } from "../support/logs.ts";
@@ -15,12 +15,13 @@ const refIn = (snapshot, element) => new RegExp(`${element}.*?\\[ref=(\\w+)\\]`)
 let service;
 let recorded;
 let site;
+const CV = logFile("", "cv.txt");
 
 /** Episode 1 has made-up values, 2 begins signed in, 3 is a pixel agent's, and 4 has tabs, frames, dialogs and odd text. */
 const ODD = 'Go "on" `${1}` */ \\ </script>';
 beforeAll(async () => {
   [service, recorded, site] = await Promise.all([
-    serve(["--keep-results", "--timeout-settle=100"]),
+    serve(["--keep-results", "--files-dir", dirname(CV), "--timeout-settle=100"]),
     startNotes(),
     startSite(),
   ]);
@@ -77,7 +78,7 @@ beforeAll(async () => {
   await agent.call("browser_tabs", { action: "select", index: 1 });
   await agent.call("browser_click", { target: "a" });
   await agent.call("browser_click", { target: "input" });
-  await agent.call("browser_file_upload", { paths: [logFile("", "cv.txt")] });
+  await agent.call("browser_file_upload", { paths: [CV] });
   await agent.call("browser_evaluate", { function: "() => fetch(`/ran/${typeof process}`)" });
   await service.stop();
 });
