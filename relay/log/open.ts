@@ -13,7 +13,8 @@ function makeFolder(folder: string): boolean {
   if (statSync(folder, { throwIfNoEntry: false })) return false;
   makeFolder(dirname(folder));
   try {
-    mkdirSync(folder);
+    // A run holds pictures and page text, which are no other local user's business.
+    mkdirSync(folder, { mode: 0o700 });
   } catch (error) {
     if (codeOf(error) !== "EEXIST") throw error;
   }
