@@ -16,10 +16,10 @@ export const SERVER_FLAGS = {
   port: { usage: "--port <number>", help: "port to listen on; 0 takes a free one (default: 18765)", also: "MCP_PORT" },
   host: { usage: "--host <address>", help: "address to listen on (default: 127.0.0.1)", also: "MCP_HOST" },
   name: { usage: "--name <name>", help: "this environment's name, for the card and the log", also: "ENVIRONMENT_NAME" },
-  noAuth: { usage: "--no-auth", help: "let anyone use the ops without the control token" },
+  noAuth: { usage: "--no-auth", help: "let anyone use the ops, and /mcp unless --mcp-token is given" },
   mcpToken: {
     usage: "--mcp-token <token>",
-    help: "require a bearer token on /mcp; ROLE=TOKEN binds it to a role",
+    help: "require a bearer token on /mcp; ROLE=TOKEN binds it to a role (default: generated, for peers beyond loopback)",
     separator: /\s+/,
   },
 } satisfies Record<string, Flag>;
@@ -99,15 +99,19 @@ export const DRIVER_FLAGS = {
 
 export const STDIO_FLAGS = {
   relay: { usage: "--relay <url>", help: "use a relay that is running: its address, or a user's http_url" },
-  token: { usage: "--token <token>", help: "the CDP user's own token, for --relay" },
-  role: { usage: "--role <name>", help: "the role of calls that claim none (default: default)" },
+  token: { usage: "--token <token>", help: "the CDP user's own token or the control token, for --relay" },
+  role: {
+    usage: "--role <name>",
+    help: "the role of calls that claim none, and of all under a policy with roles (default: default)",
+  },
 } satisfies Record<string, Flag>;
 
 const FLAGS = { ...SERVER_FLAGS, ...RELAY_FLAGS, ...DRIVER_FLAGS, ...STDIO_FLAGS };
 export type FlagName = keyof typeof FLAGS;
 
 export const longName = (name: FlagName): string => FLAGS[name].usage.split(" ")[0] ?? "";
-const variableOf = (name: FlagName): string => `TABTRAIL_${longName(name).slice(2).replaceAll("-", "_").toUpperCase()}`;
+export const variableOf = (name: FlagName): string =>
+  `TABTRAIL_${longName(name).slice(2).replaceAll("-", "_").toUpperCase()}`;
 
 /** Commander's parser for a flag that may be repeated. */
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

@@ -131,7 +131,8 @@ reading("view")
   .description("serve the viewer on loopback; it follows a log that is still being written")
   .argument(...LOG)
   .option("--port <number>", "port to listen on (default: a free one)")
-  .option("--auth", "let in nobody but the one who opens the link that is printed")
+  .option("--auth", "let in nobody but the one who opens the link that is printed (the default)")
+  .option("--no-auth", "let anyone on this machine read the log")
   .action(async (path: string, flags: { port?: string }) => (await import("./view.ts")).view(path, flags));
 
 reading("report")
@@ -145,6 +146,7 @@ const replay = reading("replay")
   .argument(...LOG)
   .option("--rebase <old=new>", "use another origin in place of a recorded one", repeated)
   .option("--state <file>", "start from a browser-state.json or a Playwright storage state")
+  .option("--yes", "do not ask before acting on sites that are not on loopback")
   .option("--json", "print the result as JSON");
 takesServer(addFlags(replay, RELAY_FLAGS, DRIVER_FLAGS)).action(async (path: string, words: string[], flags: Flags) => {
   if (path.startsWith("--")) throw new UsageError(`name the log before ${path.split("=")[0]}`);
@@ -204,12 +206,26 @@ process.stdout.on("error", (error) => {
 // Commander would take SQL that starts with a `--` comment for an option.
 const argv = process.argv.map((word) => (process.argv[2] === "query" && /^--.*\n/.test(word) ? ` ${word}` : word));
 
+/** Says where it happened, for a bug report. The exit code keeps CI from reading it as a finding. */
+function sayFault(error: unknown): 3 {
+  const frames = error instanceof Error ? (error.stack?.match(/^ {4}at .*/gm) ?? []) : [];
+  say(`tabtrail: internal error: ${messageOf(error)}`, ...frames);
+  return 3;
+}
+
+function sayFailure(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode && 2;
+  // A system call fails for a cause in the machine, such as a missing file or a full disk.
+  if (!(error instanceof UsageError || (error instanceof Error && "syscall" in error))) return sayFault(error);
+  say(...`tabtrail: ${error.message}`.split(process.argv[2] === "query" ? "\n" : "\0"));
+  return 2;
+}
+
+process.on("uncaughtException", (error) => process.exit(sayFault(error)));
 try {
   await program.parseAsync(argv);
 } catch (error) {
-  if (!(error instanceof CommanderError))
-    say(...`tabtrail: ${messageOf(error)}`.split(process.argv[2] === "query" ? "\n" : "\0"));
-  process.exitCode = error instanceof CommanderError ? error.exitCode && 2 : error instanceof UsageError ? 2 : 1;
+  process.exitCode = sayFailure(error);
 }
 // A library's idle socket or timer must not keep a stopped service alive.
 if (isService) process.stdout.write("", () => process.exit());

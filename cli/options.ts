@@ -11,6 +11,7 @@ import type { FlagName, Settings } from "./flags.ts";
 import { newLogDir } from "./log-dir.ts";
 import { say } from "./output.ts";
 import { withPlaywright } from "./playwright.ts";
+import type { LoadedPolicy } from "./policy-file.ts";
 import { dotenvValues } from "./secrets-file.ts";
 
 export type DriverOptions = Omit<PageDriverOptions, "relayUrl">;
@@ -28,7 +29,7 @@ export interface StackOptions {
   driver: DriverOptions;
 }
 
-function knownSecrets(settings: Settings, file: string | undefined): string[] {
+export function knownSecrets(settings: Settings, file: string | undefined): string[] {
   const named = settings.list("secretEnv").map((name) => {
     const value = process.env[name];
     // The name is left out, in case it is the secret itself: `--secret-env $PASSWORD`.
@@ -36,7 +37,11 @@ function knownSecrets(settings: Settings, file: string | undefined): string[] {
     if (!value) throw new UsageError(`--secret-env: ${which} is not set`);
     return value;
   });
-  return file === undefined ? named : [...named, ...dotenvValues(readTextFile(file, "the secrets file"), file)];
+  if (file === undefined) return named;
+  const values = dotenvValues(readTextFile(file, "the secrets file"), file);
+  // Whatever should have filled it has failed, and the run would log what it was meant to hide.
+  if (values.length === 0) throw new UsageError(`the secrets file ${file} is empty: it has no NAME=value`);
+  return [...named, ...values];
 }
 
 function labels(settings: Settings): Record<string, string> {
@@ -74,8 +79,8 @@ function checkUpstream({ upstream, upstreamHeaders: headers, privateTabs }: Rela
   say("tabtrail: connecting to your browser. If it asks whether to allow remote debugging, choose Allow.");
 }
 
-/** A flag wins over the variable of its opposite. */
-function requiresLog(settings: Settings): boolean {
+/** A flag wins over the variable of its opposite. Gives `undefined` when neither is set. */
+function requiresLog(settings: Settings): boolean | undefined {
   const isFlagged = settings.wasGiven("requireLog") || settings.wasGiven("noRequireLog");
   const isSet = (name: FlagName): boolean => (isFlagged ? settings.wasGiven(name) : settings.text(name) !== undefined);
   const wishes = [
@@ -83,7 +88,7 @@ function requiresLog(settings: Settings): boolean {
     ...(isSet("noRequireLog") ? [!settings.on("noRequireLog")] : []),
   ];
   if (new Set(wishes).size > 1) throw new UsageError("--require-log and --no-require-log contradict each other");
-  return wishes[0] ?? true;
+  return wishes[0];
 }
 
 export function diagnosticsLevel(settings: Settings): DiagnosticsLevel {
@@ -147,11 +152,11 @@ async function playwrightSettings(
   throw new UsageError(`${stray.split("=")[0]} is not for a wrapped server; put that server's flags after its command`);
 }
 
-/** The driver's options, and what the policy asks of the relay. */
+/** The driver's options, and the policy, which also concerns the relay. */
 export async function driverOptions(
   settings: Settings,
   words: ServerWords,
-): Promise<{ driver: DriverOptions; hosts: string[] | undefined }> {
+): Promise<{ driver: DriverOptions; policy: LoadedPolicy | undefined }> {
   const path = settings.text("policy");
   const policy = path === undefined ? undefined : await (await import("./policy-file.ts")).loadPolicy(path);
   const driver = {
@@ -170,7 +175,7 @@ export async function driverOptions(
     requireLog: requiresLog(settings),
     filesDir: filesDir(settings),
   };
-  return { driver, hosts: policy?.hosts };
+  return { driver, policy };
 }
 
 /** In a browser that is not ours, Playwright MCP ends its own idle sessions. Nothing would for another server. */
@@ -179,15 +184,35 @@ export function refuseIdleTimeout(settings: Settings, { playwright }: DriverOpti
     throw new UsageError("--idle-timeout closes a browser that this tabtrail started, and there is none");
 }
 
+/** `how` says what would bind them. */
+export function refuseUnboundRoles({ policy }: DriverOptions, how: string): void {
+  if (policy?.needsBoundRoles)
+    throw new UsageError(
+      `the policy tells roles apart, and a caller could claim any; ${how}, or put "trust_claimed_roles: true" in the policy`,
+    );
+}
+
+/** The flag that keeps the driver's agents out of the default context, which is the one that `data/add` seeds. */
+export function isolatedBy({ playwright, isolateRoles }: DriverOptions): string | undefined {
+  const { isolated, contextOptions } = playwright?.config.browser ?? {};
+  if (contextOptions?.storageState) return "--storage-state";
+  return isolated ? "--isolated" : isolateRoles ? "--isolate-roles" : undefined;
+}
+
 export function sayWarnings({ playwright }: DriverOptions): void {
   say(...(playwright?.warnings ?? []).map((warning) => `tabtrail: ${warning}`));
 }
 
 /** For a relay and a driver in this process. */
 export async function stackOptions(settings: Settings, words: ServerWords): Promise<StackOptions> {
-  const { driver, hosts } = await driverOptions(settings, words);
+  const { driver, policy } = await driverOptions(settings, words);
   const { playwright } = driver;
-  const own = { ...relayOptions(settings, playwright?.secretsFile), hosts };
+  const own = {
+    ...relayOptions(settings, playwright?.secretsFile),
+    hosts: policy?.hosts,
+    policy: policy?.source,
+    isolatedBy: isolatedBy(driver),
+  };
   const relay = playwright ? withPlaywright(own, playwright, settings) : own;
   if (relay.upstream === undefined) relay.idleMs = playwright?.config.timeouts?.idle ?? idleMs(settings);
   else refuseIdleTimeout(settings, driver);

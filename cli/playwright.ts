@@ -1,14 +1,14 @@
 // What Playwright MCP's settings ask of the relay, which launches the browser in its place.
 import { resolve } from "node:path";
 import { UsageError } from "../common/errors.ts";
-import { isList, isObject, parseJson } from "../common/json.ts";
-import { MAX_STATE_MIB, readTextFile } from "../common/text-file.ts";
+import { isList } from "../common/json.ts";
 import { nameOf, type Proxy } from "../drivers/playwright/config.ts";
 import type { PlaywrightSettings } from "../drivers/playwright/settings.ts";
 import { FileRules, isInside, realPath } from "../protocol/file-rules.ts";
 import { isLoopback } from "../relay/http/access.ts";
 import type { RelayOptions } from "../relay/index.ts";
 import { type FlagName, longName, type Settings } from "./flags.ts";
+import { storageStateValues } from "./storage-state.ts";
 
 const LAUNCH = "browser.launchOptions";
 
@@ -20,7 +20,9 @@ export function agreed<T>(settings: Settings, flag: FlagName, ours: T, key: stri
 }
 
 function proxySwitches({ server, bypass = "" }: Proxy): string[] {
-  const { protocol, host } = new URL(server.includes("://") ? server : `http://${server}`);
+  const address = URL.parse(server.includes("://") ? server : `http://${server}`);
+  if (!address) throw new UsageError(`${nameOf(`${LAUNCH}.proxy`)} must be a host or a URL`);
+  const { protocol, host } = address;
   const bypassed = bypass.split(",").flatMap((each) => each.trim().replace(/^\./, "*.") || []);
   // Like Playwright, it sends loopback through the proxy too, unless the list names it.
   const loopback = bypassed.some(isLoopback) ? [] : ["<-loopback>"];
@@ -61,19 +63,6 @@ function launching(relay: RelayOptions, playwright: PlaywrightSettings, settings
   };
 }
 
-/** The cookies and storage that the browser starts with. */
-function seededValues({ config }: PlaywrightSettings): { name: string; value: string }[] {
-  const given = config.browser.contextOptions.storageState ?? {};
-  const state = typeof given === "string" ? parseJson(readTextFile(given, "the storage state", MAX_STATE_MIB)) : given;
-  if (!isObject(state)) throw new UsageError(`the storage state ${given as string} is not a JSON object`);
-  const objects = (list: unknown) => (isList(list) ? list.filter(isObject) : []);
-  const items = [
-    ...objects(state.cookies),
-    ...objects(state.origins).flatMap((origin) => objects(origin.localStorage)),
-  ];
-  return items.map(({ name, value }) => ({ name: String(name), value: String(value) }));
-}
-
 function checkOutputDir(playwright: PlaywrightSettings, { logDir, filesDir }: RelayOptions): void {
   const { outputDir, outputMaxSize } = playwright.config;
   if (outputDir === undefined) return;
@@ -101,7 +90,7 @@ export function withPlaywright(relay: RelayOptions, playwright: PlaywrightSettin
     upstreamTimeoutMs: browser.cdpTimeout,
     webmcp: agreed(settings, "webmcp", relay.webmcp, "webmcp", webmcp),
     secrets: [...(relay.secrets ?? []), ...playwright.secrets],
-    credentials: seededValues(playwright),
+    credentials: storageStateValues(playwright),
     protectedPaths: [...(relay.protectedPaths ?? []), ...playwright.protectedPaths.map((path) => resolve(path))],
   };
 }

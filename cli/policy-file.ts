@@ -1,10 +1,12 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
 import { messageOf, UsageError } from "../common/errors.ts";
+import { findJsonComment } from "../common/json-comment.ts";
 import { ToolPolicy } from "../drivers/policy/tool-policy.ts";
 import { HostList, type Policy, PolicyError } from "../protocol/policy.ts";
 import { readTextFile } from "../common/text-file.ts";
 
 export interface LoadedPolicy {
+  source: Policy;
   tools: ToolPolicy;
   hosts: string[] | undefined;
 }
@@ -13,6 +15,8 @@ export interface LoadedPolicy {
 export async function loadPolicy(path: string): Promise<LoadedPolicy> {
   const lineCounter = new LineCounter();
   const text = readTextFile(path, "the policy");
+  const comment = path.endsWith(".json") ? findJsonComment(text) : undefined;
+  if (comment) throw new UsageError(`${path}, ${comment}`);
   // Tabs mean nothing between JSON's tokens, and YAML allows them in fewer places.
   const document = parseDocument(
     /^\s*\{/.test(text) ? text.replace(/^\t+/gm, (tabs) => " ".repeat(tabs.length)) : text,
@@ -33,7 +37,7 @@ export async function loadPolicy(path: string): Promise<LoadedPolicy> {
   try {
     const policy = document.toJS() as Policy;
     const tools = await ToolPolicy.compile(policy);
-    return { tools, hosts: policy.hosts && new HostList(policy.hosts).patterns };
+    return { source: policy, tools, hosts: policy.hosts && new HostList(policy.hosts).patterns };
   } catch (thrown) {
     if (!(thrown instanceof PolicyError)) throw new UsageError(`${path}: ${messageOf(thrown)}`);
     const parent: unknown = document.getIn(thrown.path.slice(0, -1), true);

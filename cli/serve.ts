@@ -1,6 +1,6 @@
 import { UsageError } from "../common/errors.ts";
 import { parsePort, type Settings } from "./flags.ts";
-import { mcpTokens, type StackOptions } from "./options.ts";
+import { mcpTokens, refuseUnboundRoles, type StackOptions } from "./options.ts";
 import { say } from "./output.ts";
 import { agreed } from "./playwright.ts";
 import { type Stack, startStack, warmUp } from "./stack.ts";
@@ -28,9 +28,11 @@ export async function serve(
     allowedHosts,
     ...mcpTokens(settings),
   };
+  if (listening.mcpToken !== undefined || !listening.rolesByMcpToken?.size)
+    refuseUnboundRoles(driver, "give every --mcp-token a role, as ROLE=TOKEN");
   const stack = await startStack({ ...relay, ...listening, ...(noAuth && { controlToken: false }) }, driver, true);
 
-  const { url, logDir, controlToken, liveLink } = stack.relay;
+  const { url, logDir, controlToken, generatedMcpToken, liveLink } = stack.relay;
   const tokenIsNew = controlToken !== undefined && relay.controlToken === undefined;
   say(
     "tabtrail is running",
@@ -38,6 +40,7 @@ export async function serve(
     `  Log: ${logDir}`,
     `  Live: ${liveLink}`,
     ...(tokenIsNew ? [`  Control token: ${controlToken}`] : []),
+    ...(generatedMcpToken ? [`  MCP token: ${generatedMcpToken} (for peers that are not on loopback)`] : []),
   );
   let signal: string | undefined;
   try {

@@ -52,13 +52,14 @@ export async function startStack(
     startRelay({ ...relayOptions, har, live, mcp: http ? mcp.promise : undefined }),
     import("../drivers/index.ts"),
   ]);
-  const { mcpToken, rolesByMcpToken, secrets = [], protectedPaths = [] } = relayOptions;
+  const { mcpToken = relay.generatedMcpToken, rolesByMcpToken, secrets, protectedPaths = [] } = relayOptions;
   const driver = createPageDriver({
     ...driverOptions,
     relayUrl: relay.url,
     fetch: relay.fetch,
     controlToken: relay.controlToken,
-    secrets: [...secrets, ...(rolesByMcpToken?.keys() ?? []), ...(mcpToken === undefined ? [] : [mcpToken])],
+    secrets,
+    mcpTokens: [...(rolesByMcpToken?.keys() ?? []), ...(mcpToken === undefined ? [] : [mcpToken])],
     protectedPaths: [relay.logDir, ...protectedPaths],
     uploadsDir: relay.uploadsDir,
     ownsBrowser: relayOptions.upstream === undefined,

@@ -40,13 +40,21 @@ export class AwaitedDriver implements ToolSource {
   readonly #wanted = deferred<true>();
   readonly #driver = deferred<PageDriver>();
   readonly wanted = this.#wanted.promise;
-  readonly provide = this.#driver.resolve;
   readonly greeting: PageDriver["greeting"];
+  readonly needsBoundRoles: boolean;
+  #provided: PageDriver | undefined;
 
-  constructor(greeting: PageDriver["greeting"]) {
+  constructor(greeting: PageDriver["greeting"], needsBoundRoles: boolean) {
     this.greeting = greeting;
+    this.needsBoundRoles = needsBoundRoles;
   }
 
+  provide(driver: PageDriver): void {
+    this.#provided = driver;
+    this.#driver.resolve(driver);
+  }
+
+  withoutTokens: PageDriver["withoutTokens"] = (message) => this.#provided?.withoutTokens(message) ?? message;
   tools: PageDriver["tools"] = async (caller) => (await this.#ask()).tools(caller);
   call: PageDriver["call"] = async (caller, request) => (await this.#ask()).call(caller, request);
   pass: PageDriver["pass"] = async (...request) => (await this.#ask()).pass(...request);

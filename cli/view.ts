@@ -77,7 +77,7 @@ export async function view(path: string, flags: { port?: string; auth?: boolean;
   const port = parsePort(flags.port ?? "0");
   const viewer = await Viewer.open(path, flags);
   const stopped = stopSignal();
-  const passes = flags.auth ? new Passes() : undefined;
+  const passes = flags.auth === false ? undefined : new Passes();
   const stopping = new AbortController();
   const server = createServer(
     (request, response) =>

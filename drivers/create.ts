@@ -3,6 +3,7 @@ import type { JsonObject, Loose } from "../common/json.ts";
 import { ignore } from "../common/wait.ts";
 import { BrowserClient, type Fetch } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
+import type { OpRequest } from "../protocol/ops.ts";
 import type { Backend, Greeting } from "./backend/backend.ts";
 import { CommandBackend, greetingOf } from "./backend/command.ts";
 import { PlaywrightBackend, type VisibleTabs } from "./playwright/backend.ts";
@@ -14,6 +15,7 @@ import { PlaywrightSettings } from "./playwright/settings.ts";
 import { DEFAULT_APPROVAL_S } from "./policy/approval.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { Sessions } from "./sessions.ts";
+import { OwnTokens } from "./tokens.ts";
 
 export const DEFAULT_USER = "playwright-mcp";
 const DEFAULT_DEADLINE_S = 360;
@@ -58,17 +60,22 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   protectedPaths?: readonly string[];
   /** Values to keep out of the server's environment. */
   secrets?: readonly string[];
+  /** Kept out of that too, and out of what an agent is sent. */
+  mcpTokens?: readonly string[];
+  /** What a relay in another process has to know of this driver's settings. It is told before each user's first call. */
+  registration?: Omit<OpRequest<"calls/register">, "user">;
   diagnostics?: Diagnostics;
 }>;
 
 function childOptions({
   controlToken,
   secrets = [],
+  mcpTokens = [],
   command = [],
   clientCapabilities,
   ...rules
 }: Omit<PageDriverOptions, "relayUrl">) {
-  const hidden = [...(controlToken ? [controlToken] : []), ...secrets];
+  const hidden = [...(controlToken ? [controlToken] : []), ...mcpTokens, ...secrets];
   return { files: new FileRules(rules), hidden, command, clientCapabilities };
 }
 
@@ -86,6 +93,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   const control = new BrowserClient({ url, token: controlToken, fetch });
   const child = childOptions(options);
   const wraps = child.command.length > 0;
+  const tokens = new OwnTokens([controlToken, userToken, ...(options.mcpTokens ?? [])]);
 
   const secretsByName = new Map<string, string>();
   let host: Promise<HostChild> | undefined;
@@ -123,8 +131,10 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
     // A reset revokes it, and the control token can get another.
     if (own && controlToken) userToken = undefined;
     const token = own ?? (await control.cdp({ user, ...(role !== undefined && { isolated: true }) })).token;
-    if (isClosed) throw new Error("the driver is stopping");
+    tokens.addUsers(token);
     const relay = new BrowserClient({ url, token, fetch });
+    if (options.registration) await relay.op("calls/register", { ...options.registration, user });
+    if (isClosed) throw new Error("the driver is stopping");
     const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`, () => relay.tabs(user));
     return {
       sessions: new Sessions(backend, IDLE_MS),
@@ -143,6 +153,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
       policy,
       awaitHuman: options.awaitHuman,
       secretsByName,
+      tokens,
       // An isolated role's server is not started on account of a greeting.
       greet: wraps && !options.isolateRoles ? undefined : () => greetingFor(options),
       approvalMs: (options.approvalS ?? DEFAULT_APPROVAL_S) * 1000,

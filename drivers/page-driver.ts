@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
+import { type CallToolResult, ProtocolError, ProtocolErrorCode, type Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
 import { type JsonObject, mapStrings } from "../common/json.ts";
 import { ignore, unlessAborted, within } from "../common/wait.ts";
@@ -9,14 +9,15 @@ import type { ElementNote } from "../protocol/snapshot.ts";
 import { AWAIT_HUMAN, factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
 import { type Agent, type Passing, type RpcMessage, silentAgent } from "./backend/agent.ts";
 import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
-import type { Bracket } from "./brackets.ts";
+import type { Bracket, CallEnd } from "./brackets.ts";
 import type { Lane, Lanes } from "./lanes.ts";
 import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./person.ts";
 import type { Ask } from "./policy/approval.ts";
 import { Clearance, onRecord } from "./policy/clearance.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
-import { errorResult, refusalResult, withDownloads, withRefusal } from "./results.ts";
+import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
 import { runCall, turnedDown } from "./run-call.ts";
+import type { OwnTokens } from "./tokens.ts";
 
 export interface Caller {
   /** An MCP session's id, or the role where the protocol has no sessions. */
@@ -54,6 +55,7 @@ export interface DriverSettings {
   awaitHuman?: boolean | undefined;
   /** The server types the value where an agent gives the name. */
   secretsByName?: ReadonlyMap<string, string> | undefined;
+  tokens?: OwnTokens | undefined;
   /** What the wrapped server says of itself, where that is not to be had from a session. */
   greet?: (() => Promise<Greeting>) | undefined;
 }
@@ -61,6 +63,7 @@ export interface DriverSettings {
 /** These may make a server use the browser, so each goes on record as a call that reads. */
 const BRACKETED_METHODS = new Set(["resources/read", "prompts/get"]);
 const EXPIRY_MARGIN_S = 30;
+const LISTING_MS = 5000;
 
 const isRevoked = (error: unknown): boolean => error instanceof OpError && error.reason === "revoked";
 
@@ -90,6 +93,16 @@ export class PageDriver {
   constructor(lanes: Lanes, settings: DriverSettings) {
     this.#lanes = lanes;
     this.#settings = settings;
+  }
+
+  /** A role that a caller claims must not count. */
+  get needsBoundRoles(): boolean {
+    return this.#settings.policy?.needsBoundRoles ?? false;
+  }
+
+  /** For whatever an agent is sent. */
+  withoutTokens<T extends JsonObject>(message: T): T {
+    return this.#settings.tokens?.hideIn(message) ?? message;
   }
 
   /** The tools that the caller's role holds. */
@@ -221,6 +234,21 @@ export class PageDriver {
     return tools;
   }
 
+  /** Asked after a call has failed, since a server may run a tool that it does not list, or has yet to list. */
+  async #wasUnknown(tool: string, ending: CallEnd, session: () => Promise<BackendSession>): Promise<boolean> {
+    if (ending.ok || ending.reason !== undefined) return false;
+    // A page's tool also leaves the list when it fails by navigating.
+    if (isPageTool(tool) && !ending.error?.includes(`Tool "${tool}" not found`)) return false;
+    const listed = await within(
+      LISTING_MS,
+      session()
+        .then((open) => this.#list(open))
+        .catch(ignore),
+      undefined,
+    );
+    return listed?.every(({ name }) => name !== tool) ?? false;
+  }
+
   async #bracketed(lane: Lane, caller: Caller, request: ToolRequest, giveUp: AbortSignal): Promise<CallToolResult> {
     const { tool, args, id = randomUUID(), traceparent, signal } = request;
     const lease = lane.sessions.lease(agentOf(caller));
@@ -272,6 +300,7 @@ export class PageDriver {
         : isForPerson
           ? await awaitHuman(lane.relay, entry, passing, giveUp, stopWaiting)
           : await runCall(passing, this.#settings, lease, elements, giveUp, stopWaiting);
+      const isUnknown = await this.#wasUnknown(tool, ending, session);
       const cancelled = signal?.aborted && ending.reason !== "interrupted";
       const ended = await bracket.end({
         ...ending,
@@ -280,6 +309,7 @@ export class PageDriver {
       });
       // Playwright caches the failure of its injected script, so the session would keep failing on that page.
       if (ended?.paused) await lease.abort();
+      if (isUnknown) return rpcErrorResult(new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${tool}`));
       return withDownloads(withRefusal(result, tool, ended?.refusal), ended?.downloads ?? []);
     } finally {
       lease.done();
@@ -288,4 +318,5 @@ export class PageDriver {
 }
 
 /** All that an MCP server asks of a driver. */
-export type ToolSource = Pick<PageDriver, "tools" | "call"> & Partial<Pick<PageDriver, "greeting" | "pass" | "tell">>;
+export type ToolSource = Pick<PageDriver, "tools" | "call"> &
+  Partial<Pick<PageDriver, "greeting" | "pass" | "tell" | "needsBoundRoles" | "withoutTokens">>;

@@ -3,6 +3,7 @@ import { BROWSER_OPS } from "./browser-ops.ts";
 import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { DecisionSchema, type Line, LineSchema, ReasonSchema } from "./lines.ts";
 import { NetworkLineSchema } from "./network.ts";
+import { PolicySchema } from "./policy.ts";
 import {
   ClosedTabSchema,
   ConnectionSchema,
@@ -27,6 +28,7 @@ const Maybe = Type.Optional;
 const closed = { additionalProperties: false };
 const Entry = Type.Integer({ minimum: 1, description: "The call's seq" });
 const Bag = Type.Record(Type.String(), Type.Unknown());
+const Texts = Type.Array(Type.String());
 const Nothing = Type.Object({}, closed);
 
 const Decision = Maybe(DecisionSchema);
@@ -61,6 +63,52 @@ export const OPS = {
       closed,
     ),
     response: Type.Object({ http_url: Type.String(), ws_url: Type.String(), token: Type.String() }),
+  },
+  "calls/settings": {
+    method: "POST",
+    request: Nothing,
+    response: Type.Object({
+      user: Maybe(Type.String({ description: "Whose token the request bore. Absent for the control token" })),
+      full: Type.Boolean(),
+      keep_results: Type.Boolean(),
+      webmcp: Type.Boolean(),
+      require_log: Type.Boolean(),
+      network: Type.Boolean(),
+      frames: Type.Boolean(),
+      keep_scripts: Type.Boolean(),
+      secret_fields: Texts,
+      files_dir: Maybe(Type.String()),
+      uploads_dir: Type.String(),
+      protected_paths: Texts,
+      hosts: Maybe(Texts),
+      policy: Maybe(PolicySchema),
+    }),
+  },
+  "calls/register": {
+    method: "POST",
+    request: Type.Object(
+      {
+        user: User,
+        secrets: Maybe(Type.Array(Type.String(), { maxItems: 1000, description: "Values to scrub" })),
+        credentials: Maybe(
+          Type.Array(Type.Object({ name: Type.String(), value: Type.String() }, closed), {
+            maxItems: 100_000,
+            description: "Cookies and storage. Those that look like credentials are scrubbed",
+          }),
+        ),
+        protected_paths: Maybe(
+          Type.Array(Type.String({ maxLength: 4096 }), {
+            maxItems: 256,
+            description: "Closed to uploads and downloads",
+          }),
+        ),
+        isolated_by: Maybe(
+          Type.String({ maxLength: 64, description: "The flag that keeps its agents out of the default context" }),
+        ),
+      },
+      closed,
+    ),
+    response: Nothing,
   },
   "calls/begin": {
     method: "POST",
@@ -200,6 +248,8 @@ export type OpResponse<O extends Op> = Type.Static<(typeof OPS)[O]["response"]>;
 
 /** For readers of logs: ops that normally get no entry of their own. */
 export const UNLOGGED_OPS: readonly Op[] = [
+  "calls/settings",
+  "calls/register",
   "calls/begin",
   "calls/activate",
   "calls/end",

@@ -27,6 +27,9 @@ export const PolicySchema = Type.Object(
         description: "The tools that each role holds. A name may end in *. A role not named holds none",
       }),
     ),
+    trust_claimed_roles: Maybe(
+      Type.Boolean({ description: "Take a caller's word for its role. Otherwise a token or mcp --role must bind it" }),
+    ),
     rules: Maybe(Type.Array(Rule, { description: "The first that matches decides. No match allows" })),
   },
   closed,

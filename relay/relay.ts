@@ -19,6 +19,8 @@ export interface Relay {
   readonly liveLink: string | undefined;
   readonly logDir: string;
   readonly controlToken: string | undefined;
+  /** Made when no MCP token was given. Peers that are not on loopback need it on `/mcp`. */
+  readonly generatedMcpToken: string | undefined;
   /** Writes to the relay's diagnostics, scrubbed of every secret that it knows. */
   readonly diagnostics: Diagnostics;
   /** Where `data/add` puts files for uploading. */
@@ -37,6 +39,10 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     ...Array.from(options.rolesByMcpToken ?? [], ([token, role]) => ({ token, role })),
     ...(mcpToken === undefined ? [] : [{ token: mcpToken }]),
   ];
+  // With the ops open to anyone, a token on `/mcp` would guard nothing.
+  const mcpIsOpenTo = mcpTokens.length > 0 ? "nobody" : controlToken === undefined ? "anyone" : "loopback";
+  const generatedMcpToken = mcp && mcpIsOpenTo === "loopback" && !isLoopback(host) ? newToken() : undefined;
+  if (generatedMcpToken) mcpTokens.push({ token: generatedMcpToken });
   const secrets = [
     controlToken ?? [],
     mcpTokens.map(({ token }) => token),
@@ -48,7 +54,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 
   // The web server loads while Chromium starts.
   const listening = import("./http/server.ts").then(({ listen }) =>
-    listen(episode, { host, port, name, controlToken, mcp, mcpTokens, allowedHosts }),
+    listen(episode, { host, port, name, controlToken, mcp, mcpTokens, mcpIsOpenTo, allowedHosts }),
   );
   const listened = listening.catch(ignore);
   const close = async (signal?: string): Promise<string> => {
@@ -66,16 +72,14 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     await close();
     throw error;
   }
-  const { diagnostics } = episode;
-  if (mcp && mcpTokens.length === 0 && !isLoopback(host))
-    diagnostics.warn(`/mcp is open to whoever can reach ${host}; protect it with --mcp-token`);
   return {
     url: server.url,
     fetch: server.fetch,
     liveLink: server.liveLink,
     logDir: resolve(options.logDir),
     controlToken,
-    diagnostics,
+    generatedMcpToken,
+    diagnostics: episode.diagnostics,
     uploadsDir: episode.home.uploads,
     onReset: (listener) => void episode.resetListeners.add(listener),
     close,

@@ -1,5 +1,5 @@
 // The demo's shop and agent on their own, for containers beside a sidecar.
-import { UsageError } from "../../common/errors.ts";
+import { messageOf, UsageError } from "../../common/errors.ts";
 import { parsePort } from "../flags.ts";
 import { say, stopSignal } from "../output.ts";
 import { startShop } from "./shop.ts";
@@ -24,6 +24,10 @@ export async function shop({
 
 export async function agent(mcpUrl: string, shopUrl: string): Promise<void> {
   if (!URL.canParse(mcpUrl) || !URL.canParse(shopUrl)) throw new UsageError("both addresses must be URLs");
-  await (await import("./agent.ts")).runAgent(mcpUrl, shopUrl.replace(/\/+$/, ""));
+  const { runAgent } = await import("./agent.ts");
+  // Both servers are the user's to start.
+  await runAgent(mcpUrl, shopUrl.replace(/\/+$/, "")).catch((error: unknown) => {
+    throw new UsageError(`the agent could not check out: ${messageOf(error)}`);
+  });
   say("The order is placed.");
 }

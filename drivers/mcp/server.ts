@@ -4,6 +4,7 @@ import {
   type LoggingLevel,
   Server,
   type ServerContext,
+  type Transport,
 } from "@modelcontextprotocol/server";
 import { asString, isObject, type JsonObject } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
@@ -42,7 +43,7 @@ const MAY_ASK = new Set(["tools/call", "resources/read", "prompts/get"]);
 export interface ServerOptions {
   /** Names the caller where the protocol has sessions. */
   session?: string;
-  /** The role of requests that claim none. */
+  /** The role of requests that claim none, or whose claim does not count. */
   role?: string | undefined;
   /** The client started this process. */
   isLocal?: boolean;
@@ -61,11 +62,11 @@ function callIdOf(meta: JsonObject): string | undefined {
   );
 }
 
-function roleOf(context: ServerContext, fallback: string | undefined): string {
+function roleOf(context: ServerContext, fallback: string | undefined, ignoresClaims: boolean): string {
   const header = context.http?.req?.headers.get(ROLE_HEADER);
   const bound = context.http?.req?.headers.get(BOUND_ROLE_HEADER);
   const claimed = asString(metaOf(context)[ROLE_META_KEY]) ?? (header ? decodeRole(header) : fallback);
-  return bound ? decodeRole(bound) : readRole(claimed);
+  return bound ? decodeRole(bound) : readRole(ignoresClaims ? fallback : claimed);
 }
 
 /** The 2025 revision: a question goes out on the request's own stream. */
@@ -74,6 +75,16 @@ function lineOnStream(context: ServerContext): Line {
   const ask: Agent["ask"] = (request, withdrawn) =>
     send(request, AS_IT_IS, { signal: withdrawn, timeout: NO_TIMEOUT }).then(asObject);
   return { ask, signal, context: () => context };
+}
+
+/** Results, errors, questions and notifications all leave by the transport, so that is where tokens are taken out. */
+function sendWithoutTokens(server: Server, driver: ToolSource): void {
+  const connect = server.connect.bind(server);
+  server.connect = (transport: Transport) => {
+    const send = transport.send.bind(transport);
+    transport.send = (message, options) => send(driver.withoutTokens?.(message) ?? message, options);
+    return connect(transport);
+  };
 }
 
 /** The driver as an MCP server, of either revision. */
@@ -86,6 +97,7 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
     { name: "tabtrail", version: VERSION },
     { capabilities: { ...capabilities, tools: { listChanged: true } }, ...(instructions && { instructions }) },
   );
+  sendWithoutTokens(server, driver);
 
   /** The client between its requests. */
   const standing = (id: string): Agent => ({
@@ -98,7 +110,7 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
     }),
   });
   const callerOf = (context: ServerContext): Caller => {
-    const role = roleOf(context, options.role);
+    const role = roleOf(context, options.role, driver.needsBoundRoles ?? false);
     // A gateway has many callers on one connection, and names each.
     const meta = metaOf(context);
     const behind =

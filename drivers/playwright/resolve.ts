@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
+import { findJsonComment } from "../../common/json-comment.ts";
 import { readTextFile } from "../../common/text-file.ts";
 import { type McpConfig, nameOf, refusalOf, valuesByKey, variableOf } from "./config.ts";
 import { loadInternals } from "./internals.ts";
@@ -79,6 +80,9 @@ export async function resolveSettings(args: readonly string[], given: Env): Prom
 
   const path = (flags.config as string | undefined) ?? variable("--config");
   const text = path === undefined ? "" : readTextFile(path, "the config file");
+  const isJson = path?.endsWith(".json") || (!path?.endsWith(".ini") && /^\s*(\{|\/[/*])/.test(text));
+  const comment = isJson ? findJsonComment(text) : undefined;
+  if (comment) throw new UsageError(`${path}, ${comment}`);
   const merging = path ? mergeWithFile(flags, env, resolve(path), text) : tools.resolveCLIConfigForMCP(flags, env);
   const config = await merging.catch((error: unknown) => {
     // A message about JSON may quote the file.

@@ -24,13 +24,23 @@ const ROLES_RULE = "roles";
 const HOST_HINT = "must be a host such as shop.test, *.cdn.test or localhost:8080, with no scheme or path";
 const STRICTEST_FIRST = ["deny", "ask", "allow"];
 
+const CEL_STRING = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/g;
+
+/** A selector such as `[role=button]` in a string is no use of the variable. */
+const readsRole = (when: string): boolean => /(?<![\w.])role\b/.test(when.replace(CEL_STRING, '""'));
+
 /** A policy's `roles` and `rules`. Its `hosts` are the relay's to enforce. */
 export class ToolPolicy {
+  /** It tells roles apart, and does not take a caller's word for its own. */
+  readonly needsBoundRoles: boolean;
   readonly #toolsByRole: Map<string, string[]> | undefined;
   readonly #usesUrl: boolean;
   readonly #firstMatch: ((facts: Facts) => Match | undefined) | undefined;
 
-  private constructor({ roles, rules = [] }: Policy, firstMatch: ((facts: Facts) => Match | undefined) | undefined) {
+  private constructor(policy: Policy, firstMatch: ((facts: Facts) => Match | undefined) | undefined) {
+    const { roles, rules = [] } = policy;
+    const usesRole = roles !== undefined || rules.some(({ when }) => readsRole(when));
+    this.needsBoundRoles = usesRole && !policy.trust_claimed_roles;
     this.#toolsByRole = roles && new Map(Object.entries(roles));
     this.#usesUrl = rules.some(({ when }) => /(?<![\w.])url\b/.test(when));
     this.#firstMatch = firstMatch;

@@ -15,6 +15,11 @@ export function isLoopback(hostname: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/i.test(hostname);
 }
 
+/** A socket that listens on `::` gives an IPv4 peer in its mapped form. */
+export function isFromLoopback({ socket }: IncomingMessage): boolean {
+  return isLoopback(socket.remoteAddress?.replace(/^::ffff:/i, "") ?? "");
+}
+
 /** An agent can steer the browser to our own port, and a page can post to it. */
 export function refuseForeignOrigin({ origin, host }: IncomingHttpHeaders): void {
   if (origin === undefined) return;

@@ -14,6 +14,9 @@ import { BROWSER_HANDLERS, HANDLERS, type OpCaller } from "../ops/ops.ts";
 import { baseOf, bearerOf, tokensMatch } from "./access.ts";
 import { bodyOf, readInput } from "./op-input.ts";
 
+/** A registration carries a whole storage state, which may have 5 MB for each origin. */
+const MAX_REGISTRATION_BYTES = 64 * 1024 * 1024;
+
 function runOp(episode: Episode, op: Op, input: JsonObject | OpError, caller: OpCaller): unknown {
   const { log } = OPS[op] as { log?: string };
   const { headers } = caller;
@@ -46,6 +49,7 @@ export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: s
     app.route({
       method: OPS[op].method,
       url: `${OPS_PATH}/${op}`,
+      ...(op === "calls/register" && { bodyLimit: MAX_REGISTRATION_BYTES }),
       // Before the body is read.
       onRequest: async (request) => void authorize(op, request),
       // A reset may have begun while the body was read.
@@ -53,6 +57,7 @@ export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: s
       handler: async (request) =>
         runOp(episode, op, readInput(op, request), {
           user: authorize(op, request),
+          holder: () => episode.users.byToken(bearerOf(request.headers)),
           headers: (name) => request.headers[name.toLowerCase()],
           base: (origin) => baseOf(request.raw, origin),
         }),

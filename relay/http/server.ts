@@ -10,6 +10,7 @@ import { OpError } from "../../protocol/errors.ts";
 import {
   bearerOf,
   hostAndPort,
+  isFromLoopback,
   isLoopback,
   refuseBrowsers,
   refuseForeignHost,
@@ -32,8 +33,9 @@ export interface ServerOptions {
   /** `undefined` lets anyone use the ops. */
   controlToken: string | undefined;
   mcp: Promise<McpEndpoint> | undefined;
-  /** With none, anyone may use `/mcp`. */
   mcpTokens: { token: string; role?: string }[];
+  /** Who may use `/mcp` without one of them. */
+  mcpIsOpenTo: "nobody" | "loopback" | "anyone";
   allowedHosts: readonly string[] | undefined;
 }
 
@@ -61,7 +63,7 @@ function asOpError(error: unknown, episode: Episode, bodyLimit: number): OpError
   return new OpError("extension_failed", "the relay failed; its diagnostics say how", "unknown");
 }
 
-function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host, allowedHosts }: ServerOptions): void {
+function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, mcpIsOpenTo, host, allowedHosts }: ServerOptions): void {
   if (!mcp) return;
   const noSse = new OpError(
     "invalid_argument",
@@ -71,15 +73,17 @@ function mcpRoute(app: FastifyInstance, { mcp, mcpTokens, host, allowedHosts }: 
   app.all("/mcp", {
     // Taken over before Fastify reads the body, which the MCP transport does itself.
     async onRequest(request, reply) {
-      if (allowedHosts) refuseUnlistedHost(request.headers, allowedHosts);
-      else if (isLoopback(host)) refuseForeignHost(request.headers);
-      const [bearer] = mcpTokens.filter(({ token }) => tokensMatch(bearerOf(request.headers), token));
-      if (mcpTokens.length > 0 && !bearer) {
+      const { headers, raw } = request;
+      const [bearer] = mcpTokens.filter(({ token }) => tokensMatch(bearerOf(headers), token));
+      if (allowedHosts) refuseUnlistedHost(headers, allowedHosts);
+      // A page in a browser on this machine is a peer on loopback too, whatever address we listen on.
+      else if (isLoopback(host) || (!bearer && headers.origin !== undefined)) refuseForeignHost(headers);
+      if (!bearer && mcpIsOpenTo !== "anyone" && !(mcpIsOpenTo === "loopback" && isFromLoopback(raw))) {
         throw new OpError("permission_denied", "/mcp needs the header Authorization: Bearer <MCP token>");
       }
       const endpoint = await mcp;
       reply.hijack();
-      await endpoint.handle(request.raw, reply.raw, bearer?.role);
+      await endpoint.handle(raw, reply.raw, bearer?.role);
     },
     handler() {},
   });

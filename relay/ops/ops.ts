@@ -6,6 +6,7 @@ import type { Episode } from "../episode/episode.ts";
 import type { User } from "../episode/users.ts";
 import { callStart, type Headers } from "./bracket.ts";
 import { COOKIE_OPS } from "./cookies.ts";
+import { register, settingsOf } from "./drivers.ts";
 import { FILE_OPS } from "./files.ts";
 import { badValue, type Handlers, Operator } from "./operator.ts";
 import { PAGE_OPS } from "./page.ts";
@@ -16,6 +17,8 @@ import { TAB_OPS } from "./tabs.ts";
 export interface OpCaller {
   /** Set when the bearer was a user's own token, which reaches that user's calls alone. */
   user: User | undefined;
+  /** The user whose token it bore, also where the ops are open to anyone. */
+  holder(): User | undefined;
   headers: Headers;
   /** Where the caller reaches the relay, or would at that origin. */
   base(origin?: string): string;
@@ -65,6 +68,15 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
     const user = episode.users.register(name, isolated, context);
     if (origin !== undefined) user.base = caller.base(origin);
     return { ...cdpUrls(user.base ?? caller.base(), user.token), token: user.token };
+  },
+  "calls/settings"(episode, _input, caller) {
+    const holder = caller.holder();
+    return { ...(holder && { user: holder.name }), ...settingsOf(episode) };
+  },
+  "calls/register"(episode, input, caller) {
+    checkUser(input.user, caller);
+    register(episode, input);
+    return {};
   },
   "calls/begin"({ calls, history }, input, caller) {
     checkUser(input.user, caller);

@@ -50,7 +50,7 @@ export async function viewer() {
   const log = longLog(1e5);
   const out = join(tempFolder(), "report.html");
   await runCli(["report", log, "--out", out]);
-  const served = spawnCli(["view", log]);
+  const served = spawnCli(["view", log, "--no-auth"]);
   const urls = { report: pathToFileURL(out).href, view: await until(() => served.output.stdout.trim()) };
   const browser = await chromium.launch({ executablePath: chromiumUnderTest() });
   for (const [name, url] of Object.entries(urls)) {

@@ -26,7 +26,12 @@ describe("with roles and rules", () => {
       rule("no-admin", 'tool == "browser_click" && url.contains("admin")', "deny"),
     ];
     const roles = { shopper: ["*"], reviewer: ["browser_snapshot"] };
-    service = await serveWith({ roles, rules }, ["--mcp-token", "for-anyone", "--mcp-token", "reviewer=for-reviewers"]);
+    service = await serveWith({ roles, rules, trust_claimed_roles: true }, [
+      "--mcp-token",
+      "for-anyone",
+      "--mcp-token",
+      "reviewer=for-reviewers",
+    ]);
     shopper = await as("shopper");
     await shopper.call("browser_navigate", { url: buttonPage("plain") });
   });
