@@ -8,15 +8,13 @@ import { say } from "./output.ts";
 
 const wordsOf = (text: string): string[] => text.toLowerCase().match(/[\p{L}\d]+/gu) ?? [];
 
-/** The one secret that a withheld text can be: by its field's name, or else by its length. */
-function secretFor({ why, recorded, field = "" }: Need, secrets: Record<string, string>): string | undefined {
+/** The one secret whose name ends in a word of the field's. A wrong guess would give the site another's secret. */
+function secretFor({ why, field = "" }: Need, secrets: Record<string, string>): string | undefined {
   if (why !== "withheld") return undefined;
-  const { length } = recorded as { length: number };
-  const names = Object.keys(secrets).filter((name) => !name.startsWith("TABTRAIL_TEXT_"));
-  const named = names.filter((name) => wordsOf(field).includes(wordsOf(name).at(-1) ?? ""));
-  // An agent may have typed the secret's name, for the server to replace.
-  const fitsLength = (name: string): boolean => secrets[name]?.length === length || name.length === length;
-  return [named, named.filter(fitsLength), names.filter(fitsLength)].find((found) => found.length === 1)?.[0];
+  const named = Object.keys(secrets).filter(
+    (name) => !name.startsWith("TABTRAIL_TEXT_") && wordsOf(field).includes(wordsOf(name).at(-1) ?? ""),
+  );
+  return named.length === 1 ? named[0] : undefined;
 }
 
 function describe({ entry, tool, path, why, recorded }: Need): string {

@@ -19,10 +19,11 @@ import { letPassLines, sideLines, whatDiffers } from "../reader/text/differences
 import { isGuessable } from "../relay/privacy/guessable.ts";
 import type { Settings } from "./flags.ts";
 import { damageReporter } from "./log.ts";
-import { type ServerWords, stackOptions } from "./options.ts";
+import { isolatedBy, type ServerWords, stackOptions } from "./options.ts";
 import { isSameFile } from "./out-file.ts";
 import { say, stopSignal } from "./output.ts";
 import { originsOf } from "./rebase.ts";
+import { confirmSites, remoteSites } from "./replay-sites.ts";
 import { startingState } from "./replay-state.ts";
 import { gatherTexts } from "./replay-texts.ts";
 import { type Stack, startStack } from "./stack.ts";
@@ -31,6 +32,7 @@ export interface ReplayFlags {
   episode?: number;
   rebase?: string[];
   state?: string;
+  yes?: boolean;
   json?: boolean;
 }
 
@@ -88,9 +90,14 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   if (plan.length === 0) throw new UsageError(`${path} has no calls to replay`);
   if (isSameFile(options.logDir, path))
     throw new UsageError("the new log needs a folder of its own; pass another --log-dir");
-  const state = startingState(flags.state, options.startUrls?.length ? [] : plan, rebase);
+  const isolateRoles = driver.isolateRoles || plan.some(({ call }) => showText(call.user).endsWith(`:${call.who}`));
+  const isolating = isolatedBy({ ...driver, isolateRoles });
+  // An isolated agent never saw the harness's tabs.
+  const state = startingState(flags.state, options.startUrls?.length || isolating ? [] : plan, rebase);
   const takeOver = plan.findIndex(({ call }) => call.human);
   const reached = takeOver < 0 ? plan : plan.slice(0, takeOver);
+  const startTabs = { tabs: (options.startUrls ?? []).map((url) => ({ url })) };
+  await confirmSites(remoteSites(reached, rebase, [state, startTabs]), flags.yes ?? false);
   const needs = reached.flatMap((planned) => planned.needs);
   const secretsFile = driver.playwright?.secretsFile ?? settings.text("secrets");
   const named = secretsFile === undefined ? {} : parseEnv(readTextFile(secretsFile, "the secrets file"));
@@ -101,8 +108,11 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   const stop = new AbortController();
   void stopSignal().then((signal) => stop.abort(new UsageError(`stopped by ${signal}`)));
   const webmcp = driver.webmcp || plan.some(({ call }) => isPageTool(showText(call.tool)));
-  const isolateRoles = driver.isolateRoles || plan.some(({ call }) => showText(call.user).endsWith(`:${call.who}`));
-  const stack = await startStack({ ...options, secrets, webmcp }, { ...driver, webmcp, isolateRoles }, false);
+  const stack = await startStack(
+    { ...options, secrets, webmcp, isolatedBy: isolating },
+    { ...driver, webmcp, isolateRoles },
+    false,
+  );
   const client = new BrowserClient({ url: stack.relay.url, token: stack.relay.controlToken });
   stop.signal.addEventListener("abort", () => void stack.close());
   let done = 0;
