@@ -37,9 +37,9 @@ function fitArgs(args: JsonObject): JsonObject {
   if (bytesOf(args) <= MAX_ARGS_BYTES) return args;
   const share = MAX_ARGS_BYTES / 2 / Object.keys(args).length;
   const fitted = mapValues(args, (value) =>
-    bytesOf(value) <= share ? value : { length: typeof value === "string" ? value.length : bytesOf(value) },
+    bytesOf(value) <= share ? value : { cut: "", length: typeof value === "string" ? value.length : bytesOf(value) },
   );
-  return bytesOf(fitted) <= MAX_ARGS_BYTES ? fitted : { length: bytesOf(args) };
+  return bytesOf(fitted) <= MAX_ARGS_BYTES ? fitted : { cut: "", length: bytesOf(args) };
 }
 
 /** Puts one CDP user's calls between `calls/begin` and `calls/end`. */

@@ -54,6 +54,11 @@ const callEnding = {
   decision: Maybe(DecisionSchema),
   held: Maybe(flag("It was begun as held and never let go, so it did not run")),
   args: Maybe(bag("The arguments of a call that acts, and with --full of any call")),
+  own_lengths: Maybe(
+    Type.Array(Type.Array(Type.String()), {
+      description: "The path in args of each object that looks like withheld or cut text, and is the agent's own",
+    }),
+  ),
   secret_fields: Maybe(
     Type.Array(SecretKindSchema, { description: "The kinds of secret field that took input during the call" }),
   ),

@@ -1,4 +1,4 @@
-import { asString, isList, isObject, type JsonObject, parseJson } from "../common/json.ts";
+import { asString, isList, isObject, type JsonObject, parseJson, mapValues } from "../common/json.ts";
 
 /** What finds an element again once its ref, its classes and its place have changed. */
 export interface ElementNote {
@@ -138,7 +138,7 @@ export function mapTargets(args: JsonObject, change: (target: string) => string)
     if (isList(value)) return value.map((item) => visit(item, ""));
     return isObject(value) ? mapTargets(value, change) : value;
   };
-  return Object.fromEntries(Object.entries(args).map(([key, value]) => [key, visit(value, key)]));
+  return mapValues(args, visit);
 }
 
 export function targetsOf(args: JsonObject): string[] {

@@ -1,6 +1,7 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line, Outcome } from "../../protocol/lines.ts";
 import { asInterrupted, hasLiveWriter, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
+import { markOwnLengths } from "../../protocol/stand-ins.ts";
 import { Episodes } from "./episodes.ts";
 import { OpCalls } from "./op-calls.ts";
 import { type Damage, type FileLine, fileLines } from "./parse.ts";
@@ -31,7 +32,9 @@ export function readUnwritten(folder: string | undefined): Unwritten {
 function withOutcome(line: Line, { entry: _entry, ...ending }: Outcome): Line {
   if (!line.action) return line;
   const { unfinished: _unfinished, ...action } = line.action;
-  return { ...line, action: { ...action, ...ending } };
+  const ended = { ...line, action: { ...action, ...ending } };
+  markOwnLengths(ended);
+  return ended;
 }
 
 /** A draft or an unfinished line that has no end: still running, or cut off when its writer died. */

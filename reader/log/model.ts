@@ -1,5 +1,7 @@
-import { isObject } from "../../common/json.ts";
 import type { Action, Call, Command, Credit, Line, TabEvent } from "../../protocol/lines.ts";
+import { isStandIn } from "../../protocol/stand-ins.ts";
+
+export { isStandIn };
 
 /** `ops` has the lines that a call was made of, when it came as ops. */
 export type CallLine = Line & { action: Call; ops?: CallLine[] };
@@ -51,19 +53,10 @@ export function duringOf({ by, during }: TabEvent): number[] {
   return by === "page" && Array.isArray(during) ? during.filter(Number.isSafeInteger) : [];
 }
 
-/** What stands in the log for a string that was withheld, or cut to its beginning. */
-export function isStandIn(value: unknown): value is { length: number; cut?: unknown } {
-  return (
-    isObject(value) && typeof value.length === "number" && /^(cut,)?length$/.test(Object.keys(value).sort().join())
-  );
-}
-
 /** A string as the log has it: whole, cut, or withheld. */
 export function showText(value: unknown): string {
   if (typeof value === "string") return value;
-  const { cut, length } = (value ?? {}) as { cut?: unknown; length?: unknown };
-  if (typeof cut === "string") return `${cut}…`;
-  if (typeof length === "number" && !Array.isArray(value))
-    return `(${length} ${length === 1 ? "character" : "characters"} withheld)`;
-  return value === undefined ? "" : JSON.stringify(value);
+  if (!isStandIn(value)) return value === undefined ? "" : JSON.stringify(value);
+  const { cut, length } = value;
+  return typeof cut === "string" ? `${cut}…` : `(${length} ${length === 1 ? "character" : "characters"} withheld)`;
 }

@@ -18,10 +18,14 @@ function asOneCall(given: CallLine[]): CallLine {
   const ops = given.toSorted((a, b) => a.seq - b.seq);
   const [first = given[0] as CallLine] = ops;
   const actions = ops.map(({ action }) => action);
-  const { op: _op, params: _params, ...failedOrFirst } = actions.find(({ ok }) => !ok) ?? first.action;
-  const [args] = actions
-    .flatMap((action) => (action.args ? [action.args] : []))
-    .sort((a, b) => withheldIn(a) - withheldIn(b));
+  const {
+    op: _op,
+    params: _params,
+    own_lengths: _own,
+    ...failedOrFirst
+  } = actions.find(({ ok }) => !ok) ?? first.action;
+  const [fullest] = actions.filter(({ args }) => args).sort((a, b) => withheldIn(a.args) - withheldIn(b.args));
+  const { args, own_lengths } = fullest ?? {};
   const { tab, url } = actions.findLast((action) => action.tab) ?? {};
   const ms = Math.max(...ops.map(({ at, action }) => Date.parse(at) + (action.ms ?? 0))) - Date.parse(first.at);
   const kinds = [...new Set(actions.flatMap((action) => action.secret_fields ?? []))];
@@ -29,6 +33,7 @@ function asOneCall(given: CallLine[]): CallLine {
     ...failedOrFirst,
     acts: actions.some(({ acts }) => acts),
     ...(args && { args }),
+    ...(own_lengths && { own_lengths }),
     ...(tab !== undefined && url !== undefined && { tab, url }),
     ...(ms >= 0 && { ms }),
     ...(kinds.length > 0 && { secret_fields: kinds }),

@@ -4,6 +4,7 @@ import { LineSplitter } from "../../common/json-lines.ts";
 import { bareLine } from "../../common/split.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine } from "../../protocol/log-folder.ts";
+import { markOwnLengths } from "../../protocol/stand-ins.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { hasUnknownVia, showText } from "./model.ts";
 import type { LogSource } from "./source.ts";
@@ -96,6 +97,7 @@ export class LineParser {
           `${this.#name} is in log format ${format}, newer than this tabtrail reads (${LOG_FORMAT}); upgrade tabtrail`,
         );
       }
+      markOwnLengths(value);
       if (this.#beforeFirstLine) into.push(...this.#beforeFirstLine);
       this.#beforeFirstLine = undefined;
       into.push({ number, bytes, line: value, ...(hasUnknownVia(value) && { damage: unknownVia(value, number) }) });

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { asString, isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
 import { namesCredential } from "../../protocol/redact/url.ts";
+import { looksLikeStandIn } from "../../protocol/stand-ins.ts";
 import { CODE_KEYS, factsOf, isPageTool, isScriptUrl, TOOLS, TYPED_KEYS } from "../../protocol/tools.ts";
 import { Withholder } from "./withhold.ts";
 
@@ -55,4 +57,18 @@ export function withholdArgs(
     return keep ? value : withholder.length(value);
   };
   return mapValues(args, (value, key) => visit(value, key, false, fieldOf(args)));
+}
+
+/** Each object in the recorded arguments that looks like withheld or cut text, and whether the agent gave it so. */
+export function lengthsIn(
+  recorded: unknown,
+  given: unknown,
+  path: string[] = [],
+): { path: string[]; isOwn: boolean }[] {
+  // An empty cut is a driver's, for an argument that was too large to send.
+  if (looksLikeStandIn(recorded))
+    return recorded.cut === "" ? [] : [{ path, isOwn: isDeepStrictEqual(recorded, given) }];
+  if (!isObject(recorded) && !isList(recorded)) return [];
+  const children = new Map<string, unknown>(Object.entries(given ?? {}));
+  return Object.entries(recorded).flatMap(([key, child]) => lengthsIn(child, children.get(key), [...path, key]));
 }

@@ -3,7 +3,7 @@ import { mapStrings, mapValues, stringsIn } from "../../common/json.ts";
 import type { Call, WhyWithheld } from "../../protocol/lines.ts";
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { CODE_KEYS, factsOf, isScriptUrl } from "../../protocol/tools.ts";
-import { type ArgJudge, UNDECIDED, withholdArgs } from "./args.ts";
+import { type ArgJudge, lengthsIn, UNDECIDED, withholdArgs } from "./args.ts";
 import { lengthOf, Withholder } from "./withhold.ts";
 import { namesUser } from "./guessable.ts";
 import { scrubOwnText, stringLiterals } from "./own-text.ts";
@@ -165,8 +165,10 @@ export function callLine(
   const unread: WhyWithheld | undefined = fieldsRead ? undefined : hasDialog ? "dialog" : "unreadable";
   const whyArgs = (): WhyWithheld =>
     typed.found("secret") ? "secret_field" : (unread ?? (ok || typed.withheld.length > 0 ? "unchecked" : "not_typed"));
+  const lengths = lengthsIn(judged, request.args);
+  const ownLengths = lengths.filter(({ isOwn }) => isOwn).map(({ path }) => path);
   const withheld: NonNullable<Call["withheld"]> = {
-    ...(JSON.stringify(args ?? {}).includes('{"length":') && { args: whyArgs() }),
+    ...(lengths.some(({ isOwn }) => !isOwn) && { args: whyArgs() }),
     ...(result !== undefined && !keepResult && { result: unread ?? "credentials" }),
   };
   // The URL is the tab's, and is scrubbed like the same URL in any other line.
@@ -178,6 +180,7 @@ export function callLine(
     ...(rest as Loose<Call>),
     error: ok || error === undefined ? undefined : scrubOwn(error),
     args: args && stoppedNearSecret ? withoutLiterals(args) : args,
+    own_lengths: ownLengths.length > 0 ? ownLengths : undefined,
     meta: meta && scrubStrings(meta, own, secrets),
     result: result === undefined ? undefined : keepResult ? scrubOwn(result) : lengthOf(result),
     withheld: Object.keys(withheld).length > 0 ? withheld : undefined,

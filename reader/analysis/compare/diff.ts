@@ -1,5 +1,6 @@
 import { isList, isObject, mapStrings } from "../../../common/json.ts";
 import { elementsOf, mapTargets } from "../../../protocol/snapshot.ts";
+import { looksLikeStandIn } from "../../../protocol/stand-ins.ts";
 import { isStandIn, showText } from "../../log/model.ts";
 import { describeCall } from "../../log/words.ts";
 import { align } from "./align.ts";
@@ -40,7 +41,7 @@ function requestOf(planned: PlannedCall): unknown {
     return role ? `${role} "${name}"${near ? ` near "${near}"` : ""}` : (locator ?? target);
   });
   const tidy = (value: unknown): unknown => {
-    if (!isObject(value) || isStandIn(value)) return isList(value) ? value.map(tidy) : value;
+    if (!isObject(value) || looksLikeStandIn(value)) return isList(value) ? value.map(tidy) : value;
     const isSaid = ([key, child]: [string, unknown]): boolean =>
       child !== false && !/^((start|end)?[eE]lement|timestamp)$/.test(key) && !(key === "name" && "target" in value);
     const entries = Object.entries(value)

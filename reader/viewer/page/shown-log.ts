@@ -2,6 +2,7 @@ import type { ConsoleLine } from "../../../protocol/console.ts";
 import type { PictureRecord } from "../../../protocol/frames.ts";
 import type { Line } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
+import { markOwnLengths } from "../../../protocol/stand-ins.ts";
 import { type CallStep, Joiner, linesOf, type Step } from "../../analysis/steps.ts";
 import { Summarizer, type Summary } from "../../analysis/summary.ts";
 import { isCommand, isTabEvent } from "../../log/model.ts";
@@ -75,6 +76,7 @@ export class ShownLogBuilder {
 
   add({ lines = [], damage = [], frames = [], details = [], requests, messages, ...latest }: Update): void {
     for (const line of lines) {
+      markOwnLengths(line);
       this.#summarizer.add(line);
       if (!isCommand(line) || ++this.#commands <= MAX_COMMANDS) this.#lines.push(line);
     }
