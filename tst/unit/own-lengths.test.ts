@@ -2,9 +2,8 @@
 import { expect, test } from "vitest";
 import { filledInput } from "../../reader/analysis/compare/plan.ts";
 import { diffRuns, planReplay, summarize } from "../../reader/index.ts";
-import { showText } from "../../reader/log/model.ts";
 import { ShownLogBuilder } from "../../reader/viewer/page/shown-log.ts";
-import { isStandIn } from "../../reader/log/model.ts";
+import { isStandIn, showText } from "../../reader/log/model.ts";
 import { ledger, newTab } from "../support/ledger.ts";
 import { chained, logFile } from "../support/logs.ts";
 
@@ -30,9 +29,9 @@ test.each([
   const [planned] = await planReplay(log);
   expect([planned.needs, JSON.stringify(filledInput(planned, () => "asked"))]).toEqual([[], JSON.stringify(args)]);
   expect(showText(planned.call.args)).toBe(JSON.stringify(args));
-  expect(JSON.stringify((await summarize(log)).story.repeats)).toContain('"count":2');
-  expect((await diffRuns(log, await logOf(args, args))).same).toBe(true);
-  expect((await diffRuns(log, await logOf(args, argsWith(31)))).same).toBe(false);
+  expect(JSON.stringify((await summarize(log)).repeats)).toContain('"count":2');
+  const isSameAs = async (other) => diffRuns(await planReplay(log), await planReplay(await logOf(args, other))).same;
+  expect([await isSameAs(args), await isSameAs(argsWith(31))]).toEqual([true, false]);
 
   const page = new ShownLogBuilder(false);
   page.add({ lines: await recorded(args), state: "still" });
