@@ -1,5 +1,5 @@
 import { mkdirSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, sep } from "node:path";
 import { codeOf, UsageError } from "../common/errors.ts";
 import { toAtif } from "../reader/export/atif.ts";
 import { checkRequests, toHar } from "../reader/export/har.ts";
@@ -63,7 +63,7 @@ async function* runsOf(
 }
 
 const namesFolder = (path: string): boolean =>
-  path.endsWith("/") || (statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false);
+  path.endsWith("/") || path.endsWith(sep) || (statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false);
 
 function makeFolder(folder: string): void {
   try {

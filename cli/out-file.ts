@@ -8,7 +8,8 @@ import { logFileOf } from "../reader/log/source.ts";
 /** Each may be a file or a log folder. */
 export function isSameFile(one: string, other: string): boolean {
   try {
-    const [a, b] = [statSync(logFileOf(one)), statSync(logFileOf(other))];
+    // A file's id on Windows is too large for a number.
+    const [a, b] = [statSync(logFileOf(one), { bigint: true }), statSync(logFileOf(other), { bigint: true })];
     return a.dev === b.dev && a.ino === b.ino;
   } catch {
     return false;

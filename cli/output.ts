@@ -40,7 +40,8 @@ export class Output {
   }
 }
 
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** The last is Ctrl-Break on Windows. */
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"] as const;
 
 /** Settles with the first signal to stop. Later ones are ignored: `npm` and a terminal each send their own. */
 export function stopSignal(): Promise<string> {

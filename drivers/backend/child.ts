@@ -18,7 +18,7 @@ const GRACE_MS = 500;
 export function anchorPaths(args: readonly string[]): string[] {
   return args.map((arg) => {
     const [, flag = "", value = arg] = /^(--[\w-]+=)(.*)$/s.exec(arg) ?? [];
-    return /^[^-@].*[./]|^\./.test(value) && existsSync(value) ? flag + resolve(value) : arg;
+    return /^[^-@].*[./\\]|^\./.test(value) && existsSync(value) ? flag + resolve(value) : arg;
   });
 }
 

@@ -44,7 +44,8 @@ export class Home {
 
   empty(): void {
     for (const name of [UPLOADS, DOWNLOADS, CONTEXTS]) removeFolder(join(this.path, name));
-    mkdirSync(this.uploads);
+    // Windows keeps the folder while a file in it is open.
+    mkdirSync(this.uploads, { recursive: true });
   }
 
   remove(): void {
