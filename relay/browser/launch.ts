@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { ChildGroup } from "../../common/child.ts";
 import { makeScratch } from "../../common/scratch.ts";
@@ -54,13 +54,14 @@ const SWITCHES = [
   "--enable-unsafe-swiftshader",
   // Containers give /dev/shm 64 MB.
   "--disable-dev-shm-usage",
-  "--window-size=1280,860",
 ];
 
 const HEADLESS_SWITCHES = [
   "--headless",
   "--mute-audio",
   "--hide-scrollbars",
+  // A bar that warns of these switches would make the first tab's page shorter than the others.
+  "--disable-infobars",
   // It draws its toolbar even when headless. A page's own animations are not affected.
   "--animation-duration-scale=0",
   // Or a page's media queries find no mouse.
@@ -78,12 +79,18 @@ const GRACE_MS = 1000;
 /** A profile that is kept needs its cookies and storage written out. */
 const SAVING_MS = 4000;
 
+/** A window includes the toolbar, which the headless shell lacks. Pixel logs rely on the page sizes that these give. */
+function windowSize(executable: string, headed: boolean): string {
+  return `--window-size=1280,${headed || /headless.shell/i.test(basename(executable)) ? 860 : 804}`;
+}
+
 export function chromiumArguments({
+  executable = "",
   args,
   omitted = [],
   headed,
   webmcp,
-}: Pick<LaunchOptions, "args" | "omitted" | "headed" | "webmcp">): string[] {
+}: Pick<LaunchOptions, "args" | "omitted" | "headed" | "webmcp"> & { executable?: string }): string[] {
   // Chromium heeds the last of a repeated switch, so lists of features are merged.
   const features = (name: string, ours: string[]): string[] => {
     const theirs = args.filter((arg) => arg.startsWith(`${name}=`)).map((arg) => arg.slice(name.length + 1));
@@ -93,7 +100,9 @@ export function chromiumArguments({
   const isolation = args.some((arg) => /site-?(isolation|per-?process)/i.test(arg)) ? [] : ["--site-per-process"];
   return [
     "--remote-debugging-pipe",
-    ...[...SWITCHES, ...isolation, ...(headed ? [] : HEADLESS_SWITCHES)].filter((ours) => !omitted.includes(ours)),
+    ...[...SWITCHES, windowSize(executable, headed), ...isolation, ...(headed ? [] : HEADLESS_SWITCHES)].filter(
+      (ours) => !omitted.includes(ours),
+    ),
     // Chromium refuses to start its sandbox as root.
     ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
     ...args.filter((arg) => !/^--(en|dis)able-features=/.test(arg)),
