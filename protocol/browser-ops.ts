@@ -20,6 +20,7 @@ const Text = Type.String();
 const Texts = Type.Array(Text);
 const Flag = Type.Boolean();
 const context = Maybe(Type.String({ description: "A lease's label. Default: the default context" }));
+const noGrant = Maybe(Type.Null({ description: "Signed uploads are not served, so bytes come inline" }));
 const origins = Maybe(Type.Array(Text, { maxItems: MAX_ORIGINS, description: "Default: each that was seen" }));
 
 const op =
@@ -75,7 +76,10 @@ export const BROWSER_OPS = {
   "local_storage/set": acts({ origins: StoragesSchema, context }, {}),
   "local_storage/clear": acts({ origins, context }, { origins: Texts }),
   "downloads/list": reads({ context }, { downloads: Type.Array(DownloadSchema) }),
-  "downloads/get": asks({ guid: Text, context }, { download: DownloadSchema, parts: Type.Array(FilePartSchema) }),
+  "downloads/get": asks(
+    { guid: Text, write_namespace: noGrant, context },
+    { download: DownloadSchema, parts: Type.Array(FilePartSchema) },
+  ),
 
   "contexts/lease": acts({ label: LabelSchema }, { context: Text, id: Text }),
   "contexts/grant": acts({ context: Text, user: UserSchema }, { context: Text, grants: Texts }),

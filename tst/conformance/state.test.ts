@@ -153,6 +153,8 @@ test("downloads are listed and given, and a repeated name overwrites nothing", a
   expect(second.path).not.toBe(first.path);
   const { download: given, parts } = await op("downloads/get", { guid: first.guid });
   expect([given, textsByPath(parts)]).toEqual([first, { "Downloads/report.txt": "the report" }]);
+  expect((await op("downloads/get", { guid: first.guid, write_namespace: null })).parts).toEqual(parts);
+  expect(await failure("downloads/get", { guid: first.guid, write_namespace: {} })).toBe(BAD_VALUE);
   expect(await failure("downloads/get", { guid: "unknown" })).toBe(BAD_VALUE);
   expect((await op("record")).downloads).toHaveLength(2);
 });
