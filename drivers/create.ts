@@ -1,6 +1,7 @@
 import { type Diagnostics, STDERR_WARNINGS } from "../common/diagnostics.ts";
 import type { JsonObject, Loose } from "../common/json.ts";
 import { ignore } from "../common/wait.ts";
+import { PAGE_DRIVER_USER } from "../protocol/call-log.ts";
 import { BrowserClient, type Fetch } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
 import type { OpRequest } from "../protocol/ops.ts";
@@ -17,7 +18,7 @@ import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { Sessions } from "./sessions.ts";
 import { OwnTokens } from "./tokens.ts";
 
-export const DEFAULT_USER = "playwright-mcp";
+export const DEFAULT_USER = PAGE_DRIVER_USER;
 const DEFAULT_DEADLINE_S = 360;
 const DEFAULT_MAX_ROLES = 32;
 export const IDLE_MS = 60 * 60 * 1000;

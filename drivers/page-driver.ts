@@ -33,6 +33,8 @@ export interface ToolRequest {
   args: JsonObject;
   /** The agent's own id for the call. */
   id?: string | undefined;
+  /** The id of its MCP request. */
+  jsonrpcId?: string | number | undefined;
   traceparent?: string | undefined;
   /** The agent has cancelled. */
   signal?: AbortSignal | undefined;
@@ -302,10 +304,14 @@ export class PageDriver {
           : await runCall(passing, this.#settings, lease, elements, giveUp, stopWaiting);
       const isUnknown = await this.#wasUnknown(tool, ending, session);
       const cancelled = signal?.aborted && ending.reason !== "interrupted";
+      const meta = {
+        ...(acts && elements.length > 0 && { elements }),
+        ...(request.jsonrpcId !== undefined && { jsonrpc_id: request.jsonrpcId }),
+      };
       const ended = await bracket.end({
         ...ending,
         ...(cancelled && { ok: false, reason: "cancelled", error: "the agent cancelled the call", result: undefined }),
-        ...(acts && elements.length > 0 && { meta: { elements } }),
+        ...(Object.keys(meta).length > 0 && { meta }),
       });
       // Playwright caches the failure of its injected script, so the session would keep failing on that page.
       if (ended?.paused) await lease.abort();

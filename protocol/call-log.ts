@@ -29,3 +29,6 @@ export function shortenError(error: string, length: number): string {
   const ending = `${HEADING}  - ${kept}`;
   return cutEnd(message, length - ending.length) + ending;
 }
+
+/** The CDP user of the page driver, unless it is given another. An isolated role adds `:ROLE`. */
+export const PAGE_DRIVER_USER = "playwright-mcp";

@@ -153,7 +153,7 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
       readTraceparent(meta.traceparent) ?? readTraceparent(context.http?.req?.headers.get("traceparent"));
     return serve(context, { tool, args }, async (caller, passing, refuse) => {
       const request = { tool, args, id: callIdOf(meta), traceparent, refuse, ask: approvalsBy(passing.agent) };
-      const result = await driver.call(caller, { ...request, ...passing });
+      const result = await driver.call(caller, { ...request, ...passing, jsonrpcId: context.mcpReq.id });
       const error = rpcErrorOf(result);
       if (error) throw error;
       return result;

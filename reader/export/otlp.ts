@@ -1,7 +1,8 @@
 import { hash } from "node:crypto";
 import { UsageError } from "../../common/errors.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import type { Line } from "../../protocol/lines.ts";
+import { PAGE_DRIVER_USER } from "../../protocol/call-log.ts";
+import type { Call, Line } from "../../protocol/lines.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { wentWrong } from "../analysis/filter.ts";
 import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
@@ -55,6 +56,10 @@ function attributes(values: Attributes): KeyValue[] {
 const nanos = ({ at }: Line, laterMs: unknown = 0): string =>
   String(BigInt(Math.max(0, Math.round((Date.parse(showText(at)) || 0) + (Number(laterMs) || 0)))) * 1_000_000n);
 const urlOf = (url: unknown): string | undefined => (url === undefined ? undefined : showText(url));
+
+/** Every call's `via` is "mcp", a harness's and a person's too. One that was interrupted has no id, and nor has an older log. */
+const cameByMcp = ({ meta, user }: Call): boolean =>
+  meta?.jsonrpc_id !== undefined || showText(user).split(":")[0] === PAGE_DRIVER_USER;
 
 function eventOf(line: TabLine): Span["events"][number] {
   const { event, id, url, by, link, entry } = line.tab;
@@ -138,9 +143,11 @@ class Spans {
   }
 
   #call({ line, tabEvents }: CallStep): Span {
-    const { tool, call, args, result, rule, decision } = line.action;
+    const { tool, call, args, result, rule, decision, meta } = line.action;
+    const isMcp = cameByMcp(line.action);
     const own = {
-      "mcp.method.name": "tools/call",
+      "mcp.method.name": isMcp ? "tools/call" : undefined,
+      "jsonrpc.request.id": meta?.jsonrpc_id === undefined ? undefined : showText(meta.jsonrpc_id),
       "gen_ai.operation.name": "execute_tool",
       "gen_ai.tool.name": tool,
       "gen_ai.tool.call.id": call,
@@ -149,7 +156,8 @@ class Spans {
       "tabtrail.rule": rule,
       "tabtrail.decision": decision,
     };
-    return this.#span(line, `tools/call ${showText(tool)}`, KIND.server, own, tabEvents);
+    const [operation, kind] = isMcp ? ["tools/call", KIND.server] : ["execute_tool", KIND.internal];
+    return this.#span(line, `${operation} ${showText(tool)}`, kind, own, tabEvents);
   }
 
   /** A shared command has no parent, since that would be a guess, and links to each candidate. */

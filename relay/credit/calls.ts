@@ -185,7 +185,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
 
     const touched = [...call.crashesByTab.keys()];
     // Names of elements come from an earlier result, and the fields were read when that call ended.
-    const hasNews = Object.keys(ending.meta ?? {}).some((key) => key !== "elements");
+    const hasNews = Object.keys(ending.meta ?? {}).some((key) => key !== "elements" && key !== "jsonrpc_id");
     const needsFields = this.#stateByCall.get(call)?.undecided || !ok || ending.result !== undefined || hasNews;
     const tabs = touched.length > 0 || !needsFields ? touched : this.#parts.tabs().slice(0, MAX_TABS_READ);
     const reading = Promise.all(tabs.map((each) => each.readFields()));

@@ -22,6 +22,7 @@ const RUN = logFile(
     navigated(4, { by: "command", entry: 3, for: 2, link: "input" }),
     call(2, {
       call: "toolu_01",
+      meta: { jsonrpc_id: 7 },
       args: { element: "Buy" },
       ok: false,
       error: "gone",
@@ -134,7 +135,13 @@ describe("OTLP", () => {
       "gen_ai.tool.call.id": "toolu_01",
       "gen_ai.tool.call.arguments": '{"element":"Buy"}',
     };
-    const attributes = { "mcp.method.name": "tools/call", ...genAi, "error.type": "tool_error", ...own(2, "default") };
+    const attributes = {
+      "mcp.method.name": "tools/call",
+      "jsonrpc.request.id": "7",
+      ...genAi,
+      "error.type": "tool_error",
+      ...own(2, "default"),
+    };
     const agents = trace.setSpanContext(ROOT_CONTEXT, { traceId: TRACE, spanId: PARENT, traceFlags: 1 });
     const span = tracer.startSpan(
       "tools/call browser_click",
