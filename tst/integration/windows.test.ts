@@ -33,7 +33,7 @@ test("the demo runs, in a temporary folder that has a short name", async () => {
   symlinkSync(tmp, join(folder, "RUNNER~1"));
   const env = { ...RULES, TMPDIR: join(folder, "RUNNER~1") };
   const { code, stdout, stderr } = await runCli(["demo", "--full"], { env, cwd: folder });
-  expect(code, stderr).toBe(0);
+  expect(code && stderr).toBe(0);
   expect(stdout).toMatch(/navigated to .*\/thanks/);
   const [run] = readdirSync(join(folder, "tabtrail-logs"));
   expect(await verifyLog(join(folder, "tabtrail-logs", run))).toMatchObject({ ok: true, notes: [] });
