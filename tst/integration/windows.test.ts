@@ -28,10 +28,9 @@ function runScript(imports, body, env = {}) {
 const AS_WINDOWS = 'Object.defineProperty(process, "platform", { value: "win32" });';
 const OPEN = `openJournal(process.env.FOLDER, { redact: (body) => body, secretsVersion: () => 0, unfinishedMs: 60000, diagnostics: console })`;
 
-test("the demo runs, in a temporary folder that has a short name", async () => {
+test("the demo runs", async () => {
   const [folder, tmp] = [tempFolder(), tempFolder()];
-  symlinkSync(tmp, join(folder, "RUNNER~1"));
-  const env = { ...RULES, TMPDIR: join(folder, "RUNNER~1") };
+  const env = { ...RULES, TMPDIR: tmp };
   const { code, stdout, stderr } = await runCli(["demo", "--full"], { env, cwd: folder });
   expect(code && stderr).toBe(0);
   expect(stdout).toMatch(/navigated to .*\/thanks/);
@@ -101,6 +100,14 @@ test("a temporary folder that could not be removed for an open file is removed b
   expect(existsSync(join(left, "Cookies"))).toBe(true);
   runScript(imports, "makeScratch()", env);
   expect(existsSync(left)).toBe(false);
+});
+
+test("a file in a temporary folder is known to be in it, though the folder was named by a short name", () => {
+  const TMPDIR = join(tempFolder(), "RUNNER~1");
+  symlinkSync(tempFolder(), TMPDIR);
+  const imports = { makeScratch: "common/scratch", "isInside, realPath": "protocol/file-rules" };
+  const work = 'const folder = makeScratch(); console.log(isInside(realPath(folder + "/page.yml"), folder))';
+  expect(runScript(imports, work, { TMPDIR })).toBe("true");
 });
 
 test("a glob may have backslashes", () => {
