@@ -16,6 +16,8 @@ export const CreditSchema = Type.Union([seq("The open call"), Type.Array(seq("A 
 
 export const LinkSchema = Type.Enum(["exact", "input", "script", "async"]);
 
+export const OrPageSchema = flag("The page's own work is a candidate too, beside the command that is named");
+
 export const ReasonSchema = Type.Enum(
   ["expired", "cancelled", "timeout", "refused", "tab_closed", "navigated", "disconnected", "crashed", "interrupted"],
   { description: "Why it failed, when neither the tool nor Chromium said no" },
@@ -123,6 +125,7 @@ const TabEvent = Type.Object({
   who: Maybe(Type.String()),
   for: Maybe(CreditSchema),
   link: Maybe(LinkSchema),
+  or_page: Maybe(OrPageSchema),
   after: Maybe(seq("The latest acting entry on the tab; not a cause")),
   during: Maybe(Type.Array(seq("An open call"), { description: "The calls open on the tab, in order; not a cause" })),
   scrubbed,

@@ -1,5 +1,5 @@
 import Type from "typebox";
-import { CreditSchema, LinkSchema } from "./lines.ts";
+import { CreditSchema, LinkSchema, OrPageSchema } from "./lines.ts";
 
 const Maybe = Type.Optional;
 const text = (description: string) => Type.String({ description });
@@ -15,6 +15,7 @@ export const CREDIT_FIELDS = {
   entry: Maybe(Type.Integer({ minimum: 1, description: "The command that caused it" })),
   for: Maybe(CreditSchema),
   link: Maybe(LinkSchema),
+  or_page: Maybe(OrPageSchema),
   during: Maybe(Type.Array(Type.Integer({ minimum: 1 }), { description: "The calls open at the time; not a cause" })),
 };
 

@@ -22,6 +22,8 @@ export const DEFAULT_LIMITS = {
   unfinishedMs: 60_000,
   /** How long a page has to answer one of the relay's own questions. */
   probeMs: 2000,
+  /** Work that waits longer than this, and not for an answer to its own request, may be the page's own. */
+  unexplainedWaitMs: 250,
   /** How long someone who has vanished from /live keeps the controls. */
   holderMs: 30_000,
   /** Disk that pictures may take. */

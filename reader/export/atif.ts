@@ -2,7 +2,7 @@ import { isObject } from "../../common/json.ts";
 import { wentWrong } from "../analysis/filter.ts";
 import { duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
 import { type CallStep, overlapsOf, type Step } from "../analysis/steps.ts";
-import { byThePage, count, describeCall, describeLine, describeOutcome, describeTabEvent } from "../log/words.ts";
+import { byThePage, count, describeCall, describeLine, describeLink, describeOutcome, describeTabEvent } from "../log/words.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 const eventsOf = (lines: TabLine[]): object[] => lines.map(({ seq, tab }) => ({ seq, ...tab }));
@@ -13,7 +13,7 @@ function agentStep(step: CallStep): object {
   const id = showText(call) || `entry-${line.seq}`;
   const account = [
     [describeOutcome(line.action), rest.error && showText(rest.error)].filter(Boolean).join(": "),
-    ...tabEvents.map(({ tab }) => `The tab ${describeTabEvent(tab)}`),
+    ...tabEvents.map(({ tab }) => `The tab ${describeTabEvent(tab)}${tab.or_page ? ` (${describeLink(tab)})` : ""}`),
   ];
   const overlaps = overlapsOf(step);
   return {

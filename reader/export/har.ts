@@ -118,6 +118,7 @@ function entryOf(line: RequestLine, run: string, text: string | undefined): obje
     _run: run,
     _tab: request.tab,
     _for: request.for,
+    _or_page: request.or_page,
     _entry: request.entry,
     _during: request.during,
     _worker: request.worker,

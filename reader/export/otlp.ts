@@ -74,6 +74,7 @@ function eventOf(line: TabLine): Span["events"][number] {
       "tabtrail.tab": id,
       "tabtrail.by": by,
       "tabtrail.link": link,
+      "tabtrail.or_page": line.tab.or_page,
       "tabtrail.entry": entry,
       "tabtrail.candidates": candidates.length > 1 ? candidates : undefined,
       "tabtrail.during": during.length > 0 ? during : undefined,

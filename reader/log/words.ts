@@ -26,8 +26,13 @@ export const ISOLATE_ROLES = "--isolate-roles gives each role exact credit";
 
 export const BY_THE_HARNESS = "by the harness";
 
-/** What `link: "async"` adds to a credit. */
-export const AFTER_A_WAIT = "after an await or a timer";
+export const OR_THE_PAGE = "or the page";
+
+/** What an `async` link and `or_page` add to a credit. */
+export function describeLink({ link, or_page }: Pick<TabEvent, "link" | "or_page">): string | undefined {
+  if (or_page) return "after a wait, by this call or by the page";
+  return link === "async" ? "after an await or a timer" : undefined;
+}
 
 const phrase = (...parts: unknown[]): string => parts.map(showText).filter(Boolean).join(" ");
 

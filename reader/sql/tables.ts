@@ -40,7 +40,7 @@ const UNREADABLE = `seq IS NULL OR outcome IS NOT NULL OR start.format > ${LOG_F
 /** The type of each field that is not text. A JSON value is read as its text. */
 const TYPES_BY_FIELD: Record<string, string> = {
   ...Object.fromEntries("seq format entry connection".split(" ").map((name) => [name, "BIGINT"])),
-  ...Object.fromEntries("acts ok scrubbed failed within_document".split(" ").map((name) => [name, "BOOLEAN"])),
+  ...Object.fromEntries("acts ok scrubbed failed within_document or_page".split(" ").map((name) => [name, "BOOLEAN"])),
   ms: "DOUBLE",
   labels: "MAP(VARCHAR, VARCHAR)",
 };
@@ -91,7 +91,7 @@ const EPISODE: Column = ["episode", "BIGINT", "coalesce(episode, 1)"];
 const RUN_ID: Column = ["run_id", "VARCHAR", `SELECT id FROM ${IDS_TABLE} WHERE log = run`];
 const ENDING: Column[] = [...plain("action", "acts ok reason error tab"), ["url", "VARCHAR", text("action.url")]];
 
-/** Each table's columns between `run` and `run_id`, and which lines are its rows. A run's row is made of all its lines. */
+/** Each table's columns after `run`, and which lines are its rows. A run's row is made of all its lines. */
 const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
   runs: {
     columns: [
@@ -113,6 +113,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ),
       counted("gaps", "gap.reason IS NOT NULL"),
       ["episodes", "BIGINT", "coalesce(max(episode) - min(episode), 0) + 1"],
+      RUN_ID,
     ],
   },
   calls: {
@@ -132,6 +133,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ...plain("action", "traceparent args"),
       ["result", "VARCHAR", text("action.result")],
       EPISODE,
+      RUN_ID,
     ],
   },
   commands: {
@@ -146,6 +148,7 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       flag("action", "scrubbed"),
       ...plain("action", "params"),
       EPISODE,
+      RUN_ID,
     ],
   },
   tabs: {
@@ -164,6 +167,8 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ...plain("tab", "link"),
       ["during", "BIGINT[]", "try_cast(tab.during AS BIGINT[])"],
       EPISODE,
+      RUN_ID,
+      flag("tab", "or_page"),
     ],
   },
 };
@@ -175,7 +180,7 @@ export function createViews({ lenient, hasShortcuts, only }: ViewOptions): strin
     : `error(${literal(NEEDS_SHORTCUTS)})`;
   const views = TABLES.map((table) => {
     const { columns, lines } = DEFINITIONS[table];
-    const selected = [...columns, RUN_ID].map(
+    const selected = columns.map(
       ([name, type, expression = shortcut]) =>
         `(${only?.has(name) === false ? `error(${literal(NEEDS_ALL)})` : expression})::${type} AS "${name}"`,
     );

@@ -1,6 +1,6 @@
 import { printable } from "../../common/printable.ts";
 import { type Paint, wrap } from "./terminal.ts";
-import { BY_THE_HARNESS, byThePage, count, refs } from "../log/words.ts";
+import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/words.ts";
 import type { Cause, CauseCounts } from "../analysis/story/cause.ts";
 import type { Dialog } from "../analysis/story/dialogs.ts";
 import type { Endpoint } from "../analysis/story/endpoints.ts";
@@ -117,15 +117,17 @@ export class StoryText {
   }
 
   #cause(cause: Cause, hasWords = true): string {
+    // It comes before the call's words, which may be cut off.
+    const orPage = cause.or_page ? ` ${OR_THE_PAGE}` : "";
     switch (cause.by) {
       case "harness":
         return "the harness";
       case "call":
-        return hasWords && cause.words ? `#${cause.call} ${this.#words(cause.words)}` : `#${cause.call}`;
+        return `#${cause.call}${orPage}${hasWords && cause.words ? `${orPage && ":"} ${this.#words(cause.words)}` : ""}`;
       case "shared":
-        return `one of ${refs(cause.calls)}`;
+        return `one of ${refs(cause.calls)}${orPage}`;
       case "command":
-        return `command #${cause.entry}, outside any call`;
+        return `command #${cause.entry}${orPage}, outside any call`;
       case "page":
         return byThePage(cause.during);
     }
@@ -198,8 +200,9 @@ export class StoryText {
       const rows = wrap([`${number(call)} of ${number(total)} ${own}`, ...parts], WIDTH - 19);
       return rows.map((text, index) => `  ${(index === 0 ? name : "").padEnd(17)}${text}`);
     };
-    const caused = (name: string, { call, shared, command, harness, page }: CauseCounts, during = 0): string[] =>
+    const caused = (name: string, { call, orPage, shared, command, harness, page }: CauseCounts, during = 0): string[] =>
       row(name, "by a call", call, [
+        [orPage, `by a call ${OR_THE_PAGE}`],
         [shared, "shared"],
         [command, "by a command outside any call"],
         [harness, BY_THE_HARNESS],

@@ -3,13 +3,13 @@ import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type Ta
 import { type CallStep, type CommandsStep, overlapsOf, type Step } from "../analysis/steps.ts";
 import { type Paint, painter } from "./terminal.ts";
 import {
-  AFTER_A_WAIT,
   BY_THE_HARNESS,
   byThePage,
   count,
   describeCall,
   describeDecision,
   describeLine,
+  describeLink,
   describeOutcome,
   describeTabEvent,
   duration,
@@ -144,7 +144,7 @@ export class Timeline {
       `tab ${shortTab(tab.id)} ${clip(describeTabEvent(tab))}`,
       tab.event === "crashed" || tab.event === "blocked" ? "red" : undefined,
     );
-    const note = [cause, tab.link === "async" && AFTER_A_WAIT].filter(Boolean).join(", ");
+    const note = [cause, describeLink(tab)].filter(Boolean).join(", ");
     return text + (note ? this.#paint(` (${note})`, "dim") : "");
   }
 }

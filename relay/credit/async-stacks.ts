@@ -2,6 +2,7 @@ import type { Protocol } from "devtools-protocol";
 import { setRecent } from "../../common/recent-set.ts";
 import { ignore, Pending, within } from "../../common/wait.ts";
 import { type Actor, type Cause, type MaybeCause, haveOneCredit, isReading } from "./cause.ts";
+import type { MayBePages, PageActivity } from "./page-activity.ts";
 import { isClientFrame, sourcesOf } from "./script-frames.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Tab } from "../tabs/tab.ts";
@@ -10,8 +11,7 @@ type Stack = Protocol.Runtime.StackTrace;
 
 interface Labelled {
   actor: Actor;
-  /** An input outside any call has no call's end to count from. */
-  expiresAt: number;
+  at: number;
 }
 
 /** Awaits, timers and callbacks between an input and what it causes. */
@@ -35,18 +35,23 @@ const MAY_LEAD_ON =
  */
 export class AsyncStacks {
   readonly #tab: Tab;
+  readonly #activity: PageActivity;
   /** The current call's inputs and scripts. Cleared when another call acts, so leftover timers count as the page's. */
   readonly #actorsByLabel = new Map<string, Labelled>();
   readonly #lookUps = new Pending();
   readonly #unlabelled = new WeakSet<Session>();
   /** The latest command that is being followed. */
   #following: Actor | undefined;
+  #lastLabelled: Actor | undefined;
   #linger: NodeJS.Timeout | undefined;
   #isOn = false;
   #onceOff: (() => void) | undefined;
 
-  constructor(tab: Tab) {
+  constructor(tab: Tab, activity: PageActivity) {
     this.#tab = tab;
+    this.#activity = activity;
+    // The code that opened a dialog has waited for its answer.
+    tab.on("dialogClosed", () => this.#following && activity.noteAnswer(this.#lastLabelled));
   }
 
   /** Gives what an input has to wait for. The renderer would let it overtake the command that turns the stacks on. */
@@ -78,14 +83,14 @@ export class AsyncStacks {
 
   labelled(label: string, actor: Actor): void {
     if (!this.#following) return;
-    const expiresAt = actor.calls.length > 0 ? Number.POSITIVE_INFINITY : performance.now() + LINGER_MS;
-    setRecent(this.#actorsByLabel, label, { actor, expiresAt }, MAX_LABELS);
+    this.#lastLabelled = actor;
+    setRecent(this.#actorsByLabel, label, { actor, at: performance.now() }, MAX_LABELS);
   }
 
   /** The cause of whatever was asked for from this stack. */
   causeOf(stack: Stack | undefined): MaybeCause {
     if (!stack || this.#actorsByLabel.size === 0) return undefined;
-    const found = this.#walk([stack], this.#actorsByLabel, MAX_LOOK_UPS);
+    const found = this.#walk([stack], this.#actorsByLabel, this.#activity.judge(stack), MAX_LOOK_UPS);
     return found instanceof Promise ? this.#lookUps.add(within(LOOK_UP_MS, found, undefined)) : found;
   }
 
@@ -145,19 +150,19 @@ export class AsyncStacks {
   }
 
   /** `above` holds the parts of the stack passed so far, the innermost first. */
-  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Labelled>, lookUpsLeft: number): MaybeCause {
+  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Labelled>, mayBePages: MayBePages, lookUpsLeft: number): MaybeCause {
     const { labelPrefix } = this.#tab.script;
     for (let part = above.at(-1); part; part = part.parent) {
       if (part !== above.at(-1)) above.push(part);
       if (part.description?.startsWith(labelPrefix))
-        return causeAt(actorsByLabel.get(part.description.slice(labelPrefix.length)), above);
+        return causeAt(actorsByLabel.get(part.description.slice(labelPrefix.length)), above, mayBePages);
     }
     const id = above.at(-1)?.parentId?.id;
     if (id === undefined || lookUpsLeft === 0) return undefined;
     // `debuggerId` is left out, so that the look-up still works after a navigation within the same process.
     const asked = this.#tab.link.call(this.#tab.session, "Debugger.getStackTrace", { stackTraceId: { id } });
     const known = new Map(actorsByLabel);
-    return asked.then(({ stackTrace }) => this.#walk([...above, stackTrace], known, lookUpsLeft - 1), ignore);
+    return asked.then(({ stackTrace }) => this.#walk([...above, stackTrace], known, mayBePages, lookUpsLeft - 1), ignore);
   }
 
   #label(label: string): void {
@@ -174,12 +179,17 @@ export class AsyncStacks {
 }
 
 /** `parts` ends with the label and the watcher's callback that holds it. The part above those began the work. */
-function causeAt(labelled: Labelled | undefined, parts: Stack[]): Cause | undefined {
-  if (!labelled || labelled.expiresAt < performance.now() || isPolling(parts)) return undefined;
-  const { actor } = labelled;
+function causeAt(labelled: Labelled | undefined, parts: Stack[], mayBePages: MayBePages): Cause | undefined {
+  if (!labelled || isPolling(parts)) return undefined;
+  const { actor, at } = labelled;
+  // An input outside any call has no call's end to count from.
+  if (actor.calls.length === 0 && performance.now() - at > LINGER_MS) return undefined;
   // A script and its labels are three tasks, and a handler of the page's can run between them.
   const isOwn = actor.kind !== "script" || isClientFrame(parts.at(-3)?.callFrames.at(-1), actor.params);
-  return isOwn ? { actor, link: "async" } : undefined;
+  if (!isOwn) return undefined;
+  const waits = parts.slice(1, -2);
+  const isTimer = waits.length > 0 && waits.every(({ description }) => description === "setTimeout");
+  return { actor, link: "async", ...(mayBePages(actor, at, isTimer) && { orPage: true }) };
 }
 
 /** Detects `setInterval` or a repeating `setTimeout`. Polling is not credited to the command that started it. */

@@ -27,6 +27,8 @@ export interface Actor {
 export interface Cause {
   actor: Actor;
   link: NonNullable<TabEvent["link"]>;
+  /** The page's own work is a candidate too. */
+  orPage?: true;
 }
 
 /** A cause, that there is none, or a promise of either. */
@@ -43,5 +45,5 @@ export async function creditFields(cause: MaybeCause, during: number[]): Promise
   const known = await cause;
   if (!known) return during.length > 0 ? { during } : {};
   const { seq, credit } = known.actor;
-  return seq === 0 ? {} : { entry: seq, ...(credit && { for: credit }), link: known.link };
+  return seq === 0 ? {} : { entry: seq, ...(credit && { for: credit }), link: known.link, ...(known.orPage && { or_page: true }) };
 }

@@ -3,6 +3,7 @@ import type { Loose } from "../../common/json.ts";
 import type { Pending } from "../../common/wait.ts";
 import type { TabEvent } from "../../protocol/lines.ts";
 import type { HostList } from "../../protocol/policy.ts";
+import type { Limits } from "../limits.ts";
 import type { Body, Recorder } from "../log/journal.ts";
 import type { Report } from "../page/reports.ts";
 import { scrubOwnText, stringLiterals } from "../privacy/own-text.ts";
@@ -13,6 +14,7 @@ import type { Actor, Cause, MaybeCause } from "./cause.ts";
 import { Causes } from "./causes.ts";
 import type { OpenCall } from "./open-call.ts";
 import type { OpenCalls } from "./open-calls.ts";
+import { PageActivity } from "./page-activity.ts";
 
 export interface CreditParts {
   recorder: Recorder;
@@ -22,6 +24,7 @@ export interface CreditParts {
   ownsBrowser: boolean;
   /** Lines that wait for their cause. */
   pending: Pending;
+  limits: Pick<Limits, "unexplainedWaitMs">;
 }
 
 /** How a tab came to be. It explains the tab's first navigation too. */
@@ -42,7 +45,7 @@ function lineOf({ event, ...details }: Happening, id: string, url: string, cause
   if (!cause) return { tab: details.by ? { ...known, by: details.by, ...credited } : { ...known, by: "page" } };
   const { seq, via, who, credit } = cause.actor;
   const by = via === "agentenv" ? ({ by: via } as const) : ({ by: "command", via, who, for: credit } as const);
-  return { tab: { ...known, ...by, entry: seq || undefined, link: cause.link, ...credited } };
+  return { tab: { ...known, ...by, entry: seq || undefined, link: cause.link, or_page: cause.orPage, ...credited } };
 }
 
 /** Listens to one tab and to the commands sent to it, and writes each of its events with the command that caused it. */
@@ -62,12 +65,16 @@ export class TabCredit {
     this.#tab = tab;
     this.#parts = parts;
     this.#opening = opening;
-    this.#asyncStacks = new AsyncStacks(tab);
+    const activity = new PageActivity(parts.limits.unexplainedWaitMs);
+    this.#asyncStacks = new AsyncStacks(tab, activity);
     this.#breakpoints = new Breakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
     const by = opening.cameWithLaunch && parts.ownsBrowser ? "agentenv" : undefined;
     this.#write({ event: "opened", opener: tab.opener, by }, opening.cause, opening.by, () => opening.url);
 
     tab.on("created", () => (opening.url = tab.url));
+    tab.on("network", (session, event) => {
+      if (session === tab.session) activity.onNetwork(event, (stack) => this.ofScriptRequest(tab.id, stack));
+    });
     tab.on("report", (report, renderer, world) => this.#onReport(report, renderer, world));
     tab.on("mark", (mark, renderer, world, stack) => {
       const frames = stack?.callFrames ?? [];

@@ -146,7 +146,7 @@ export class Client implements SessionOwner, Sender {
     const session = named && this.owns(named) ? named : undefined;
     const about = method.startsWith("Target.") ? tabs.ofTarget(asString(params.targetId)) : undefined;
     const tab = about ?? (session && method !== "Target.createTarget" ? tabs.ofSession(session) : undefined);
-    const calls = this.#outlived.candidates(method, this.#parts.openCalls.credited(this.user));
+    const calls = this.#outlived.candidates(method, params, this.#parts.openCalls.credited(this.user));
     const renderer = session?.target?.targetId;
     const { via, user: who, id: connection } = this;
     return new Command({ via, who, connection, method, params, renderer, tab, calls }, this.#parts);

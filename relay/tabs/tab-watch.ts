@@ -8,6 +8,8 @@ import { isBlank, type TabSettings, type TabState } from "./tab.ts";
 
 const CONSOLE_EVENTS = new Set(["Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded"]);
 
+const NO_BODIES = { maxTotalBufferSize: 1, maxResourceBufferSize: 1, maxPostDataSize: 1 };
+
 const rendererOf = (session: Session): string => session.target?.targetId ?? "";
 
 /** The relay's own sessions on one tab. It keeps the tab's state, and turns their CDP events into the tab's events. */
@@ -50,6 +52,8 @@ export class TabWatch implements SessionOwner {
 
   #watch(session: Session): void {
     const { link, script } = this.#tab;
+    // Credit needs to know what reaches the page. This comes first, since a listener may ask for room for bodies.
+    if (session === this.#tab.session) link.tell(session, "Network.enable", NO_BODIES);
     this.#tab.emit("attached", session);
     if (session.target?.type.startsWith("work")) return void link.resumeLast(session);
     // At once, since `Page.enable` hangs when a dialog has opened first.

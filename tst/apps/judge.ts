@@ -10,7 +10,7 @@ const describe = (event, within, where) => `${event}${within ? " within the docu
  * Judges each tab event since the task's first call against the task's lists:
  *   credited  caused by a step, and `for` is that step's call
  *   missed    caused by a step, and uncredited or not in the log
- *   page      the page's own, and uncredited
+ *   page      the page's own, and uncredited or with the page as a candidate
  *   false     any other credit
  *   unlisted  uncredited and on no list; `unseen` is the reverse, for the page's own. Either means a wrong list
  */
@@ -44,7 +44,8 @@ export function judge(task, trace, { calls, tabs }) {
     }
 
     let judged;
-    if (tab.by !== "page") judged = entry?.caused && tab.for === entry.step.seq ? "credited" : "false";
+    if (tab.or_page && entry && !entry.caused) judged = "page";
+    else if (tab.by !== "page") judged = entry?.caused && tab.for === entry.step.seq ? "credited" : "false";
     else if (entry) judged = entry.caused ? "missed" : "page";
     else judged = "unlisted";
     const step = entry?.step ?? steps.findLast(({ seq }) => seq < tab.seq);
@@ -65,6 +66,9 @@ export function tally(verdicts) {
   for (const { judged } of verdicts) counts[judged]++;
   return counts;
 }
+
+/** The credited events that name their call and no other candidate. */
+export const exactOnes = (verdicts) => verdicts.filter(({ judged, tab }) => judged === "credited" && !tab.or_page);
 
 /** A line for each verdict of these kinds. */
 export const linesOf = (verdicts, ...kinds) =>

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { onFreshApp, replayOn } from "../apps/again.ts";
 import { APPS } from "../apps/apps.ts";
 import { install } from "../apps/install.ts";
-import { linesOf, tally } from "../apps/judge.ts";
+import { exactOnes, linesOf, tally } from "../apps/judge.ts";
 import { recordApp } from "../apps/record.ts";
 import { removeTempFolders } from "../support/util.ts";
 import { quantile, report } from "./measure.ts";
@@ -37,8 +37,10 @@ async function measure(name, condition) {
   const pace = seconds.length > 0 ? `, ${quantile(seconds, 0.5).toFixed(0)} s each` : "";
   report(`apps: ${name}, ${condition}: runs that finished`, `${seconds.length} of ${rounds}${pace}`, "all");
   report("  events that calls caused, credited", `${counts.credited} of ${counts.credited + counts.missed}`);
+  report("  of those, with no other candidate", exactOnes(verdicts).length);
   report("  false credits", `${counts.false} of ${logged}`, "0");
-  const lines = linesOf(verdicts, "missed", "false", "unlisted", "unseen").map((line) =>
+  const doubted = verdicts.filter(({ tab }) => tab?.or_page).map((verdict) => ({ ...verdict, judged: "or_page" }));
+  const lines = linesOf([...verdicts, ...doubted], "missed", "false", "unlisted", "unseen", "or_page").map((line) =>
     // Mailpit's ids differ from run to run.
     line.replace(/\b[A-Za-z0-9]{22}\b/, "ID"),
   );
@@ -78,5 +80,7 @@ export async function apps() {
   const { credited, missed, false: wrong } = tally(verdicts);
   const share = `${((100 * credited) / (credited + missed)).toFixed(1)}%`;
   report(`apps: all ${credited + missed} events that calls caused: credited`, share, "at least 95%");
+  const exact = (100 * exactOnes(verdicts).length) / (credited + missed);
+  report("  with no other candidate", `${exact.toFixed(1)}%`, "at least 90%");
   report("  false credits", wrong, "0");
 }

@@ -199,6 +199,19 @@ describe("with Playwright MCP", () => {
     ]);
   });
 
+  test("the share of typing that a dialog held up ends with its own keys, however soon other calls follow", async () => {
+    await open(`<input onkeydown="if (event.key === 'b') alert('Stop')">`);
+    await agent.call("browser_type", { target: "input", text: "abcd", slowly: true });
+    await agent.call("browser_handle_dialog", { accept: true });
+    await until(async () => (await agent.call("browser_snapshot")).includes("abcd"));
+    const closing = await lastCall();
+    for (const key of "dcxd") await agent.call("browser_press_key", { key });
+    await agent.call("browser_click", { target: "input" });
+    const { commands } = await service.log();
+    const input = commands.filter(({ seq, method }) => seq > closing.seq && method.startsWith("Input."));
+    expect(input.map((command) => typeof command.for)).toEqual(Array(11).fill("number"));
+  });
+
   test("ten roles that share the browser have their overlaps listed", async () => {
     const agents = await Promise.all(Array.from({ length: 10 }, (_, n) => service.agent({ role: `role-${n}` })));
     const since = (await service.log()).commands.at(-1).seq;

@@ -50,6 +50,9 @@ export async function startSite({ tls = false } = {}) {
     /** Answers the request for /gate that a page is waiting on. */
     async openGate() {
       await until(() => gated.some((response) => !response.destroyed));
+      this.answerGate();
+    },
+    answerGate() {
       for (const response of gated.splice(0)) response.end();
     },
     received: (text) =>

@@ -1,6 +1,6 @@
 import type { Call, TabEvent } from "../../../protocol/lines.ts";
 import { showText } from "../../log/model.ts";
-import { describeOutcome, describeTabEvent } from "../../log/words.ts";
+import { describeLink, describeOutcome, describeTabEvent } from "../../log/words.ts";
 import { isInfrastructure } from "../conduct.ts";
 import type { Counterparts } from "./counterparts.ts";
 import type { PlannedCall, PlannedEvent } from "./plan.ts";
@@ -21,6 +21,9 @@ export type Difference = "outcome" | "tab events" | "url" | "element" | "argumen
 // A tab's id is new in each run.
 const inWords = ({ opener: _opener, ...event }: TabEvent): string => describeTabEvent(event);
 
+const doerOf = (event: TabEvent): string =>
+  event.by === "page" ? " (by the page)" : event.or_page ? ` (${describeLink(event)})` : "";
+
 const allEventsOf = ({ tabEvents, nearby = [] }: Deed): PlannedEvent[] =>
   [...tabEvents, ...nearby].sort((a, b) => a.seq - b.seq);
 
@@ -30,7 +33,7 @@ export function sideOf(deed: Deed, rebase: (text: string) => string = (text) => 
     outcome: describeOutcome(call),
     error: call.error && showText(call.error),
     url: call.url === undefined ? undefined : rebase(showText(call.url)),
-    tabEvents: allEventsOf(deed).map((event) => rebase(inWords(event)) + (event.by === "page" ? " (by the page)" : "")),
+    tabEvents: allEventsOf(deed).map((event) => rebase(inWords(event)) + doerOf(event)),
   };
 }
 

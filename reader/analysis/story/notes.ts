@@ -102,20 +102,11 @@ export const navigationNote = (line: TabLine): NavigationNote => ({
   cause: causeOfEvent(line),
 });
 
-export const requestNote = ({
-  tab,
-  method,
-  url,
-  response,
-  body,
-  entry,
-  for: credit,
-  during,
-}: RequestLine): RequestNote => ({
+export const requestNote = ({ tab, method, url, response, body, ...credit }: RequestLine): RequestNote => ({
   tab: brief(tab),
   method: brief(method),
   url: brief(url.replace(/[?#].*/s, "")),
   status: typeof response?.status === "number" ? response.status : null,
   hasSecret: showText(body?.text).includes(REDACTED),
-  cause: causeOf(credit, entry, during),
+  cause: causeOf(credit),
 });

@@ -12,7 +12,7 @@ import {
   type TabLine,
 } from "../../log/model.ts";
 import { describeCall, describeOutcome, withoutColour } from "../../log/words.ts";
-import { type Cause, type CauseCounts, causeOf, causeOfEvent, noCauses } from "./cause.ts";
+import { type Cause, type CauseCounts, causeOf, causeOfEvent, countedAs, noCauses } from "./cause.ts";
 import { type Dialog, type DialogNote, dialogsOf } from "./dialogs.ts";
 import { changesState, type Endpoint, endpointsOf } from "./endpoints.ts";
 import { Earliest, type Listing, listing, MAX_ITEMS, type Placed } from "./listing.ts";
@@ -103,7 +103,7 @@ export class StoryTeller {
 
   addRequest(request: RequestLine, isSelected: boolean): void {
     if (!changesState(request.method)) return;
-    if (isSelected) this.#requestCauses[causeOf(request.for, request.entry).by]++;
+    if (isSelected) this.#requestCauses[countedAs(causeOf(request))]++;
     this.#requests.offer(Date.parse(request.at) || 0, isSelected, () => requestNote(request));
   }
 
@@ -182,13 +182,13 @@ export class StoryTeller {
         ? action.params?.accept
         : undefined;
     if (typeof accepted === "boolean")
-      this.#dialogs.offer(seq, false, () => ({ tab: brief(action.tab), cause: causeOf(credit, seq), accepted }));
+      this.#dialogs.offer(seq, false, () => ({ tab: brief(action.tab), cause: causeOf({ for: credit, entry: seq }), accepted }));
   }
 
   #tabEvent(line: TabLine, isSelected: boolean): void {
     const { seq, tab } = line;
     const cause = causeOfEvent(line);
-    if (isSelected) this.#tabEvents[cause.by]++;
+    if (isSelected) this.#tabEvents[countedAs(cause)]++;
     if (isSelected && cause.by === "page" && cause.during.length > 0) this.#tabEvents.during++;
     if (tab.event === "navigated") {
       this.#navigations.offer(seq, isSelected, () => navigationNote(line));

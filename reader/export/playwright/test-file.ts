@@ -193,7 +193,7 @@ class TestWriter {
   /** An assertion for each navigation. A page's own counts if it changed the path. */
   #expectations(planned: PlannedCall): string[] {
     const events = tellingEventsOf(planned);
-    return events.flatMap(({ event, id, url: given, within_document, failed, by }) => {
+    return events.flatMap(({ event, id, url: given, within_document, failed, by, or_page }) => {
       const [url, was, page] = [showText(given), this.#urlsByTab.get(id), this.#pagesByTab.get(id)];
       const isPopup =
         event === "opened" &&
@@ -216,7 +216,10 @@ class TestWriter {
         formOf,
         typeof given === "string",
       );
-      return `${names.length > 0 ? `const [, ${names.join(", ")}] = ` : ""}await expectNavigation(${page}, ${address});`;
+      return [
+        ...(or_page ? ["// The page may have done this by itself"] : []),
+        `${names.length > 0 ? `const [, ${names.join(", ")}] = ` : ""}await expectNavigation(${page}, ${address});`,
+      ];
     });
   }
 }

@@ -4,7 +4,7 @@ import { whyWithheld } from "../../log/reasons.ts";
 import { candidatesOf, duringOf, isCommand, isStandIn, isTabEvent, showText, type TabLine } from "../../log/model.ts";
 import { type CallStep, overlapsOf, type Step } from "../../analysis/steps.ts";
 import {
-  AFTER_A_WAIT,
+  describeLink,
   BY_THE_HARNESS,
   describeDecision,
   describeOutcome,
@@ -120,7 +120,7 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
                 ) : (
                   "by the page"
                 )}
-                {tab.link === "async" && `, ${AFTER_A_WAIT}`}
+                {tab.link === "async" && `, ${describeLink(tab)}`}
               </span>
             </p>
           );

@@ -6,7 +6,7 @@ import { timeOf } from "./labels.ts";
 type Happening = CreditFields & { at: string; tab: string };
 
 /** How it stands to the step that shows it. `after` is for what happened between one step and the next. */
-export type Tie = "caused" | "shared" | "during" | "after" | "earlier";
+export type Tie = "caused" | "orPage" | "shared" | "during" | "after" | "earlier";
 export interface Tied<T> {
   item: T;
   tie: Tie;
@@ -33,7 +33,7 @@ export function byStep<T extends Happening>(
     const isWithin = last.some(({ line }) => time >= timeOf(line) && time <= timeOf(line) + Number(line.action?.ms));
     const [tie, among]: [Tie, Step[]] =
       causes.length > 0
-        ? [causes.length > 1 ? "shared" : "caused", causes]
+        ? [causes.length > 1 ? "shared" : item.or_page ? "orPage" : "caused", causes]
         : open.length > 0
           ? ["during", open]
           : [isWithin ? "during" : "after", last];

@@ -14,6 +14,7 @@ const PAGE = 100;
 const MAX_BODY_SHOWN = 20_000;
 const TIES: Record<Tie, string> = {
   caused: "caused",
+  orPage: "or the page",
   shared: "shared",
   during: "during",
   after: "afterwards",
@@ -21,6 +22,7 @@ const TIES: Record<Tie, string> = {
 };
 const TIE_TITLES: Record<Tie, string> = {
   caused: "This step caused it",
+  orPage: "This step caused it, or the page's own work did",
   shared: "One of the overlapping calls caused it",
   during: "It happened while this call was open. Nothing shows that the call caused it",
   after: "It happened outside this step. Nothing shows that the step caused it",
