@@ -64,7 +64,7 @@ export const RELAY_FLAGS = {
   },
   network: { usage: "--network", help: "record requests in a file beside the log" },
   noFrames: { usage: "--no-frames", help: "keep no picture of the tab for acting calls" },
-  maxFramesMb: { usage: "--max-frames-mb <number>", help: "disk that pictures may take (default: 256)" },
+  maxFramesMb: { usage: "--max-frames-mb <number>", help: "disk that each episode's pictures may take (default: 256)" },
   logLevel: {
     usage: "--log-level <level>",
     help: "diagnostics on stderr: debug, info, warn or silent (default: warn)",

@@ -9,7 +9,9 @@ const DEFAULT_PORT = 18765;
 
 export async function seal(stack: Stack, signal?: string): Promise<void> {
   const head = await stack.close(signal);
-  say(`tabtrail stopped. Log: ${stack.relay.logDir}`, `  Head: ${head}`);
+  const { logDir, logFailure } = stack.relay;
+  if (logFailure) throw new UsageError(`${logFailure}, so ${logDir} is not complete. Its head is ${head}`);
+  say(`tabtrail stopped. Log: ${logDir}`, `  Head: ${head}`);
 }
 
 export async function serve(

@@ -25,10 +25,9 @@ export async function warmUp(driver: PageDriver, role = DEFAULT_ROLE): Promise<v
   }
 }
 
-async function* har(logDir: string): AsyncGenerator<string> {
-  const { openRun, toHar } = await import("../reader/index.ts");
-  yield* toHar([await openRun(logDir)]);
-}
+const har: RelayOptions["har"] = async function* (logDir, since) {
+  yield* (await import("../reader/export/har.ts")).harSince(logDir, since);
+};
 
 const LIVE: LiveParts = {
   page: async () => (await import("../reader/viewer/live.ts")).livePage(),

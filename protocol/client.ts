@@ -72,9 +72,9 @@ export class BrowserClient {
     await this.#data("data/add", { parts: isList(given) ? given : [{ kind: "data", data: given }] });
   }
 
-  /** All that the browser holds, and the log. `state` is the part `browser-state.json`, parsed. */
-  async get(): Promise<Exported & { state: BrowserState }> {
-    const exported = (await this.#data("data/get", {})) as Exported;
+  /** All that the browser holds, and this episode's log. `state` is the part `browser-state.json`, parsed. */
+  async get({ allEpisodes = false } = {}): Promise<Exported & { state: BrowserState }> {
+    const exported = (await this.#data("data/get", allEpisodes ? { all_episodes: true } : {})) as Exported;
     const bytes = exported.parts.find((part) => pathOfPart(part) === STATE_FILE)?.file.bytes ?? "";
     return { ...exported, state: parseJson(Buffer.from(bytes, "base64").toString()) as BrowserState };
   }

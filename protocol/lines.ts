@@ -166,6 +166,16 @@ const Gap = Type.Object({
   scrubbed,
 });
 
+const Omitted = Type.Object(
+  {
+    what: Type.Enum(["pictures", "answers", "requests", "console", "tab_events"]),
+    reason: Type.Enum(["cap", "write_failed", "too_many"]),
+    tab: Maybe(text("Target id of the tab whose events these were")),
+    count: Maybe(Type.Integer({ minimum: 1, description: "How many, where that is known" })),
+  },
+  { description: "Some evidence of this episode is not on record" },
+);
+
 const Stop = Type.Object({
   signal: Maybe(Type.String()),
   outcomes: Maybe(seq("How many outcome lines the log has up to here, if any")),
@@ -183,10 +193,11 @@ const kinds = {
   outcome: Outcome,
   browser: BrowserEvent,
   reset: Type.Object(
-    { episode: Maybe(seq("Its number, which the reader adds")) },
+    { episode: Maybe(seq("The number of the episode that begins")) },
     { description: "The browser was replaced by a clean one, and a new episode begins" },
   ),
   gap: Gap,
+  omitted: Omitted,
   stop: Stop,
 };
 
@@ -218,6 +229,7 @@ export type Outcome = Type.Static<typeof Outcome>;
 export type Start = Type.Static<typeof Start>;
 export type BrowserEvent = Type.Static<typeof BrowserEvent>;
 export type Gap = Type.Static<typeof Gap>;
+export type Omitted = Type.Static<typeof Omitted>;
 export type Stop = Type.Static<typeof Stop>;
 
 /** What a line says, apart from its place in the log. */

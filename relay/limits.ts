@@ -26,9 +26,9 @@ export const DEFAULT_LIMITS = {
   unexplainedWaitMs: 250,
   /** How long someone who has vanished from /live keeps the controls. */
   holderMs: 30_000,
-  /** Disk that pictures may take. */
+  /** Disk that an episode's pictures may take. */
   frameBytes: 256 * MiB,
-  /** With `full`: one response's body, all of them, and the console's file. */
+  /** With `full`: one response's body, all of an episode's, and its console messages. */
   bodyBytes: 2 * MiB,
   bodiesBytes: 256 * MiB,
   consoleBytes: 32 * MiB,

@@ -67,8 +67,8 @@ export type RelayOptions = { logDir: string } & Loose<{
   network?: boolean;
   /** Keep results, reading calls' arguments, the agent's screenshots, requests with their answers, and the console. */
   full?: boolean;
-  /** Turns the requests into a HAR for `data/get`. The reader's `toHar` does. */
-  har?: (logDir: string) => AsyncIterable<string>;
+  /** Turns the requests into a HAR for `data/get`: all, or those from an offset in their file and a time on. */
+  har?: (logDir: string, since?: { offset: number; at: string }) => AsyncIterable<string>;
 
   /** Default true: refuse calls and commands while the log cannot be written. */
   requireLog?: boolean;

@@ -23,6 +23,8 @@ export interface Relay {
   readonly generatedMcpToken: string | undefined;
   /** Writes to the relay's diagnostics, scrubbed of every secret that it knows. */
   readonly diagnostics: Diagnostics;
+  /** Why the log cannot be written, unless `requireLog` is off. After `close`, it says that the log is not complete. */
+  readonly logFailure: string | undefined;
   /** Where `data/add` puts files for uploading. */
   readonly uploadsDir: string;
   /** `listener` is called as each reset begins, and the reset waits for it. It must not wait for the relay. */
@@ -80,6 +82,9 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     controlToken,
     generatedMcpToken,
     diagnostics: episode.diagnostics,
+    get logFailure() {
+      return episode.logFailure;
+    },
     uploadsDir: episode.home.uploads,
     onReset: (listener) => void episode.resetListeners.add(listener),
     close,

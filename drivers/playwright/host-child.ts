@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Transport } from "@modelcontextprotocol/client";
+import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { ignore } from "../../common/wait.ts";
 import { STAGING_FOLDER } from "../../protocol/file-rules.ts";
 import type { ChildOptions } from "../backend/child.ts";
@@ -28,6 +29,8 @@ const WRITING_MS = 15_000;
 export class HostChild {
   readonly options: HostOptions;
   #running: Running | undefined;
+  /** It outlasts a child that dies, since Chromium goes on saving there and would make the folder again. */
+  #staging: string | undefined;
   #closed = false;
 
   constructor(options: HostOptions) {
@@ -46,6 +49,7 @@ export class HostChild {
   async close(): Promise<void> {
     this.#closed = true;
     await this.#running?.child.stop(this.options.settings.writesOnClose ? WRITING_MS : undefined);
+    if (this.#staging) removeFolder(this.#staging);
   }
 
   #start(): Running {
@@ -53,7 +57,7 @@ export class HostChild {
     const child = takeHost(this.options.hidden);
     const started = child.ask(LOADING_MS, "start", {
       isOurs: ownsBrowser,
-      stagingFolder: join(child.scratch, STAGING_FOLDER),
+      stagingFolder: join((this.#staging ??= makeScratch()), STAGING_FOLDER),
       config: { ...settings.config, webmcp },
     });
     const sessionsById: Running["sessionsById"] = new Map();

@@ -16,9 +16,9 @@ export interface Filter {
   entries?: readonly (readonly [from: number, to: number])[] | undefined;
 }
 
-export function wentWrong({ action, tab, browser, gap }: Line): boolean {
+export function wentWrong({ action, tab, browser, gap, omitted }: Line): boolean {
   const event = tab?.event ?? browser?.event;
-  return action?.ok === false || gap !== undefined || event === "crashed" || event === "blocked";
+  return action?.ok === false || (gap ?? omitted) !== undefined || event === "crashed" || event === "blocked";
 }
 
 export const isOnTab = (id: unknown, start: string): boolean =>

@@ -4,6 +4,7 @@ import { count, ISOLATE_ROLES } from "../log/words.ts";
 const TITLES = {
   infrastructure: (n: number) => `${count(n, "failure")} of the infrastructure`,
   gap: (n: number) => `${count(n, "gap")} in the log`,
+  omitted: (n: number) => `${count(n, "note")} of evidence that was left out`,
   damage: (n: number) => `${count(n, "damaged line")} in the file`,
   unsealed: (n: number) => `${count(n, "run")} with no clean stop`,
   refused: (n: number) => count(n, "refusal"),

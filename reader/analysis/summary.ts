@@ -200,13 +200,14 @@ export class Summarizer {
     return this.#episodes.findLast(({ entry }) => entry <= seq) ?? newEpisode(0, 0);
   }
 
-  #other({ seq, start, stop, reset, gap, browser, action }: Line): void {
+  #other({ seq, start, stop, reset, gap, omitted, browser, action }: Line): void {
     // In a log that is narrowed to one episode, the resets around it carry a `start` and a `stop`.
     if (reset && start) this.#episodes = [];
     if (reset && !stop) this.#episodes.push(newEpisode(reset.episode ?? this.#episodes.length + 1, seq));
     if (start || stop) this.#ends.push({ seq, isStart: start !== undefined });
     if (isObject(start?.labels)) this.#labels ??= start.labels;
     if (gap) this.#findings.add("gap", seq);
+    if (omitted) this.#findings.add("omitted", seq);
     if (browser?.event === "crashed") this.#findings.add("infrastructure", seq);
     if (action?.via === "agentenv" && action.op === "pause") this.#findings.add("paused", seq);
   }

@@ -2,7 +2,15 @@ import { isObject } from "../../common/json.ts";
 import { wentWrong } from "../analysis/filter.ts";
 import { duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
 import { type CallStep, overlapsOf, type Step } from "../analysis/steps.ts";
-import { byThePage, count, describeCall, describeLine, describeLink, describeOutcome, describeTabEvent } from "../log/words.ts";
+import {
+  byThePage,
+  count,
+  describeCall,
+  describeLine,
+  describeLink,
+  describeOutcome,
+  describeTabEvent,
+} from "../log/words.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 const eventsOf = (lines: TabLine[]): object[] => lines.map(({ seq, tab }) => ({ seq, ...tab }));

@@ -6,8 +6,8 @@ import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../
 import { REDACTED } from "../../protocol/redact/url.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
-import type { ReadOptions } from "../log/entries.ts";
-import { findBeside, readBody, recordBatches } from "../log/beside.ts";
+import { type BesideOptions, findBeside, readBody, recordBatches } from "../log/beside.ts";
+import { runIdIn } from "../log/identity.ts";
 import { whyNoBody } from "../log/reasons.ts";
 import { openSource } from "../log/source.ts";
 import { jsonItems, type Run } from "./run.ts";
@@ -15,6 +15,8 @@ import { jsonItems, type Run } from "./run.ts";
 /** A request is written when it ends, a minute after it began at most, so sorting within a window is enough. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
 const READABLE_REQUEST = withOpenEnums(RequestSchema);
+
+type HarRun = Pick<Run, "path" | "folder" | "id"> & { stretch: Pick<Run["stretch"], "hasTime"> };
 
 function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
   const file = findBeside(folder, NETWORK_FILE);
@@ -28,7 +30,7 @@ export async function checkRequests(run: Run): Promise<void> {
 }
 
 /** The requests in a network file, in the order that they began. */
-export async function* readRequests(file: string, options: ReadOptions = {}): AsyncGenerator<RequestLine> {
+export async function* readRequests(file: string, options: BesideOptions = {}): AsyncGenerator<RequestLine> {
   const held: RequestLine[] = [];
   const earliest = (share: number): RequestLine[] =>
     held.sort((a, b) => (a.at < b.at ? -1 : a.at > b.at ? 1 : 0)).splice(0, Math.ceil(held.length * share));
@@ -128,8 +130,8 @@ function entryOf(line: RequestLine, run: string, text: string | undefined): obje
 
 /** The runs' requests as one HAR 1.2 document, a piece at a time. */
 export async function* toHar(
-  runs: AsyncIterable<Run> | Iterable<Run>,
-  options: ReadOptions = {},
+  runs: AsyncIterable<HarRun> | Iterable<HarRun>,
+  options: BesideOptions = {},
 ): AsyncGenerator<string> {
   async function* entries(): AsyncGenerator<object> {
     for await (const run of runs)
@@ -140,4 +142,10 @@ export async function* toHar(
   yield `{"log":{"version":"1.2","creator":${JSON.stringify({ name: "tabtrail", version: VERSION })},"entries":[\n`;
   yield* jsonItems(entries());
   yield "\n]}}\n";
+}
+
+/** A log folder's latest requests, at a cost that does not grow with what came before them. */
+export async function* harSince(folder: string, { offset = 0, at = "" } = {}): AsyncGenerator<string> {
+  const stretch = { hasTime: (time: string) => time >= at };
+  yield* toHar([{ path: folder, folder, id: await runIdIn(folder), stretch }], { offset });
 }

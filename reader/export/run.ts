@@ -18,6 +18,7 @@ export interface Run {
   /** How many episodes the log has, and the one that this is narrowed to, if any. */
   episodes: number;
   episode: number | undefined;
+  firstEpisode: number;
   stretch: Stretch;
   start: Partial<Start>;
   labels: Record<string, string>;
@@ -46,7 +47,8 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
     path,
     folder: source.folder,
     id: identity.id,
-    episodes: episodes.of(Number.POSITIVE_INFINITY),
+    episodes: episodes.last - episodes.first + 1,
+    firstEpisode: episodes.first,
     episode,
     stretch,
     start,
@@ -68,9 +70,10 @@ export async function* episodesOf(run: Run): AsyncGenerator<Run> {
   }
   const all = run.steps();
   async function* steps(): AsyncGenerator<Step> {
-    for (let next = await all.next(); !next.done && !next.value.line.reset; next = await all.next()) yield next.value;
+    const beginsNext = ({ line }: Step): boolean => line.reset !== undefined && !line.start;
+    for (let next = await all.next(); !next.done && !beginsNext(next.value); next = await all.next()) yield next.value;
   }
-  for (let episode = 1; episode <= run.episodes; episode++) yield { ...run, episode, steps };
+  for (let passed = 0; passed < run.episodes; passed++) yield { ...run, episode: run.firstEpisode + passed, steps };
 }
 
 /** A JSON list's items with the commas between them, a piece at a time. */

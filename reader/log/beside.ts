@@ -8,6 +8,9 @@ import { BODIES_FOLDER, BODY_NAME } from "../../protocol/network.ts";
 import type { ReadOptions } from "./entries.ts";
 import { type LogSource, openSource } from "./source.ts";
 
+/** `offset` is where in the file to begin. */
+export type BesideOptions = ReadOptions & { offset?: number | undefined };
+
 const MAX_STORED_BYTES = 256 * 1024 * 1024;
 
 /** A file of lines beside the log, which may have been gzipped. */
@@ -23,9 +26,13 @@ export async function checkRun(source: LogSource): Promise<void> {
 }
 
 /** A file's lines, a chunk's worth at a time. What follows the last line break is `rest`. */
-export async function* lineBatches(file: string): AsyncGenerator<{ lines: JsonLine[]; bytes: number; isRest?: true }> {
+export async function* lineBatches(
+  file: string,
+  offset?: number,
+): AsyncGenerator<{ lines: JsonLine[]; bytes: number; isRest?: true }> {
   const parser = new JsonLines(file);
-  for await (const chunk of (await openSource(file)).chunks()) yield { lines: parser.push(chunk), bytes: chunk.length };
+  for await (const chunk of (await openSource(file, { offset })).chunks())
+    yield { lines: parser.push(chunk), bytes: chunk.length };
   yield { lines: [parser.end()], bytes: 0, isRest: true };
 }
 
@@ -33,10 +40,10 @@ export async function* lineBatches(file: string): AsyncGenerator<{ lines: JsonLi
 export async function* recordBatches<T>(
   file: string,
   isRecord: (value: unknown) => value is T,
-  { onDamage }: ReadOptions = {},
+  { onDamage, offset }: BesideOptions = {},
 ): AsyncGenerator<{ records: T[]; bytes: number }> {
   const name = basename(file).replace(/\.gz$/, "");
-  for await (const { lines, bytes, isRest: torn = false } of lineBatches(file)) {
+  for await (const { lines, bytes, isRest: torn = false } of lineBatches(file, offset)) {
     const records = lines.flatMap(({ number: line, bytes: bare, value: record }) => {
       if (isRecord(record)) return [record];
       const what = torn ? "torn" : name.includes("network") ? "no request" : "damaged";

@@ -4,46 +4,64 @@ import { count } from "./words.ts";
 
 /**
  * Numbers a log's episodes from 1, each `reset` line beginning the next. Narrowed to one, the log reads as a run of its
- * own: the reset that begins it carries the run's `start`, and the one that ends it carries a `stop`.
+ * own: the reset that begins it carries the run's `start`, and the one that ends it carries a `stop`. A log that
+ * begins with a reset, as one from `data/get` may, begins with the episode that this line names.
  */
 export class Episodes {
   readonly #wanted: number | undefined;
   /** The seq of each `reset` line. */
   readonly #resets: number[] = [];
   #start: Partial<Start> = {};
+  #hasLines = false;
+  /** The episode before the first reset, and whether the log lacks it. */
+  #before = { episode: 1, isAbsent: false };
 
   constructor(wanted?: number) {
     this.#wanted = wanted;
   }
 
+  get first(): number {
+    return this.#before.episode + Number(this.#before.isAbsent);
+  }
+
+  get last(): number {
+    return this.#before.episode + this.#resets.length;
+  }
+
   /** The wanted episode has ended. */
   get isOver(): boolean {
-    return this.#wanted !== undefined && this.#resets.length >= this.#wanted;
+    return this.#wanted !== undefined && this.last > this.#wanted;
   }
 
   of(seq: number): number {
-    return this.#resets.findLastIndex((reset) => reset <= seq) + 2;
+    return this.#resets.findLastIndex((reset) => reset <= seq) + 1 + this.#before.episode;
   }
 
   /** Lines come in the file's order. Gives those of the wanted episode. */
   take(lines: Line[]): Line[] {
+    const named = this.#hasLines ? undefined : lines[0]?.reset?.episode;
+    if (typeof named === "number" && Number.isSafeInteger(named) && named > 1)
+      this.#before = { episode: named - 1, isAbsent: true };
+    this.#hasLines ||= lines.length > 0;
     if (this.#wanted === undefined && !lines.some(({ reset }) => reset)) return lines;
     return lines.flatMap((line): Line | [] => {
       if (line.start) this.#start = line.start;
       if (!line.reset) return (this.#wanted ?? this.of(line.seq)) === this.of(line.seq) ? line : [];
-      const episode = this.#resets.push(line.seq) + 1;
+      this.#resets.push(line.seq);
+      const episode = this.last;
       const numbered = { ...line, reset: { ...line.reset, episode } };
+      if (episode === (this.#wanted ?? this.first)) return { ...numbered, start: this.#start as Start };
       if (this.#wanted === undefined) return numbered;
-      if (episode === this.#wanted) return { ...numbered, start: this.#start as Start };
       return episode === this.#wanted + 1 ? { ...numbered, stop: {} } : [];
     });
   }
 
   /** For when the whole log has been read. */
   checkFound(log: string): void {
-    const episodes = this.#resets.length + 1;
-    if ((this.#wanted ?? 0) > episodes)
-      throw new UsageError(`${log} has ${count(episodes, "episode")}, and so no episode ${this.#wanted}`);
+    const [wanted, { first, last }] = [this.#wanted, this];
+    if (wanted === undefined || (wanted >= first && wanted <= last)) return;
+    const has = wanted < first ? `has nothing before episode ${first}` : `has ${count(last - first + 1, "episode")}`;
+    throw new UsageError(`${log} ${has}, and so no episode ${wanted}`);
   }
 }
 

@@ -1,5 +1,8 @@
 import { hash } from "node:crypto";
+import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
+import { fileLines } from "./parse.ts";
+import { openSource } from "./source.ts";
 
 const earlier = (known: Line | undefined, line: Line): Line => (known && known.seq <= line.seq ? known : line);
 
@@ -24,4 +27,20 @@ export class RunIdentity {
     // The same moment has the same id, in whichever zone a tool rewrote it.
     return hash("sha256", JSON.stringify([at && new Date(at), start.labels, this.#tab?.tab?.id])).slice(0, 32);
   }
+}
+
+/** Reads as much of a log as its id takes. */
+export async function runIdIn(file: string): Promise<string> {
+  const identity = new RunIdentity();
+  const seqs = new SeqSet();
+  for await (const batch of fileLines(await openSource(file, { once: true }))) {
+    for (const { line } of batch) {
+      if (!line) continue;
+      identity.add(line);
+      seqs.add(line.seq);
+    }
+    const [from, to = 0] = seqs.ranges[0] ?? [];
+    if (from === 1 && to >= (identity.firstTabSeq ?? Number.POSITIVE_INFINITY)) break;
+  }
+  return identity.id;
 }

@@ -85,11 +85,15 @@ function repeatable(stream: AsyncIterable<Buffer>): () => AsyncIterable<Buffer> 
 
 /**
  * `path` is a log folder, a file, which may be gzipped, or `-` for standard input. A stream is held in memory,
- * unless it is to be read just `once`.
+ * unless it is to be read just `once`. A plain file may be read from an `offset` on.
  */
 export async function openSource(
   path: string,
-  { once = false, episode }: { once?: boolean; episode?: number | undefined } = {},
+  {
+    once = false,
+    episode,
+    offset = 0,
+  }: { once?: boolean; episode?: number | undefined; offset?: number | undefined } = {},
 ): Promise<LogSource> {
   const name = path === "-" ? "standard input" : path;
   try {
@@ -98,7 +102,9 @@ export async function openSource(
     // The size is fixed by the first reading, since a live log grows.
     const readFile = (file: string) => (): AsyncIterable<Buffer> => {
       size ??= statSync(file).size;
-      return size === 0 ? Readable.from([]) : createReadStream(file, { end: size - 1, highWaterMark: CHUNK });
+      return size <= offset
+        ? Readable.from([])
+        : createReadStream(file, { start: offset, end: size - 1, highWaterMark: CHUNK });
     };
     const regular = file && statSync(file).isFile() ? file : undefined;
     const stream = (): AsyncIterable<Buffer> => (file ? createReadStream(file) : process.stdin);

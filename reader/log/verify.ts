@@ -124,7 +124,9 @@ export async function verifyLog(
   const check = (line: Line): string | undefined => {
     if (line.prev === undefined) return 'it has no "prev", so there is no chain to check';
     if (line.prev !== head && last.number === 0)
-      return "its prev is not the start of a chain: lines before it were removed";
+      return line.reset?.episode
+        ? `it begins with episode ${Number(line.reset.episode)}, and the chain needs the earlier ones too; data/get gives them with all_episodes`
+        : "its prev is not the start of a chain: lines before it were removed";
     if (line.prev !== head)
       return `its prev is not the hash of line ${last.number}: one of the two was changed, or lines were added, removed or moved`;
     return ledger.present.entry.has(line.seq) ? `seq ${line.seq} was used before` : schemaProblem(line);

@@ -1,5 +1,5 @@
 import { isList } from "../../common/json.ts";
-import type { Call, Decision, Line, Reason, TabEvent } from "../../protocol/lines.ts";
+import type { Call, Decision, Line, Omitted, Reason, TabEvent } from "../../protocol/lines.ts";
 import { elementsOf } from "../../protocol/snapshot.ts";
 import { factsOf, isPageTool, PAGE_TOOL_PREFIX, PLAYWRIGHT_PREFIX } from "../../protocol/tools.ts";
 import { showText } from "./model.ts";
@@ -122,9 +122,21 @@ export function describeRanges(ranges: readonly (readonly number[])[]): string {
   return shown.join(", ") + (ranges.length > shown.length ? " and more" : "");
 }
 
+const WHY_OMITTED: Record<Omitted["reason"], string> = {
+  cap: "the episode reached its cap",
+  write_failed: "the disk did not take them",
+  too_many: "the page made too many",
+};
+
+function describeOmitted({ what, reason, tab, count: n }: Omitted): string {
+  const things = what === "console" ? "console messages" : showText(what).replace("_", " ");
+  const why = Object.hasOwn(WHY_OMITTED, reason) ? WHY_OMITTED[reason] : showText(reason);
+  return `${phrase("Left out:", n, things, tab && `of tab ${shortTab(tab)}`)}, since ${why}`;
+}
+
 /** Describes a line other than a call, command or tab event. Gives `undefined` for a line that is not worth showing. */
 export function describeLine(line: Line): string | undefined {
-  const { start, browser, reset, gap, stop, outcome, action } = line;
+  const { start, browser, reset, gap, omitted, stop, outcome, action } = line;
   if (reset) return `The browser was reset${reset.episode ? `: episode ${showText(reset.episode)} begins` : ""}`;
   if (start) {
     const labels = Object.entries(start.labels ?? {}).map(([key, value]) => `${key}=${showText(value)}`);
@@ -151,6 +163,7 @@ export function describeLine(line: Line): string | undefined {
     const lost = Array.isArray(gap.lost) ? gap.lost.filter((range) => Array.isArray(range)) : [];
     return `Gap: ${what}; ${lost.length > 0 ? `lost ${describeRanges(lost)}` : "no entry was lost"}`;
   }
+  if (omitted) return describeOmitted(omitted);
   if (stop) return phrase("Stopped", stop.signal && `(${showText(stop.signal)})`);
   if (outcome) return `#${showText(outcome.entry)} ended: ${describeOutcome(outcome)}`;
   if (action?.via === "agentenv" && (action.op === "pause" || action.op === "resume")) {

@@ -6,7 +6,6 @@ import { UsageError } from "../../common/errors.ts";
 import { fileChunks } from "../../common/file-chunks.ts";
 import { isObject, parseJson } from "../../common/json.ts";
 import { checkLines } from "../../common/json-lines.ts";
-import { SeqSet } from "../../common/seq-set.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
@@ -14,7 +13,6 @@ import { type Shortcut, Shortcuts } from "../analysis/conduct.ts";
 import { entries, type ReadOptions } from "../log/entries.ts";
 import { Episodes } from "../log/episodes.ts";
 import { RunIdentity } from "../log/identity.ts";
-import { fileLines } from "../log/parse.ts";
 import { logFileOf, openSource } from "../log/source.ts";
 
 const GZIP_CHUNK = 256 * 1024;
@@ -59,22 +57,6 @@ export async function writeReadCopy(log: string, copy: string, options: ReadOpti
     for await (const lines of entries(source, { ...options, onLine })) yield episodes.take(lines).map(rowOf).join("");
   }
   await pipeline(text(), createWriteStream(copy));
-  return identity.id;
-}
-
-/** Reads as much of a log as its id takes. */
-export async function runIdIn(file: string): Promise<string> {
-  const identity = new RunIdentity();
-  const seqs = new SeqSet();
-  for await (const batch of fileLines(await openSource(file, { once: true }))) {
-    for (const { line } of batch) {
-      if (!line) continue;
-      identity.add(line);
-      seqs.add(line.seq);
-    }
-    const [from, to = 0] = seqs.ranges[0] ?? [];
-    if (from === 1 && to >= (identity.firstTabSeq ?? Number.POSITIVE_INFINITY)) break;
-  }
   return identity.id;
 }
 

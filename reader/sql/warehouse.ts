@@ -5,7 +5,8 @@ import { parseJson, stringsIn } from "../../common/json.ts";
 import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { ignore } from "../../common/wait.ts";
 import type { Damage } from "../log/parse.ts";
-import { plainFileOf, runIdIn, shortcutsIn, writeReadCopy } from "./staging.ts";
+import { runIdIn } from "../log/identity.ts";
+import { plainFileOf, shortcutsIn, writeReadCopy } from "./staging.ts";
 import {
   createViews,
   FILES_NEEDING_READER,

@@ -200,7 +200,11 @@ export class StoryText {
       const rows = wrap([`${number(call)} of ${number(total)} ${own}`, ...parts], WIDTH - 19);
       return rows.map((text, index) => `  ${(index === 0 ? name : "").padEnd(17)}${text}`);
     };
-    const caused = (name: string, { call, orPage, shared, command, harness, page }: CauseCounts, during = 0): string[] =>
+    const caused = (
+      name: string,
+      { call, orPage, shared, command, harness, page }: CauseCounts,
+      during = 0,
+    ): string[] =>
       row(name, "by a call", call, [
         [orPage, `by a call ${OR_THE_PAGE}`],
         [shared, "shared"],

@@ -59,7 +59,7 @@ export class Timeline {
     const { line } = step;
     if (isTabEvent(line)) return [this.#lead(line) + this.#tabEvent(line, true)];
     const text = describeLine(line);
-    return text ? [this.#lead(line) + this.#paint(text, line.gap || line.browser ? "red" : "dim")] : [];
+    return text ? [this.#lead(line) + this.#paint(text, line.gap || line.omitted || line.browser ? "red" : "dim")] : [];
   }
 
   #lead({ seq, at }: Line): string {

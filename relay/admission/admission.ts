@@ -10,7 +10,7 @@ export interface Refusal {
   isPause?: boolean;
 }
 
-const refusal = (why: string, isPause = false): Refusal => ({
+export const refusal = (why: string, isPause = false): Refusal => ({
   error: { code: SERVER_ERROR, message: `Refused by tabtrail: ${why}` },
   why,
   isPause,

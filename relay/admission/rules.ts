@@ -16,7 +16,6 @@ export interface AdmissionParts {
   stopSwitch: StopSwitch;
   recorder: Recorder;
   limits: Limits;
-  requireLog: boolean;
 }
 
 /** What the rules need to know of the client that sent a command. */
@@ -67,8 +66,6 @@ export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[]
         sender.inFlight.bytes + bytes > most &&
           `this client's commands in flight would pass the limit of ${most} bytes`,
       ),
-    (_arrival, { requireLog, recorder }) =>
-      refuse(requireLog && !recorder.commitDrafts() && "the log cannot be written, and --require-log is set"),
     ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
     ({ sender: { browser }, method, params, session }) =>
       browser.veil && ruleForOwnTabs(browser.veil, method, params, session),
@@ -77,6 +74,7 @@ export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[]
   ],
   // For what can change while a command waits for its turn.
   beforeSending: [
+    (command, { recorder }) => refuse(command.mustBeLogged && recorder.failure),
     (command, { stopSwitch }) => {
       const why = stopSwitch.refusalOfCommand(command);
       return why === undefined ? undefined : { refuse: why, isPause: true };

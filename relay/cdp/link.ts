@@ -13,7 +13,8 @@ export type Params<M extends Method> = Commands[M]["paramsType"][0];
 export type Result<M extends Method> = Commands[M]["returnType"];
 
 export type { Loss };
-export type Answer = Message | Loss;
+/** `unlogged` is for a command that was not sent, since its draft did not reach the disk. */
+export type Answer = Message | Loss | "unlogged";
 
 interface Pending {
   session: Session;
@@ -39,7 +40,7 @@ export class Link {
   readonly root = new Session();
   readonly hiddenPages = new HiddenPages((message) => this.#receive(message));
   readonly #transport: Transport;
-  readonly #beforeSending: () => void;
+  readonly #beforeSending: () => boolean;
   readonly #diagnostics: Diagnostics;
   /** A session enters with `Target.attachedToTarget`, and leaves when it or an ancestor detaches. */
   readonly #sessionsById = new Map<string, Session>();
@@ -48,11 +49,11 @@ export class Link {
   /** A session enters when a new target waits for it, and leaves when it resumes that target or ends. */
   readonly #holdsBySession = new Map<Session, Deferred<void>>();
   #lastId = FIRST_ID;
-  #batch: string[] = [];
+  #batch: { id: number; text: string; mustBeLogged: boolean }[] = [];
   #batchCharacters = 0;
 
-  /** `beforeSending` runs before any command reaches the browser. */
-  constructor(transport: Transport, beforeSending: () => void, diagnostics: Diagnostics) {
+  /** `beforeSending` runs before any command reaches the browser, and says whether their drafts are on disk. */
+  constructor(transport: Transport, beforeSending: () => boolean, diagnostics: Diagnostics) {
     this.#transport = transport;
     this.#beforeSending = beforeSending;
     this.#diagnostics = diagnostics;
@@ -68,7 +69,13 @@ export class Link {
   }
 
   /** `params` is JSON text. `onAnswer` runs exactly once. */
-  send(session: Session, method: string, params: string, onAnswer: (answer: Answer) => void): void {
+  send(
+    session: Session,
+    method: string,
+    params: string,
+    onAnswer: (answer: Answer) => void,
+    mustBeLogged = false,
+  ): void {
     if (session.ended) return onAnswer(this.root.ended ? "crashed" : "tab_closed");
     do this.#lastId = this.#lastId === LAST_ID ? FIRST_ID : this.#lastId + 1;
     while (this.#pendingById.has(this.#lastId));
@@ -79,7 +86,11 @@ export class Link {
 
     const tail = session.id === undefined ? "" : `,"sessionId":"${session.id}"`;
     if (this.#batch.length === 0) process.nextTick(() => this.#flush());
-    this.#batch.push(`{"id":${id},"method":${JSON.stringify(method)},"params":${params}${tail}}`);
+    this.#batch.push({
+      id,
+      text: `{"id":${id},"method":${JSON.stringify(method)},"params":${params}${tail}}`,
+      mustBeLogged,
+    });
     this.#batchCharacters += params.length;
     if (this.#batchCharacters > MAX_BATCH_CHARACTERS) this.#flush();
   }
@@ -165,8 +176,10 @@ export class Link {
     if (batch.length === 0) return;
     this.#batch = [];
     this.#batchCharacters = 0;
-    this.#beforeSending();
-    this.#transport.send(batch);
+    const isLogged = this.#beforeSending();
+    const going = isLogged ? batch : batch.filter(({ mustBeLogged }) => !mustBeLogged);
+    if (going.length > 0) this.#transport.send(going.map(({ text }) => text));
+    if (!isLogged) for (const { id, mustBeLogged } of batch) if (mustBeLogged) this.#answer(id, "unlogged");
   }
 
   #answer(id: number, answer: Answer): void {

@@ -150,7 +150,12 @@ export class AsyncStacks {
   }
 
   /** `above` holds the parts of the stack passed so far, the innermost first. */
-  #walk(above: Stack[], actorsByLabel: ReadonlyMap<string, Labelled>, mayBePages: MayBePages, lookUpsLeft: number): MaybeCause {
+  #walk(
+    above: Stack[],
+    actorsByLabel: ReadonlyMap<string, Labelled>,
+    mayBePages: MayBePages,
+    lookUpsLeft: number,
+  ): MaybeCause {
     const { labelPrefix } = this.#tab.script;
     for (let part = above.at(-1); part; part = part.parent) {
       if (part !== above.at(-1)) above.push(part);
@@ -162,7 +167,10 @@ export class AsyncStacks {
     // `debuggerId` is left out, so that the look-up still works after a navigation within the same process.
     const asked = this.#tab.link.call(this.#tab.session, "Debugger.getStackTrace", { stackTraceId: { id } });
     const known = new Map(actorsByLabel);
-    return asked.then(({ stackTrace }) => this.#walk([...above, stackTrace], known, mayBePages, lookUpsLeft - 1), ignore);
+    return asked.then(
+      ({ stackTrace }) => this.#walk([...above, stackTrace], known, mayBePages, lookUpsLeft - 1),
+      ignore,
+    );
   }
 
   #label(label: string): void {

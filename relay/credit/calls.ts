@@ -59,9 +59,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
   begin(request: CallStart): OpenCall {
     const { openCalls: open, recorder, stopSwitch } = this.#parts;
     const requireLog = this.#parts.requireLog || request.requireLog;
-    const why = this.#parts.requireLog ? "the relay runs with --require-log" : "this call must be logged";
-    const unloggable = (): OpError =>
-      new OpError("device_unavailable", `the log cannot be written, and ${why}`, "no", "log_required");
+    const unloggable = (): OpError => new OpError("device_unavailable", recorder.failure ?? "", "no", "log_required");
     open.checkRoom(request.user);
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 
@@ -102,7 +100,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
         action: { ...action, decision: call.decision, held: call.held && Boolean(stopped) },
       });
     if (!recorder.commitDrafts() && call.request.requireLog)
-      throw new OpError("device_unavailable", "the log cannot be written");
+      throw new OpError("device_unavailable", recorder.failure ?? "");
     if (stopped) throw new OpError("permission_denied", stopped.error);
     open.activate(call);
   }
@@ -126,7 +124,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     if (user !== undefined && (scrubbed || !isExpected)) {
       const op = { via: "agentenv", op: "calls/preview", who: user, acts: false, ok: true } as const;
       recorder.write({ action: { ...op, args: { entry, ...shown }, scrubbed: scrubbed || undefined } });
-      if (!recorder.commitDrafts()) throw new OpError("device_unavailable", "the log cannot be written");
+      if (!recorder.commitDrafts()) throw new OpError("device_unavailable", recorder.failure ?? "");
     }
     return shown;
   }

@@ -45,5 +45,7 @@ export async function creditFields(cause: MaybeCause, during: number[]): Promise
   const known = await cause;
   if (!known) return during.length > 0 ? { during } : {};
   const { seq, credit } = known.actor;
-  return seq === 0 ? {} : { entry: seq, ...(credit && { for: credit }), link: known.link, ...(known.orPage && { or_page: true }) };
+  return seq === 0
+    ? {}
+    : { entry: seq, ...(credit && { for: credit }), link: known.link, ...(known.orPage && { or_page: true }) };
 }

@@ -32,6 +32,7 @@ export interface CommandParts {
   /** Lines that wait to hear what they may keep. */
   pending: Pending;
   keepScripts: boolean;
+  requireLog: boolean;
 }
 
 export interface CommandEnding {
@@ -105,6 +106,11 @@ export class Command implements Actor {
 
   get seq(): number {
     return this.#entry.seq;
+  }
+
+  /** An op that has no line, such as the harness's reading of cookies, loses nothing when the log fails. */
+  get mustBeLogged(): boolean {
+    return this.#parts.requireLog && this.seq !== 0;
   }
 
   get isPersons(): boolean {

@@ -12,6 +12,7 @@ import { AsyncStacks } from "./async-stacks.ts";
 import { Breakpoints } from "./breakpoints.ts";
 import type { Actor, Cause, MaybeCause } from "./cause.ts";
 import { Causes } from "./causes.ts";
+import { MoveLimit } from "./move-limit.ts";
 import type { OpenCall } from "./open-call.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { PageActivity } from "./page-activity.ts";
@@ -55,6 +56,7 @@ export class TabCredit {
   readonly #parts: CreditParts;
   readonly #asyncStacks: AsyncStacks;
   readonly #breakpoints: Breakpoints;
+  readonly #moves: MoveLimit;
   /** Until the tab's first navigation. */
   #opening: Opening | undefined;
   #document: { loaderId: string; cause: MaybeCause } | undefined;
@@ -65,6 +67,7 @@ export class TabCredit {
     this.#tab = tab;
     this.#parts = parts;
     this.#opening = opening;
+    this.#moves = new MoveLimit(tab.id, parts.recorder);
     const activity = new PageActivity(parts.limits.unexplainedWaitMs);
     this.#asyncStacks = new AsyncStacks(tab, activity);
     this.#breakpoints = new Breakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
@@ -96,9 +99,12 @@ export class TabCredit {
       causes.navigationStarted(renderer, loaderId, url, type);
     });
     tab.on("navigated", (document) => this.#onNavigated(document));
-    tab.on("movedWithinDocument", (renderer) =>
-      this.#write({ event: "navigated", within_document: true }, causes.movedWithinDocument(renderer, tab.url)),
-    );
+    tab.on("movedWithinDocument", (renderer) => {
+      const move = { event: "navigated", within_document: true, url: tab.url } as const;
+      const cause = causes.movedWithinDocument(renderer, tab.url);
+      if (cause) this.#write(move, cause);
+      else this.#moves.offer(() => this.#write(move));
+    });
     tab.on("frameFailed", (url) => this.#isBlocked(url) && this.#write({ event: "blocked", url, frame: true }));
     tab.on("dialog", (dialog, renderer) => this.#onDialog(dialog, renderer));
     tab.on("download", (download, isFromFrame) => {
@@ -113,6 +119,7 @@ export class TabCredit {
     });
     tab.on("crashed", () => this.#write({ event: "crashed" }, causes.crashed()));
     tab.on("closed", () => {
+      this.#moves.flush();
       if (!tab.goneWith) this.#write({ event: "closed" }, causes.closed(tab.id));
       else if (parts.ownsBrowser) this.#write({ event: "closed", by: tab.goneWith });
     });
@@ -211,6 +218,7 @@ export class TabCredit {
 
   /** An event whose cause is still to be learned keeps its place in the sequence meanwhile. */
   #write(happening: Happening, cause?: MaybeCause, near: TabCredit = this, laterUrl?: () => string): void {
+    this.#moves.flush();
     const { recorder, pending } = this.#parts;
     const { id, vetting } = this.#tab;
     const url = happening.url ?? this.#tab.url;

@@ -13,11 +13,13 @@ import { readParts } from "./parts.ts";
 
 type Step = [name: string, apply: (operator: Operator) => Promise<unknown>];
 
+const PROFILE = "the profile";
+const BROWSER_CRASHED = "the browser crashed";
 const TOO_LATE = "an agent has acted since the last reset; call data/reset first";
 
-export async function reset(episode: Episode): Promise<void> {
+export async function reset(episode: Episode, isUndo = false): Promise<void> {
   if (episode.whyKept) throw badValue(`this browser is never reset: ${episode.whyKept}`);
-  await episode.reset();
+  await episode.reset(isUndo);
   await loadStartTabs(episode);
 }
 
@@ -66,7 +68,7 @@ async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
   if (profile.size > 0) {
     const refusal = episode.whyKept ?? (agentHasActed && TOO_LATE);
     if (refusal) throw badValue(`a profile cannot be loaded: ${refusal}`);
-    steps.push(["the profile", () => episode.relaunch(profile)]);
+    steps.push([PROFILE, () => episode.relaunch(profile)]);
   }
   const writeFiles = async (): Promise<void> => {
     for (const [path, content] of files) {
@@ -93,15 +95,23 @@ async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
 /** Every part is checked before any is applied. */
 export async function add(episode: Episode, parts: unknown): Promise<void> {
   const applied: string[] = [];
-  for (const [name, apply] of await plan(episode, parts)) {
+  const steps = await plan(episode, parts);
+  episode.journal.episode.isUsed = true;
+  let operator: Operator | undefined;
+  for (const [name, apply] of steps) {
     try {
-      await apply(await Operator.unlogged(episode));
+      // All goes into one browser. The one that follows a crash has nothing of the earlier steps.
+      operator ??= await Operator.unlogged(episode);
+      await apply(operator);
+      if (name === PROFILE) operator = undefined;
+      else if (operator.browser.link.root.ended) throw new Error(BROWSER_CRASHED);
       applied.push(name);
     } catch (error) {
+      const why = operator?.browser.link.root.ended === "crashed" ? BROWSER_CRASHED : messageOf(error);
       const undoes = !episode.history.agentHasActed && !episode.whyKept;
-      if (undoes) await reset(episode);
+      if (undoes) await reset(episode, true);
       const left = undoes ? "so the browser was reset" : `after these were applied: ${applied.join(", ") || "none"}`;
-      throw new OpError("extension_failed", `${name} failed (${messageOf(error)}), ${left}`, "unknown");
+      throw new OpError("extension_failed", `${name} failed (${why}), ${left}`, "unknown");
     }
   }
 }

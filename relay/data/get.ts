@@ -64,19 +64,24 @@ async function filesIn(
   return files;
 }
 
-/** The log grows with every episode, so it is never held whole. It is only appended to, so it can be read after our turn. */
-async function* withLog({ parts, omitted }: Exported, file: string, size: number): AsyncGenerator<string> {
+/** The log may be large, so it is never held whole. It is only appended to, so it can be read after our turn. */
+async function* withLog(
+  { parts, omitted }: Exported,
+  file: string,
+  start: number,
+  size: number,
+): AsyncGenerator<string> {
   const text = JSON.stringify({ omitted, parts: [...parts, filePart(LOG_FILE, "")] });
   const key = '"bytes":"';
   const gap = text.lastIndexOf(key) + key.length;
   yield text.slice(0, gap);
-  yield* createReadStream(file, { end: size - 1, encoding: "base64" });
+  yield* createReadStream(file, { start, end: start + size - 1, encoding: "base64" });
   yield text.slice(gap);
 }
 
 /** A stream is the answer's JSON text. */
-export async function get(episode: Episode): Promise<Exported | Readable> {
-  const { options, limits, home, journal } = episode;
+export async function get(episode: Episode, allEpisodes: boolean): Promise<Exported | Readable> {
+  const { options, limits, home, journal, evidence } = episode;
   const operator = await Operator.unlogged(episode);
   const { profile } = operator.browser;
   const parts = [filePart(STATE_FILE, JSON.stringify(await stateOf(operator)))];
@@ -88,6 +93,10 @@ export async function get(episode: Episode): Promise<Exported | Readable> {
     return true;
   };
 
+  // A harness that grades has run a task, even if its agent made no call.
+  journal.episode.isUsed = true;
+  const reset = allEpisodes ? undefined : journal.episode.reset;
+  await operator.browser.gatherer.flush();
   journal.sync();
   const downloads = await filesIn(home.path, "", (path) => IN_HOME.test(path) && !path.startsWith(UPLOADS));
   const kept = profile ? await filesIn(profile, PROFILE_FOLDER, isWorthKeeping) : [];
@@ -99,15 +108,16 @@ export async function get(episode: Episode): Promise<Exported | Readable> {
   }
   // The log gets its room after the files, since it can be had by the `log` op too.
   const log = join(options.logDir, LOG_FILE);
-  const logSize = (await stat(log).catch(ignore))?.size ?? 0;
+  const logStart = reset?.offset ?? 0;
+  const logSize = ((await stat(log).catch(ignore))?.size ?? 0) - logStart;
   const hasLog = logSize > 0 && fitsIn(LOG_FILE, logSize);
-  if (episode.evidence.requests && options.har) {
+  if (evidence.requests && options.har) {
     const pieces: string[] = [];
-    for await (const piece of options.har(options.logDir))
+    for await (const piece of options.har(options.logDir, reset && { offset: evidence.requestsOffset, at: reset.at }))
       if (fitsIn(HAR_FILE, piece.length)) pieces.push(piece);
       else break;
     if (!omitted.includes(HAR_FILE)) parts.push(filePart(HAR_FILE, pieces.join("")));
   }
   const held = { parts, ...(omitted.length > 0 && { omitted }) };
-  return hasLog ? Readable.from(withLog(held, log, logSize)) : held;
+  return hasLog ? Readable.from(withLog(held, log, logStart, logSize)) : held;
 }

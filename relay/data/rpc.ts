@@ -8,9 +8,9 @@ import { add, reset } from "./add.ts";
 import { get } from "./get.ts";
 
 const METHODS: Record<DataMethod, { takes: string[]; run(episode: Episode, params: JsonObject): Promise<unknown> }> = {
-  "data/reset": { takes: [], run: reset },
+  "data/reset": { takes: [], run: (episode) => reset(episode) },
   "data/add": { takes: ["parts"], run: (episode, { parts }) => add(episode, parts) },
-  "data/get": { takes: [], run: get },
+  "data/get": { takes: ["all_episodes"], run: (episode, params) => get(episode, params.all_episodes === true) },
 };
 
 function problemWith(params: unknown, method: DataMethod): string | undefined {
@@ -18,6 +18,7 @@ function problemWith(params: unknown, method: DataMethod): string | undefined {
   const unknown = Object.keys(params).find((key) => params[key] !== null && !METHODS[method].takes.includes(key));
   if (unknown === "write_namespace") return '"write_namespace" is not served: bytes come inline';
   if (unknown !== undefined) return `unknown field ${JSON.stringify(unknown.slice(0, 64))}`;
+  if (typeof (params.all_episodes ?? false) !== "boolean") return '"all_episodes" must be true or false';
   const hasParts = Array.isArray(params.parts) && params.parts.length > 0;
   return method === "data/add" && !hasParts ? '"parts" must be a list of one or more' : undefined;
 }
@@ -47,8 +48,11 @@ export async function answerRpc(episode: Episode, body: string): Promise<object>
   if (detail) return failure(-32602, "invalid_request", { detail });
 
   try {
+    const changes = known !== "data/get";
+    // Without its `reset` line, the next episode would read as part of this one.
+    if (changes && episode.logFailure) throw new OpError("device_unavailable", episode.logFailure, "no");
     const run = (): Promise<unknown> => METHODS[known].run(episode, (params ?? {}) as JsonObject);
-    const result = (await episode.inTurn(run, known !== "data/get")) ?? {};
+    const result = (await episode.inTurn(run, changes)) ?? {};
     return result instanceof Readable ? Readable.from(streamedAnswer(id, result)) : { jsonrpc: "2.0", id, result };
   } catch (error) {
     const applied = error instanceof OpError ? error.applied : "unknown";

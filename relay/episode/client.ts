@@ -1,7 +1,7 @@
 import { asString } from "../../common/json.ts";
 import type { Action } from "../../protocol/lines.ts";
 import type { Connection } from "../../protocol/state.ts";
-import type { Refusal } from "../admission/admission.ts";
+import { type Refusal, refusal } from "../admission/admission.ts";
 import type { Sender } from "../admission/rules.ts";
 import type { Isolation } from "../admission/isolation.ts";
 import type { Answer, Loss } from "../cdp/link.ts";
@@ -36,6 +36,7 @@ export interface ClientSocket {
 export interface ClientParts extends CommandParts {
   openCalls: Pick<OpenCalls, "credited">;
   typing: TypingCheck;
+  journal: { readonly failure: string | undefined };
   stopSwitch: { readonly isTakenOver: boolean };
 }
 
@@ -169,6 +170,7 @@ export class Client implements SessionOwner, Sender {
   settle(message: CommandMessage, command: Command, answer: Answer): void {
     if (command.kind === "input") this.#outlived.answered(command, this.#parts.openCalls.credited(this.user));
     command.noteAnswered();
+    if (answer === "unlogged") return this.refuse(message, command, refusal(this.#parts.journal.failure ?? ""));
     if (typeof answer === "string") return this.fail(message, command, LOSS_ERRORS[answer], { reason: answer });
     const ending: CommandEnding = answer.ok ? { ok: true } : { ok: false, error: answer.error };
     if (ending.error === TARGET_CRASHED) ending.reason = "crashed";

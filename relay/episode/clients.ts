@@ -1,8 +1,10 @@
 import type { JsonObject } from "../../common/json.ts";
 import { pushRecent } from "../../common/recent-set.ts";
+import { ignore } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Connection } from "../../protocol/state.ts";
 import type { Admission } from "../admission/admission.ts";
+import type { Isolation } from "../admission/isolation.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { Limits } from "../limits.ts";
 import type { PersonsSecrets } from "../privacy/persons-secrets.ts";
@@ -22,6 +24,7 @@ export interface ClientsParts extends ClientParts {
 }
 
 const ONE_COMMAND_MS = 30_000;
+const RELOAD_MS = 10_000;
 
 /** The CDP clients that are connected. */
 export class Clients {
@@ -44,6 +47,7 @@ export class Clients {
   async expect(user: User): Promise<(socket: ClientSocket) => Client> {
     const browser = await this.#parts.browser();
     const isolation = await browser.isolationOf(user);
+    await this.#reloadCrashed(browser, isolation);
     const { connections } = this.#parts.limits;
     if (this.#open.size >= connections)
       throw new OpError("limit_exceeded", `${connections} CDP clients are connected already`);
@@ -87,5 +91,17 @@ export class Clients {
     } finally {
       client.close("disconnected");
     }
+  }
+
+  /** A client cannot set itself up on a tab that has crashed, and Playwright would then fail on it for good. */
+  async #reloadCrashed(browser: LiveBrowser, isolation: Isolation): Promise<void> {
+    const crashed = browser.tabs.all().filter((tab) => tab.crashed && isolation.sees(tab.id));
+    if (crashed.length === 0) return;
+    const client = this.forOp(browser);
+    const reloading = crashed.map(({ url, crashes, session }) =>
+      // Going there sends no form again, as a reload would. A page that keeps crashing is left.
+      client.send("Page.navigate", { url: crashes > 1 ? "about:blank" : url }, session, RELOAD_MS).catch(ignore),
+    );
+    await Promise.all(reloading);
   }
 }

@@ -130,7 +130,7 @@ export class Episode {
     const { keepScripts = false, full = false, requireLog = true, webmcp = false, filesDir } = options;
     const { limits, hosts, secrets, redactor, diagnostics, home } = opened;
     const logDir = resolve(options.logDir);
-    const evidence = new Evidence({ ...options, logDir }, opened);
+    const evidence = new Evidence({ ...options, logDir }, { ...opened, recorder: journal });
     const openCalls = new OpenCalls(limits);
     const stopSwitch = new StopSwitch(journal);
     const protectedPaths = [logDir, ...(options.protectedPaths ?? [])];
@@ -148,6 +148,7 @@ export class Episode {
       evidence,
       openCalls,
       stopSwitch,
+      journal,
       recorder: journal,
       pending: new Pending(),
       typing: new TypingCheck(secrets),
@@ -192,6 +193,11 @@ export class Episode {
     return this.options.profileDir === undefined ? undefined : "its profile is one that you keep (--user-data-dir)";
   }
 
+  /** Why things that need a line are refused just now, if they are. */
+  get logFailure(): string | undefined {
+    return this.options.requireLog === false ? undefined : this.journal.failure;
+  }
+
   /**
    * Launches the browser and writes the `start` line, unless `needed` fails. Requests wait for `prepare`. After a failure,
    * `stop` cleans up.
@@ -227,8 +233,8 @@ export class Episode {
     return done;
   }
 
-  /** Ends all that is open, and replaces the browser by a clean one. */
-  async reset(): Promise<void> {
+  /** Ends all that is open, and replaces the browser by a clean one. With `isUndo`, the episode goes on. */
+  async reset(isUndo = false): Promise<void> {
     this.users.revoke(() => true);
     const told = Promise.all(Array.from(this.resetListeners, (listener) => listener().catch(ignore)));
     await this.#endWork(CLOSE_CODES.relaunch);
@@ -236,8 +242,9 @@ export class Episode {
       for (const file of this.history.downloadedFiles) rmSync(file, { force: true });
       this.home.empty();
       this.history = new History();
-      this.journal.write({ reset: {} });
-      this.journal.sync();
+      if (isUndo || !this.journal.episode.isUsed) return;
+      this.journal.beginEpisode();
+      this.evidence.beginEpisode();
     });
     await told;
   }
@@ -249,7 +256,7 @@ export class Episode {
 
   async checkHealth(): Promise<void> {
     if (!(await this.browser.answers())) throw new OpError("device_unavailable", "the browser does not answer");
-    if (!this.journal.isWritable) throw new OpError("device_unavailable", "the log cannot be written");
+    if (this.journal.failure) throw new OpError("device_unavailable", this.journal.failure);
   }
 
   /** Ends what is open, stops the browser and seals the log. Gives the head of the chain. */

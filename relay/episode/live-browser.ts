@@ -41,6 +41,8 @@ export interface BrowserParts extends CreditParts, GathererParts {
 const bringsForward = ({ method, params }: Command): boolean =>
   method === "Target.createTarget" ? params.background !== true : /activateTarget|bringToFront/.test(method);
 
+const folderIn = (params: string): string | undefined => asString((JSON.parse(params) as JsonObject).downloadPath);
+
 /** One browser from its launch to its exit, with its tabs and all that listens to them. */
 export class LiveBrowser implements Supervised {
   readonly link: Link;
@@ -105,17 +107,16 @@ export class LiveBrowser implements Supervised {
     const { kind, method, tab } = command;
     const onLeft = kind === "navigation" && tab ? dismissDialogs(tab) : undefined;
     const gather = this.gatherer.sending(command);
-    this.credit.sending(command, () =>
-      this.link.send(session, method, params, (answer) => {
-        onLeft?.();
-        if (method.endsWith(".setDownloadBehavior") && (typeof answer === "string" || answer.ok))
-          this.downloads?.noteTakenOver(session, this.#contextOfDownloads(command, params));
-        this.credit.answered(command, answer);
-        gather?.(answer);
-        if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
-        onAnswer(answer);
-      }),
-    );
+    const hear = (answer: Answer): void => {
+      onLeft?.();
+      if (method.endsWith(".setDownloadBehavior") && (typeof answer === "string" || answer.ok))
+        this.downloads?.noteTakenOver(session, this.#contextOfDownloads(command, params), folderIn(params));
+      this.credit.answered(command, answer);
+      gather?.(answer);
+      if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
+      onAnswer(answer);
+    };
+    this.credit.sending(command, () => this.link.send(session, method, params, hear, command.mustBeLogged));
   }
 
   async isolationOf(user: User): Promise<Isolation> {
@@ -134,6 +135,7 @@ export class LiveBrowser implements Supervised {
   async end(loss: Loss): Promise<void> {
     const tabs = this.tabs.all();
     this.link.end(this.link.root, loss);
+    this.downloads?.cancelAll();
     // With the sessions gone nothing waits on the browser, so one turn is enough for every check to come back.
     await new Promise(setImmediate);
     for (const tab of tabs) this.#parts.typing.flush(tab);

@@ -29,6 +29,11 @@ export class Bodies {
     this.maxBytes = maxBytes;
   }
 
+  beginEpisode(): void {
+    this.#store.beginEpisode();
+    this.#keptByKey.clear();
+  }
+
   async fetch(
     link: Link,
     session: Session,
@@ -39,7 +44,8 @@ export class Bodies {
     const address = `${date} ${url}`;
     const known = isCached && this.#keptByKey.get(address);
     if (known) return known;
-    if (size > this.maxBytes || this.#store.isFull) return { missing: size > this.maxBytes ? "too_large" : "disk_cap" };
+    if (size > this.maxBytes) return { missing: "too_large" };
+    if (this.#store.isFull) return this.#store.turnDown();
     const asked = link.call(session, "Network.getResponseBody", { requestId }).catch(ignore);
     const got = await within(FETCH_MS, asked, undefined);
     if (!got) return { missing: "gone" };

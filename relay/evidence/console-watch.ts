@@ -92,7 +92,8 @@ export class ConsoleWatch {
       (report) => report.is === "secretInput" && !report.leaves && (this.#secretKeyAt = performance.now()),
     );
     tab.on("console", (message, renderer) => {
-      const said = this.#held.length <= MAX_PER_TICK && this.#file.size < this.#maxFileBytes && saidIn(message.event);
+      const said =
+        this.#held.length <= MAX_PER_TICK && this.#file.episodeBytes < this.#maxFileBytes && saidIn(message.event);
       if (said) this.#hold(said, credit({ stack: said.source === "console" ? said.stack : undefined, renderer }));
     });
   }
@@ -114,8 +115,10 @@ export class ConsoleWatch {
     const lines = await Promise.all(held.map((each) => this.#lineOf(each, fieldsRead)));
     const [last] = lines.slice(-1);
     const texts = lines.map((line) => JSON.stringify(line));
-    const fillsFile = this.#file.size + Buffer.byteLength(texts.join("\n")) >= this.#maxFileBytes;
+    const fillsFile = this.#file.episodeBytes + Buffer.byteLength(texts.join("\n")) >= this.#maxFileBytes;
     const full = { at: last?.at, tab: this.#tab.id, source: "browser", level: "warning", withheld: "too_many" };
+    if (fillsFile) this.#file.onOmitted("cap");
+    if (held.length > MAX_PER_TICK) this.#file.onOmitted("too_many");
     this.#file.write(fillsFile ? [...texts, JSON.stringify(full)] : texts);
   }
 

@@ -1,25 +1,28 @@
-import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
 import { ignore } from "../../common/wait.ts";
 import { contentName } from "../../protocol/chain.ts";
+import type { OnOmitted } from "./omissions.ts";
 
 export type Kept = { file: string; missing?: undefined } | { file?: undefined; missing: "disk_cap" | "write_failed" };
 
-/** A folder of files that are named for their content, each once and under a cap. Writes take turns, off the hot path. */
+/** A folder of files that are named for their content, each once and under a cap for each episode. Writes take turns, off the hot path. */
 export class ContentStore {
   readonly #folder: string;
   readonly #capBytes: number;
   readonly #diagnostics: Diagnostics;
-  /** Bounded by the cap. */
+  readonly #onOmitted: OnOmitted;
+  /** This episode's, so the cap bounds them. */
   readonly #files = new Set<string>();
   #bytes = 0;
-  #opened: Promise<void> | undefined;
+  #opened: Promise<unknown> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
   #hasWarned = false;
 
-  constructor(folder: string, capBytes: number, diagnostics: Diagnostics) {
+  constructor(folder: string, capBytes: number, diagnostics: Diagnostics, onOmitted: OnOmitted) {
+    this.#onOmitted = onOmitted;
     this.#folder = folder;
     this.#capBytes = capBytes;
     this.#diagnostics = diagnostics;
@@ -29,14 +32,26 @@ export class ContentStore {
     return this.#bytes >= this.#capBytes;
   }
 
+  beginEpisode(): void {
+    this.#files.clear();
+    this.#bytes = 0;
+  }
+
+  /** For something that is not even fetched, since the store is full. */
+  turnDown(): { missing: "disk_cap" } {
+    this.#onOmitted("cap");
+    return { missing: "disk_cap" };
+  }
+
   keep(content: Buffer, extension: string): Promise<Kept> {
     const done = this.#turn
-      .then(() => (this.#opened ??= this.#open()))
+      .then(() => (this.#opened ??= mkdir(this.#folder).catch(ignore)))
       .then(() => this.#write(contentName(content, extension), content))
       .catch((error: unknown): Kept => {
         if (!this.#hasWarned) this.#diagnostics.warn(`${basename(this.#folder)} cannot be written (${codeOf(error)})`);
         this.#hasWarned = true;
         this.#opened = undefined;
+        this.#onOmitted("write_failed");
         return { missing: "write_failed" };
       });
     this.#turn = done;
@@ -47,7 +62,7 @@ export class ContentStore {
     if (this.#files.has(file)) return { file };
     if (this.#bytes + content.length > this.#capBytes) {
       this.#bytes = this.#capBytes;
-      return { missing: "disk_cap" };
+      return this.turnDown();
     }
     // So that a kill or a full disk leaves no half file under a name that vouches for it.
     const temporary = join(this.#folder, "next.new");
@@ -59,15 +74,5 @@ export class ContentStore {
     this.#files.add(file);
     this.#bytes += content.length;
     return { file };
-  }
-
-  /** The files of an earlier run count against the cap. */
-  async #open(): Promise<void> {
-    await mkdir(this.#folder).catch(ignore);
-    for (const name of await readdir(this.#folder)) {
-      if (!/^[0-9a-f]{32}\./.test(name) || this.#files.has(name)) continue;
-      this.#files.add(name);
-      this.#bytes += (await stat(join(this.#folder, name))).size;
-    }
   }
 }

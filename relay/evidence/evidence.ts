@@ -1,20 +1,29 @@
 import { join } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { PICTURES_FOLDER, PICTURES_INDEX } from "../../protocol/frames.ts";
-import type { Stop } from "../../protocol/lines.ts";
+import type { Omitted, Stop } from "../../protocol/lines.ts";
 import { CONSOLE_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { BODIES_FOLDER } from "../../protocol/network.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { OpenCalls } from "../credit/open-calls.ts";
 import type { Limits } from "../limits.ts";
+import type { Recorder } from "../log/journal.ts";
 import type { RelayOptions } from "../options.ts";
 import type { Redactor } from "../privacy/redactor.ts";
 import { Bodies } from "./bodies.ts";
 import { ContentStore } from "./content-store.ts";
 import { Filmstrip } from "./filmstrip.ts";
 import { NetworkFile } from "./network-file.ts";
+import { Omissions } from "./omissions.ts";
 import type { RequestParts } from "./request-watch.ts";
 import { SideFile } from "./side-file.ts";
+
+interface EvidenceParts {
+  limits: Limits;
+  redactor: Redactor;
+  diagnostics: Diagnostics;
+  recorder: Recorder;
+}
 
 /** All that a run keeps beside its log. A part that is turned off is `undefined`. */
 export class Evidence {
@@ -23,24 +32,44 @@ export class Evidence {
   readonly requests: RequestParts | undefined;
   readonly console: { file: SideFile; redactor: Redactor; maxBytes: number } | undefined;
   readonly #files: Record<"index" | "network" | "console", SideFile>;
+  readonly #omissions: Omissions;
 
   constructor(
     { logDir, full = false, network = false, frames = true }: RelayOptions,
-    { limits, redactor, diagnostics }: { limits: Limits; redactor: Redactor; diagnostics: Diagnostics },
+    { limits, redactor, diagnostics, recorder }: EvidenceParts,
   ) {
-    const file = (name: string): SideFile => new SideFile(logDir, name, diagnostics);
-    const store = (name: string, cap: number): ContentStore => new ContentStore(join(logDir, name), cap, diagnostics);
+    const omissions = new Omissions(recorder);
+    const file = (name: string, what: Omitted["what"]): SideFile =>
+      new SideFile(logDir, name, diagnostics, omissions.of(what));
+    const store = (name: string, cap: number, what: Omitted["what"]): ContentStore =>
+      new ContentStore(join(logDir, name), cap, diagnostics, omissions.of(what));
     const files = {
-      index: file(`${PICTURES_FOLDER}/${PICTURES_INDEX}`),
-      network: file(NETWORK_FILE),
-      console: file(CONSOLE_FILE),
+      index: file(`${PICTURES_FOLDER}/${PICTURES_INDEX}`, "pictures"),
+      network: file(NETWORK_FILE, "requests"),
+      console: file(CONSOLE_FILE, "console"),
     };
-    const bodies = full ? new Bodies(store(BODIES_FOLDER, limits.bodiesBytes), redactor, limits.bodyBytes) : undefined;
+    const bodies = full
+      ? new Bodies(store(BODIES_FOLDER, limits.bodiesBytes, "answers"), redactor, limits.bodyBytes)
+      : undefined;
     this.isFull = full;
-    this.filmstrip = frames ? new Filmstrip(store(PICTURES_FOLDER, limits.frameBytes), files.index) : undefined;
+    this.filmstrip = frames
+      ? new Filmstrip(store(PICTURES_FOLDER, limits.frameBytes, "pictures"), files.index)
+      : undefined;
     this.requests = network || full ? { file: new NetworkFile(files.network, redactor), redactor, bodies } : undefined;
     this.console = full ? { file: files.console, redactor, maxBytes: limits.consoleBytes } : undefined;
     this.#files = files;
+    this.#omissions = omissions;
+  }
+
+  /** Where this episode's requests begin in their file. */
+  get requestsOffset(): number {
+    return this.#files.network.episodeOffset;
+  }
+
+  /** Each episode has the caps to itself. */
+  beginEpisode(): void {
+    for (const part of [this.#omissions, this.filmstrip, this.requests?.bodies, ...Object.values(this.#files)])
+      part?.beginEpisode();
   }
 
   /** An empty file says that nothing happened, where no file says that nothing was recorded. */

@@ -43,6 +43,10 @@ export class Filmstrip {
     this.#index = index;
   }
 
+  beginEpisode(): void {
+    this.#store.beginEpisode();
+  }
+
   watch(tab: Tab, camera: Camera): void {
     this.#reelsByTab.set(tab, { camera, inputs: 0 });
   }
@@ -60,8 +64,9 @@ export class Filmstrip {
   add(call: Pick<OpenCall, "seq" | "aims" | "tab" | "entry" | "request">): void {
     const { seq: entry, tab } = call;
     const reel = tab && this.#reelsByTab.get(tab);
-    if (!reel || this.#store.isFull || (reel.waiting?.length ?? 0) >= MAX_WAITING)
-      return this.#write({ entry, missing: !reel ? "no_tab" : this.#store.isFull ? "disk_cap" : "unreadable" });
+    if (!reel) return this.#write({ entry, missing: "no_tab" });
+    if (this.#store.isFull) return this.#write({ entry, ...this.#store.turnDown() });
+    if ((reel.waiting?.length ?? 0) >= MAX_WAITING) return this.#write({ entry, missing: "unreadable" });
     const found = call.request.acts ? reel.camera.pictureAt(call.entry.began) : undefined;
     const waiting = { call, found, endedAt: performance.now(), inputs: reel.inputs, document: tab.documents };
     const current = call.request.acts ? undefined : reel.camera.pictureAt(performance.now());

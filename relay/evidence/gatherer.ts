@@ -72,6 +72,11 @@ export class Gatherer {
     };
   }
 
+  /** Writes the requests that have ended. */
+  async flush(): Promise<void> {
+    await Promise.all([...this.#watchesBySource.values()].map(async ({ requests }) => requests?.flush()));
+  }
+
   /** Writes what is open, while the pages can still be read for secrets. */
   async finish(): Promise<void> {
     await Promise.all([...this.#watchesBySource.values()].map(finish));

@@ -169,6 +169,13 @@ export class RequestWatch {
     this.#catchUp(loaderId)?.ended(0, { error: "it was sent before the tab could be watched" });
   }
 
+  /** Writes those that have ended. The read makes the page report its latest requests. */
+  async flush(): Promise<void> {
+    await this.#requester.readFields();
+    await this.#writeDue();
+    await this.#writing.all();
+  }
+
   /** Writes all that is open, as far as it has got. */
   async finish(): Promise<void> {
     // The first read makes the page report its latest requests. The second learns the secrets that those may hold.

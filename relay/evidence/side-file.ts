@@ -6,6 +6,7 @@ import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
 import { FileSeal } from "../../protocol/chain.ts";
 import type { Stop } from "../../protocol/lines.ts";
 import { AppendFile } from "../log/append-file.ts";
+import type { OnOmitted } from "./omissions.ts";
 
 const CHUNK = 256 * 1024;
 
@@ -14,18 +15,26 @@ export class SideFile {
   readonly #name: string;
   readonly #path: string;
   readonly #diagnostics: Diagnostics;
+  readonly onOmitted: OnOmitted;
+  /** Where this episode's lines begin. Those of an earlier run in the folder count as its own. */
+  episodeOffset = 0;
   #open: { file: AppendFile; seal: FileSeal } | undefined;
   #isFailing = false;
   #closed = false;
 
-  constructor(logDir: string, name: string, diagnostics: Diagnostics) {
+  constructor(logDir: string, name: string, diagnostics: Diagnostics, onOmitted: OnOmitted) {
+    this.onOmitted = onOmitted;
     this.#name = name;
     this.#path = join(logDir, name);
     this.#diagnostics = diagnostics;
   }
 
-  get size(): number {
-    return this.#open?.file.size ?? 0;
+  get episodeBytes(): number {
+    return (this.#open?.file.size ?? 0) - this.episodeOffset;
+  }
+
+  beginEpisode(): void {
+    this.episodeOffset += this.episodeBytes;
   }
 
   write(lines: readonly string[]): void {
@@ -39,6 +48,7 @@ export class SideFile {
       if (!this.#isFailing)
         this.#diagnostics.warn(`${this.#name} cannot be written (${codeOf(error)}); lines are being lost`);
       this.#isFailing = true;
+      if (lines.length > 0) this.onOmitted("write_failed");
     }
   }
 

@@ -5,7 +5,7 @@ import { SeqSet } from "../../common/seq-set.ts";
 import type { Call, Command, Line, LineBody, Operation, Outcome, Stop, TabEvent } from "../../protocol/lines.ts";
 import { MAX_PAGE_LINES, type OpResponse } from "../../protocol/ops.ts";
 import { type LogFile, lineText, type UnchainedLine } from "./log-file.ts";
-import type { Recovery } from "./recover.ts";
+import type { LastEpisode, Recovery } from "./recover.ts";
 import type { WriteAhead } from "./write-ahead.ts";
 
 /** A line's body before redaction. */
@@ -36,6 +36,8 @@ export interface Recorder {
   succeed(entry: Entry, ms: number): void;
   /** Gives the line's seq. */
   write(body: Body): number;
+  /** Why the log cannot be written, while it cannot. */
+  readonly failure: string | undefined;
   /** Puts every draft on disk. False when the log cannot be written. */
   commitDrafts(): boolean;
   /** Writes the lines that have ended, and has the disk sync them in the background. */
@@ -74,6 +76,7 @@ export class Journal implements Recorder {
   readonly #ticker: NodeJS.Timeout;
   /** The latest call, command or op to begin. */
   lastActionSeq = 0;
+  episode: LastEpisode;
   #lastSeq = 0;
   #outcomes: number;
   #drafts = "";
@@ -86,6 +89,7 @@ export class Journal implements Recorder {
     this.#parts = parts;
     this.#lastSeq = recovery.lastSeq;
     this.#outcomes = recovery.outcomes;
+    this.episode = recovery.episode;
     const interrupted = recovery.interrupted.map(({ seq, at, ...body }: Line) => this.#line(seq, at, body));
     const notes = recovery.notes.map((body) => this.#line(++this.#lastSeq, timestamp(), body));
     if (interrupted.length + notes.length > 0) {
@@ -100,6 +104,10 @@ export class Journal implements Recorder {
     return this.#failure === undefined;
   }
 
+  get failure(): string | undefined {
+    return this.#failure && `the log cannot be written (${this.#failure.code})`;
+  }
+
   get head(): string {
     this.#flush();
     return this.#parts.log.head;
@@ -108,7 +116,10 @@ export class Journal implements Recorder {
   begin(draft: Body): Entry {
     const entry = { seq: ++this.#lastSeq, at: timestamp(), began: performance.now(), draft, redacted: undefined };
     this.#openBySeq.set(entry.seq, entry);
-    if (draft.action) this.lastActionSeq = entry.seq;
+    if (draft.action) {
+      this.lastActionSeq = entry.seq;
+      this.episode.isUsed = true;
+    }
     this.#drafts += this.#draftText(entry);
     return entry;
   }
@@ -142,6 +153,15 @@ export class Journal implements Recorder {
     this.#lines.push(this.#line(++this.#lastSeq, timestamp(), body));
     this.#flush();
     return this.#lastSeq;
+  }
+
+  /** Writes the `reset` line. */
+  beginEpisode(): void {
+    this.#flush();
+    const reset = { offset: this.#parts.log.file.size, at: timestamp() };
+    this.episode = { number: this.episode.number + 1, reset, isUsed: false };
+    this.#lines.push(this.#line(++this.#lastSeq, reset.at, { reset: { episode: this.episode.number } }));
+    this.sync();
   }
 
   commitDrafts(): boolean {
@@ -232,7 +252,7 @@ export class Journal implements Recorder {
   #fail(error: unknown): void {
     if (this.#failure) return;
     this.#failure = { code: codeOf(error) ?? "EIO", lost: new SeqSet() };
-    this.#parts.diagnostics.warn(`the log cannot be written (${this.#failure.code}); lines are being lost`);
+    this.#parts.diagnostics.warn(`${this.failure}; lines are being lost`);
   }
 
   /** Writing has resumed once the line that says what was lost is on disk. */

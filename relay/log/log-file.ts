@@ -40,7 +40,7 @@ export class LogFile {
   }
 
   /** Reads what earlier runs wrote. A torn last line is cut off, so that the file stays JSON Lines, and returned. */
-  resume(onLine: (line: Line) => void): string | undefined {
+  resume(onLine: (line: Line, offset: number) => void): string | undefined {
     const splitter = new LineSplitter(this.#path);
     let offset = 0;
     let last: Buffer | undefined;
@@ -56,7 +56,7 @@ export class LogFile {
         }
         sawLine = true;
         this.#index.add(line.seq, offset + bare.byteOffset - raw.byteOffset, offset + raw.length);
-        onLine(line);
+        onLine(line, offset);
       }
       offset += raw.length + 1;
       return isLine(line);

@@ -5,7 +5,17 @@ import type { Line, LineBody } from "../../protocol/lines.ts";
 import { asInterrupted, FILES_BESIDE, INTERRUPTED, readDrafts, readValues } from "../../protocol/log-folder.ts";
 import type { LogFile } from "./log-file.ts";
 
+/** The episode that a log ends with. */
+export interface LastEpisode {
+  number: number;
+  /** Its `reset` line's place in the file, and its time. The first has neither. */
+  reset?: { offset: number; at: string };
+  /** Something has happened in it, so the next reset begins another. */
+  isUsed: boolean;
+}
+
 export interface Recovery {
+  episode: LastEpisode;
   lastSeq: number;
   /** Entries that began and have no line. They keep their seq. */
   interrupted: Line[];
@@ -26,7 +36,10 @@ export function recover(folder: string, log: LogFile): Recovery {
   const accountedFor = new SeqSet();
   const unfinished = new Set<number>();
   let outcomes = 0;
-  const torn = log.resume((line) => {
+  let episode: LastEpisode = { number: 1, isUsed: false };
+  const torn = log.resume((line, offset) => {
+    if (line.reset) episode = { number: episode.number + 1, reset: { offset, at: line.at }, isUsed: false };
+    if (line.action) episode.isUsed = true;
     accountedFor.add(line.seq);
     drafts.delete(line.seq);
     if (line.action?.unfinished) unfinished.add(line.seq);
@@ -43,5 +56,6 @@ export function recover(folder: string, log: LogFile): Recovery {
   const notes: LineBody[] = [...unfinished].map((entry) => ({ outcome: { entry, ...INTERRUPTED } }));
   if (torn !== undefined) notes.unshift({ gap: { reason: "torn", lost, torn } });
   else if (lost.length > 0) notes.unshift({ gap: { reason: "missing", lost } });
-  return { lastSeq: accountedFor.highest, interrupted, notes, outcomes: outcomes + unfinished.size };
+  episode.isUsed ||= interrupted.length > 0;
+  return { episode, lastSeq: accountedFor.highest, interrupted, notes, outcomes: outcomes + unfinished.size };
 }

@@ -51,12 +51,13 @@ async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab
     if (!errorText && loaderId) await loaded;
     return errorText || null;
   };
-  const error = await within(
-    ms,
-    unlessDialog(tab, go()).then((found) => found ?? null, messageOf),
-    undefined,
-  );
+  // A page that has died never finishes loading.
+  const { crashes } = tab;
+  const died = Promise.race(["crashed", "closed"].map((name) => once(tab as never, name, { signal: over.signal })));
+  const loading = unlessDialog(tab, go()).then((found) => found ?? null, messageOf);
+  const error = await within(ms, Promise.race([loading, died.then(() => null, ignore)]), undefined);
   over.abort();
+  if (tab.crashes > crashes || tab.goneWith) throw new Error("a tab crashed while it was loading");
   const expression = 'performance.getEntriesByType("navigation")[0]?.responseStatus';
   const asked = () => tab.link.call(tab.session, "Runtime.evaluate", { expression, silent: true });
   const status = error === undefined || url === BLANK ? 0 : Number((await tab.ask(asked, undefined))?.result.value);
@@ -81,7 +82,9 @@ export async function replaceTabs(
 ): Promise<StartTab[]> {
   const old = operator.tabsIn(lease);
   // A tab that has been nowhere is as good as a new one, and much quicker.
-  const tabs = old.filter(({ documents, url }) => documents === 0 && isBlank(url)).slice(0, urls.length);
+  const tabs = old
+    .filter(({ documents, url, crashed }) => documents === 0 && isBlank(url) && !crashed)
+    .slice(0, urls.length);
   while (tabs.length < urls.length) tabs.push(await openTab(operator, lease, BLANK, tabs.length > 0));
   await Promise.all(old.filter((tab) => !tabs.includes(tab)).map((tab) => closeTab(operator, tab)));
   const inFront = tabs[front];

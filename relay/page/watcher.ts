@@ -37,10 +37,14 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
   const watchNext = (): void => void scheduler.postTask(watchDocument, { priority: "user-blocking" });
   if (location.href === "about:blank") addEventListener("pagehide", watchNext, { once: true });
   addEventListener("DOMContentLoaded", () => fields.readAll(), true);
+  let navigations = 0;
   // Fires within `location = …`, before the URL can reach the log. A report from `pagehide` would never arrive.
   navigation.addEventListener("navigate", (event) => {
     fields.readAll();
     if (window === top) input.markNavigation(event);
+    // A page can change its address faster than the browser's process takes it in, and every command then queues behind
+    // that. Making a blob's URL waits for that process, so the page keeps to its pace.
+    if (++navigations % 8 === 0) URL.revokeObjectURL(URL.createObjectURL(new Blob()));
   });
 }
 

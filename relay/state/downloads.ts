@@ -1,5 +1,7 @@
+import { rm } from "node:fs/promises";
+import { basename, join } from "node:path";
 import type { Protocol } from "devtools-protocol";
-import { pushRecent } from "../../common/recent-set.ts";
+import { pushRecent, RecentSet } from "../../common/recent-set.ts";
 import { ignore, Pending } from "../../common/wait.ts";
 import type { Download } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
@@ -20,12 +22,15 @@ export interface DownloadsParts {
   contextOf(frameId: string): string | null;
 }
 
+const MAX_FOLDERS = 64;
+
 /** Follows the downloads of a browser that the relay launched, wherever a client has them saved. */
 export class Downloads implements SessionOwner {
   readonly copying = new Pending();
   readonly #parts: DownloadsParts;
   /** The contexts whose downloads a client's session has taken over. `undefined` is the default one. */
   readonly #takenBySession = new WeakMap<Session, Set<Lease | undefined>>();
+  readonly #namedFolders = new RecentSet<string>(MAX_FOLDERS);
   #session: Session | undefined;
   #savesByDefault = true;
 
@@ -52,13 +57,25 @@ export class Downloads implements SessionOwner {
     });
   }
 
-  noteTakenOver(session: Session, lease: Lease | undefined): void {
+  noteTakenOver(session: Session, lease: Lease | undefined, folder: string | undefined): void {
+    if (folder !== undefined) this.#namedFolders.add(folder);
     this.#takenBySession.set(session, new Set(this.#takenBySession.get(session)).add(lease));
   }
 
   /** What a session has set goes with it, and what the relay had set before does not come back. */
   takeBackFrom(session: Session): void {
     for (const lease of this.#takenBySession.get(session) ?? []) this.allowIn(lease);
+  }
+
+  /** The browser has gone. If it was killed, it neither reported its unfinished downloads nor deleted their parts. */
+  cancelAll(): void {
+    const { history, folder } = this.#parts;
+    for (const download of history.downloads.filter(({ state }) => state === "inProgress")) {
+      Object.assign(download, { state: "canceled", ended_at: now() });
+      for (const each of [folder, ...this.#namedFolders])
+        for (const name of [download.guid, basename(download.filename)])
+          void this.copying.add(rm(join(each, `${name}.crdownload`), { force: true }).catch(ignore));
+    }
   }
 
   onEvent(_session: Session, { event }: Message): void {

@@ -140,8 +140,8 @@ describe("a log that cannot be written", () => {
     return service.log();
   }
 
-  test("lets calls go, and a gap line then says which were lost", async () => {
-    const { gaps, calls } = await withFullDisk([], (agent) =>
+  test("lets calls go under --no-require-log, and a gap line then says which were lost", async () => {
+    const { gaps, calls } = await withFullDisk(["--no-require-log"], (agent) =>
       agent.call("browser_navigate", { url: `${site.origin}/unlogged` }),
     );
     expect(site.received("/unlogged")).toBe(true);
@@ -149,11 +149,11 @@ describe("a log that cannot be written", () => {
     expect(calls.map(({ ok }) => ok)).toEqual([true, true]);
   });
 
-  test("refuses calls and commands under --require-log", async () => {
-    await withFullDisk(["--require-log"], async (agent, tab) => {
+  test.each([[[]], [["--require-log"]]])("refuses calls and commands, with the cause, given %j", async (args) => {
+    await withFullDisk(args, async (agent, tab) => {
       const url = `${site.origin}/unlogged`;
       expect((await agent.attempt("browser_navigate", { url })).text).toMatch(
-        /^\[refused by tabtrail\].*log cannot be written/,
+        /^\[refused by tabtrail\].*log cannot be written \(EFBIG\)/,
       );
       await expect(tab.send("Page.navigate", { url })).rejects.toThrow("log cannot be written");
     });

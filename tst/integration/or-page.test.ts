@@ -63,7 +63,10 @@ describe("with no limit on the wait", () => {
   });
 
   test.each([
-    ["a poller's fetch", `setInterval(async () => { if (!self.isClicked) return; await fetch("/poll"); isDue = true }, 30)`],
+    [
+      "a poller's fetch",
+      `setInterval(async () => { if (!self.isClicked) return; await fetch("/poll"); isDue = true }, 30)`,
+    ],
     [
       "a poller's XHR",
       `setInterval(() => { if (!self.isClicked) return;
@@ -114,7 +117,10 @@ describe("under an MCP agent", () => {
   }
 
   test.each([
-    ["a timer", `onpointerdown = () => { clearTimeout(self.idle); idle = setTimeout(() => (location = "/next"), 1000) }`],
+    [
+      "a timer",
+      `onpointerdown = () => { clearTimeout(self.idle); idle = setTimeout(() => (location = "/next"), 1000) }`,
+    ],
     [
       "an awaited timer",
       `onclick = async () => { await new Promise((done) => setTimeout(done, 1000)); location = "/next" }`,
@@ -125,7 +131,9 @@ describe("under an MCP agent", () => {
   });
 
   test("nor when an answer to its own request comes just before", async () => {
-    const answering = until(() => site.received("/gate?own")).then(() => sleep(900)).then(() => site.answerGate());
+    const answering = until(() => site.received("/gate?own"))
+      .then(() => sleep(900))
+      .then(() => site.answerGate());
     const [seq, event] = await click(`onpointerdown = () => setTimeout(() => (location = "/next"), 1000);
       it.onclick = () => fetch("/gate?own")`);
     await answering;

@@ -3,7 +3,7 @@ import { Link } from "../../relay/cdp/link.ts";
 export const turn = () => new Promise(setImmediate);
 
 /** A link whose browser is the test: it records what is sent, and says what it is told to. */
-export function fakeLink(beforeSending = () => {}) {
+export function fakeLink(beforeSending = () => true) {
   const sent = [];
   let listener;
   const transport = {

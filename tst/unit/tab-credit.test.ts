@@ -19,7 +19,11 @@ function rig() {
   const write = (body) => lines.push(body.tab);
   const recorder = { write, begin() {}, end: (_entry, body) => write(body) };
   const openCalls = { all: () => [{ seq: 7, request: {}, isOn: () => true }] };
-  const credit = new TabCredit(tab, {}, { recorder, openCalls, pending: new Pending(), limits: { unexplainedWaitMs: 600_000 } });
+  const credit = new TabCredit(
+    tab,
+    {},
+    { recorder, openCalls, pending: new Pending(), limits: { unexplainedWaitMs: 600_000 } },
+  );
   let seq = 10;
   const send = (method, params, call = 7) => {
     const calls = [{ request: { acts: true }, over: deferred().promise }];

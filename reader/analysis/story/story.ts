@@ -182,7 +182,11 @@ export class StoryTeller {
         ? action.params?.accept
         : undefined;
     if (typeof accepted === "boolean")
-      this.#dialogs.offer(seq, false, () => ({ tab: brief(action.tab), cause: causeOf({ for: credit, entry: seq }), accepted }));
+      this.#dialogs.offer(seq, false, () => ({
+        tab: brief(action.tab),
+        cause: causeOf({ for: credit, entry: seq }),
+        accepted,
+      }));
   }
 
   #tabEvent(line: TabLine, isSelected: boolean): void {
