@@ -25,10 +25,11 @@ const HOUSEKEEPING = new RegExp(
 /** Lets an operator halt every agent, by a pause or by taking over, while the browser and the log stay as they are. */
 export class StopSwitch {
   readonly #recorder: Recorder;
-  #isPaused = false;
+  #isPaused: boolean;
   isTakenOver = false;
 
-  constructor(recorder: Recorder) {
+  constructor(recorder: Recorder, isPaused = false) {
+    this.#isPaused = isPaused;
     this.#recorder = recorder;
   }
 

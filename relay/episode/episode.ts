@@ -132,7 +132,7 @@ export class Episode {
     const logDir = resolve(options.logDir);
     const evidence = new Evidence({ ...options, logDir }, { ...opened, recorder: journal });
     const openCalls = new OpenCalls(limits);
-    const stopSwitch = new StopSwitch(journal);
+    const stopSwitch = new StopSwitch(journal, journal.wasPaused);
     const protectedPaths = [logDir, ...(options.protectedPaths ?? [])];
     const files = new FileRules({ protectedPaths, filesDir, uploadsDir: home.uploads });
     const ownsBrowser = options.upstream === undefined;

@@ -77,6 +77,8 @@ export class Journal implements Recorder {
   /** The latest call, command or op to begin. */
   lastActionSeq = 0;
   episode: LastEpisode;
+  /** The run before this one in the folder died during a pause. */
+  readonly wasPaused: boolean;
   #lastSeq = 0;
   #outcomes: number;
   #drafts = "";
@@ -90,6 +92,7 @@ export class Journal implements Recorder {
     this.#lastSeq = recovery.lastSeq;
     this.#outcomes = recovery.outcomes;
     this.episode = recovery.episode;
+    this.wasPaused = recovery.isPaused;
     const interrupted = recovery.interrupted.map(({ seq, at, ...body }: Line) => this.#line(seq, at, body));
     const notes = recovery.notes.map((body) => this.#line(++this.#lastSeq, timestamp(), body));
     if (interrupted.length + notes.length > 0) {

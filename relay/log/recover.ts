@@ -16,6 +16,8 @@ export interface LastEpisode {
 
 export interface Recovery {
   episode: LastEpisode;
+  /** The run died during a pause. */
+  isPaused: boolean;
   lastSeq: number;
   /** Entries that began and have no line. They keep their seq. */
   interrupted: Line[];
@@ -37,9 +39,12 @@ export function recover(folder: string, log: LogFile): Recovery {
   const unfinished = new Set<number>();
   let outcomes = 0;
   let episode: LastEpisode = { number: 1, isUsed: false };
+  let isPaused = false;
   const torn = log.resume((line, offset) => {
     if (line.reset) episode = { number: episode.number + 1, reset: { offset, at: line.at }, isUsed: false };
     if (line.action) episode.isUsed = true;
+    const op = line.action?.via === "agentenv" ? line.action.op : undefined;
+    if (op === "pause" || op === "resume" || line.stop) isPaused = op === "pause";
     accountedFor.add(line.seq);
     drafts.delete(line.seq);
     if (line.action?.unfinished) unfinished.add(line.seq);
@@ -57,5 +62,5 @@ export function recover(folder: string, log: LogFile): Recovery {
   if (torn !== undefined) notes.unshift({ gap: { reason: "torn", lost, torn } });
   else if (lost.length > 0) notes.unshift({ gap: { reason: "missing", lost } });
   episode.isUsed ||= interrupted.length > 0;
-  return { episode, lastSeq: accountedFor.highest, interrupted, notes, outcomes: outcomes + unfinished.size };
+  return { episode, isPaused, lastSeq: accountedFor.highest, interrupted, notes, outcomes: outcomes + unfinished.size };
 }

@@ -25,9 +25,13 @@ export function refusalOfUrl(url: string, { hosts }: RelayOptions): string | und
 }
 
 export function checkStartUrls(options: RelayOptions): void {
-  const { startUrls = [], upstream } = options;
+  const { startUrls = [], upstream, isolatedBy } = options;
   if (startUrls.length > 0 && upstream !== undefined)
     throw new UsageError("--start-url would replace the tabs of an --upstream browser, so it cannot go with that");
+  if (startUrls.length > 0 && isolatedBy !== undefined)
+    throw new UsageError(
+      `no agent would get the tabs of --start-url: under ${isolatedBy} each works in a context of its own`,
+    );
   const refusal = startUrls.map((url) => refusalOfUrl(url, options)).find(Boolean);
   if (refusal) throw new UsageError(`--start-url: ${refusal}`);
 }
@@ -52,12 +56,10 @@ async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab
     return errorText || null;
   };
   // A page that has died never finishes loading.
-  const { crashes } = tab;
   const died = Promise.race(["crashed", "closed"].map((name) => once(tab as never, name, { signal: over.signal })));
   const loading = unlessDialog(tab, go()).then((found) => found ?? null, messageOf);
   const error = await within(ms, Promise.race([loading, died.then(() => null, ignore)]), undefined);
   over.abort();
-  if (tab.crashes > crashes || tab.goneWith) throw new Error("a tab crashed while it was loading");
   const expression = 'performance.getEntriesByType("navigation")[0]?.responseStatus';
   const asked = () => tab.link.call(tab.session, "Runtime.evaluate", { expression, silent: true });
   const status = error === undefined || url === BLANK ? 0 : Number((await tab.ask(asked, undefined))?.result.value);
@@ -90,7 +92,9 @@ export async function replaceTabs(
   const inFront = tabs[front];
   if (inFront && inFront !== operator.browser.tabs.front())
     await operator.client.send("Target.activateTarget", { targetId: inFront.id });
-  return Promise.all(tabs.map((tab, index) => load(operator, tab, urls[index] ?? BLANK)));
+  const loaded = await Promise.all(tabs.map((tab, index) => load(operator, tab, urls[index] ?? BLANK)));
+  if (tabs.some(({ crashed, goneWith }) => crashed || goneWith)) throw new Error("a tab crashed before all had loaded");
+  return loaded;
 }
 
 /** Throws when a tab on one of the environment's own sites does not load. */

@@ -38,6 +38,18 @@ const eachAfresh = (servers, work) =>
     return figure;
   });
 
+export async function flood() {
+  const site = await startSite();
+  const url = site.page('<script>let n = 0; setInterval(() => history.pushState(null, "", "/" + n++), 1)</script>');
+  const contenders = await eachAfresh({ plain, tabtrail }, async (agent) => {
+    await agent.call("browser_navigate", { url });
+    await sleep(3000);
+    return timed(() => agent.call("browser_navigate", { url: site.origin }));
+  });
+  reportRatios("leaving a page that floods pushState", await interleave(contenders, 7), { tabtrail: "at most 2" });
+  site.close();
+}
+
 export async function start() {
   const site = await startSite();
   const servers = { plain, tabtrail, "tabtrail --headless": [...tabtrail, "--headless"] };

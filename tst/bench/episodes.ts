@@ -32,14 +32,21 @@ export async function episodes() {
     const value = crypto.randomUUID();
     await relay.add({ cookies: [{ name: "session", value, url }], tabs: [{ url }] });
     await agent.call("browser_click", { target: "a" });
-    await relay.get();
+    const { parts } = await relay.get();
     if (episode % 20 > 0) continue;
     const pids = service.processes().map(({ pid }) => pid);
-    tenths.push({ all: proportionalMemory(pids), relay: memoryOf(service.child.pid, "VmRSS"), processes: pids.length });
+    const answer = Math.round(JSON.stringify(parts.filter(({ file }) => file.name.endsWith(".jsonl"))).length / 1000);
+    tenths.push({
+      answer,
+      all: proportionalMemory(pids),
+      relay: memoryOf(service.child.pid, "VmRSS"),
+      processes: pids.length,
+    });
   }
   const series = (name) => tenths.map((tenth) => tenth[name]).join(" ");
   report("200 episodes: all processes after each tenth, MB (PSS)", series("all"), "flat");
   report("  the relay's process, MB (RSS)", series("relay"), "flat");
+  report("  the log in the answer to data/get, KB", series("answer"), "flat");
   report("  processes", series("processes"), "flat");
   await service.stop();
   report("  processes left after the stop", service.processes().length, "0");

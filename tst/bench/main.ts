@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { chromiumUnderTest } from "../support/browsers.ts";
 import { appReplays, apps } from "./apps.ts";
-import { memory, roles, rows, start, task } from "./cost.ts";
+import { flood, memory, roles, rows, start, task } from "./cost.ts";
 import { credit } from "./credit.ts";
 import { episodes, resets } from "./episodes.ts";
 import { flow, session, size } from "./flows.ts";
@@ -21,6 +21,7 @@ const PARTS = {
   memory,
   roles,
   rows,
+  flood,
   task,
   ...RELAY,
   scrubbing,

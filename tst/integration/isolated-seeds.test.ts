@@ -3,7 +3,7 @@ import { filePart } from "../../dist/protocol/index.js";
 import { logFile } from "../support/logs.ts";
 import { CONTROL_TOKEN, serve, spawnCli } from "../support/service.ts";
 import { stdioAgent } from "../support/stdio.ts";
-import { until } from "../support/util.ts";
+import { tempFolder, until } from "../support/util.ts";
 
 const ORIGIN = "http://127.0.0.1:1";
 const COOKIES = { cookies: [{ name: "session", value: "of-the-harness", url: ORIGIN }] };
@@ -51,3 +51,11 @@ test("with such a driver in another process, whichever comes second is refused",
   await relay.add(COOKIES);
   expect((await agent.attempt("browser_snapshot")).text).toMatch(/^\[refused by tabtrail\].*under --isolated/);
 });
+
+test.each(["--isolated", "--isolate-roles"])(
+  "--start-url is refused beside %s, whose agents it would not reach",
+  async (flag) => {
+    const { ended } = spawnCli(["serve", "--port", "0", "--log-dir", tempFolder(), flag, "--start-url", ORIGIN]);
+    expect(await ended).toMatchObject({ code: 2, stderr: expect.stringContaining(`--start-url: under ${flag}`) });
+  },
+);

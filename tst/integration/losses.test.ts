@@ -77,6 +77,18 @@ describe("a crash", () => {
   });
 });
 
+test("a pause outlasts a relay that is killed, and not one that is stopped", async () => {
+  const first = await serve();
+  await first.relay.pause();
+  await first.stop("SIGKILL");
+  const second = await serve([], { logDir: first.logDir });
+  expect((await second.relay.record()).paused).toBe(true);
+  await second.stop();
+  const third = await serve([], { logDir: first.logDir });
+  expect((await third.relay.record()).paused).toBe(false);
+  await third.stop();
+});
+
 describe("a download under way", () => {
   let server;
   const sending = [];
