@@ -53,6 +53,8 @@ export const RELAY_FLAGS = {
     separator: /\s+/,
   },
   secretField: { usage: "--secret-field <selector>", help: "treat matching fields as secret", separator: /\n/ },
+  plainField: { usage: "--plain-field <selector>", help: "treat matching fields as no secret", separator: /\n/ },
+  keepKey: { usage: "--keep-key <name>", help: "keep the value of this cookie, header or key", separator: /[,\s]+/ },
   secretEnv: { usage: "--secret-env <name>", help: "scrub this variable's value", separator: /[,\s]+/ },
   secrets: {
     usage: "--secrets <file>",

@@ -115,6 +115,8 @@ export function relayOptions(settings: Settings, secretsFile = settings.text("se
     webmcp: settings.on("webmcp"),
     secrets: knownSecrets(settings, secretsFile),
     secretFields: settings.list("secretField"),
+    plainFields: settings.list("plainField"),
+    keptKeys: settings.list("keepKey"),
     keepScripts: settings.on("keepScripts"),
     network: settings.on("network"),
     frames: !settings.on("noFrames"),

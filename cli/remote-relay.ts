@@ -62,6 +62,8 @@ function refuseUnmet(settings: Settings, driver: DriverOptions, relay: Published
     noFrames: settings.on("noFrames") && relay.frames,
     keepScripts: settings.on("keepScripts") && !relay.keep_scripts,
     secretField: settings.list("secretField").some((selector) => !relay.secret_fields.includes(selector)),
+    plainField: settings.list("plainField").some((selector) => !relay.plain_fields.includes(selector)),
+    keepKey: settings.list("keepKey").some((name) => !relay.kept_keys.includes(name)),
   };
   const unmet = (Object.keys(isUnmet) as FlagName[]).find((name) => isUnmet[name]);
   if (unmet)

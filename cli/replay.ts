@@ -108,8 +108,10 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   const stop = new AbortController();
   void stopSignal().then((signal) => stop.abort(new UsageError(`stopped by ${signal}`)));
   const webmcp = driver.webmcp || plan.some(({ call }) => isPageTool(showText(call.tool)));
+  // Its secrets are known from the start, so no line has to wait for its form.
+  const limits = { ...options.limits, typingHoldMs: 0 };
   const stack = await startStack(
-    { ...options, secrets, webmcp, isolatedBy: isolating },
+    { ...options, secrets, limits, webmcp, isolatedBy: isolating },
     { ...driver, webmcp, isolateRoles },
     false,
   );

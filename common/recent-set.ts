@@ -23,6 +23,10 @@ export class RecentSet<T> implements Iterable<T> {
     }
   }
 
+  delete(item: T): boolean {
+    return this.#items.delete(item);
+  }
+
   takeAll(): T[] {
     const items = [...this.#items];
     this.#items.clear();

@@ -29,7 +29,7 @@ export { type RequestLine, RequestSchema } from "./network.ts";
 export * from "./ops.ts";
 export { HostList, type Policy, PolicyError, PolicySchema } from "./policy.ts";
 export { Scrubber } from "./redact/scrubber.ts";
-export { namesCredential, REDACTED, redactUrl, redactUrlsIn } from "./redact/url.ts";
+export { REDACTED } from "./redact/redacted.ts";
 export { schemaFiles } from "./schemas.ts";
 export type { ElementNote } from "./snapshot.ts";
 export { asStorageState, type BrowserState, type Cookie, type NewCookie, type Seed } from "./state.ts";

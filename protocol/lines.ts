@@ -168,7 +168,7 @@ const Gap = Type.Object({
 
 const Omitted = Type.Object(
   {
-    what: Type.Enum(["pictures", "answers", "requests", "console", "tab_events"]),
+    what: Type.Enum(["pictures", "answers", "requests", "console", "tab_events", "text"]),
     reason: Type.Enum(["cap", "write_failed", "too_many"]),
     tab: Maybe(text("Target id of the tab whose events these were")),
     count: Maybe(Type.Integer({ minimum: 1, description: "How many, where that is known" })),

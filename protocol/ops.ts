@@ -77,6 +77,8 @@ export const OPS = {
       frames: Type.Boolean(),
       keep_scripts: Type.Boolean(),
       secret_fields: Texts,
+      plain_fields: Texts,
+      kept_keys: Texts,
       files_dir: Maybe(Type.String()),
       uploads_dir: Type.String(),
       protected_paths: Texts,

@@ -32,6 +32,8 @@ export const DEFAULT_LIMITS = {
   bodyBytes: 2 * MiB,
   bodiesBytes: 256 * MiB,
   consoleBytes: 32 * MiB,
+  /** How long text that is typed beside a password field waits to be written, unless its form is sent or left. */
+  typingHoldMs: 50_000,
   secrets: 10_000,
   secretCharacters: 1_000_000,
 };

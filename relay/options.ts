@@ -59,6 +59,10 @@ export type RelayOptions = { logDir: string } & Loose<{
   credentials?: readonly { name: string; value: string }[];
   /** CSS selectors of further secret fields. */
   secretFields?: readonly string[];
+  /** CSS selectors of fields that are no secret, whatever they look like. */
+  plainFields?: readonly string[];
+  /** Cookies, headers and keys whose values are no secret. */
+  keptKeys?: readonly string[];
   keepScripts?: boolean;
   keepResults?: boolean;
   /** Default true: keep a picture of the tab for each acting call. */

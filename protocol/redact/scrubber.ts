@@ -1,5 +1,5 @@
 import { decodeOnce, type View } from "./decode.ts";
-import { REDACTED } from "./url.ts";
+import { REDACTED } from "./redacted.ts";
 
 /** Shorter values would match ordinary text all the time, and each match would give the value away. */
 export const MIN_SECRET_LENGTH = 4;
@@ -85,6 +85,19 @@ function gramAt(text: string, index: number): number {
   return hash >>> (32 - FILTER_BITS);
 }
 
+export type Span = [start: number, end: number];
+
+/** Spans that overlap become one gap, so that they leave no part behind. */
+export function replaceSpans(text: string, spans: Span[]): string {
+  let result = "";
+  let end = -1;
+  for (const [from, to] of spans.sort((a, b) => a[0] - b[0])) {
+    if (from > end) result += text.slice(Math.max(end, 0), from) + REDACTED;
+    end = Math.max(end, to);
+  }
+  return end < 0 ? text : result + text.slice(end);
+}
+
 /**
  * Finds secrets in text, however they are encoded. Needles are indexed by their first four characters, so the cost
  * follows the length of the text and not the number of secrets.
@@ -119,24 +132,20 @@ export class Scrubber {
     }
   }
 
-  /** Every match is found before any is replaced, so secrets that overlap leave no part behind. */
   scrub(text: string): string {
-    if (this.#needles.size === 0 || text.length < MIN_SECRET_LENGTH) return text;
-    const spans = layersOf(text).flatMap((view) => this.#spansIn(view));
-    if (spans.length === 0) return text;
-    let result = "";
-    let end = -1;
-    for (const [from, to] of spans.sort((a, b) => a[0] - b[0])) {
-      if (from > end) result += text.slice(Math.max(end, 0), from) + REDACTED;
-      end = Math.max(end, to);
-    }
-    return result + text.slice(end);
+    return replaceSpans(text, this.spansIn(text));
   }
 
-  #spansIn({ text, origin }: View): [number, number][] {
+  /** Every match, also those that overlap. */
+  spansIn(text: string): Span[] {
+    if (this.#needles.size === 0 || text.length < MIN_SECRET_LENGTH) return [];
+    return layersOf(text).flatMap((view) => this.#spansIn(view));
+  }
+
+  #spansIn({ text, origin }: View): Span[] {
     const folded = fold(text);
     const filter = this.#filter;
-    const spans: [number, number][] = [];
+    const spans: Span[] = [];
     const isBase64At = (index: number): boolean => /[\w+/-]/.test(text[index] ?? "");
     for (let start = 0; filter && start + MIN_SECRET_LENGTH <= folded.length; start++) {
       const gram = gramAt(folded, start);

@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import { UsageError } from "../../common/errors.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../../protocol/network.ts";
-import { REDACTED } from "../../protocol/redact/url.ts";
+import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { type BesideOptions, findBeside, readBody, recordBatches } from "../log/beside.ts";

@@ -129,6 +129,7 @@ const WHY_OMITTED: Record<Omitted["reason"], string> = {
 };
 
 function describeOmitted({ what, reason, tab, count: n }: Omitted): string {
+  if (what === "text") return "Left out: URLs and all other text, since the store of secrets is full";
   const things = what === "console" ? "console messages" : showText(what).replace("_", " ");
   const why = Object.hasOwn(WHY_OMITTED, reason) ? WHY_OMITTED[reason] : showText(reason);
   return `${phrase("Left out:", n, things, tab && `of tab ${shortTab(tab)}`)}, since ${why}`;

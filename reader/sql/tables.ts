@@ -167,8 +167,8 @@ const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
       ...plain("tab", "link"),
       ["during", "BIGINT[]", "try_cast(tab.during AS BIGINT[])"],
       EPISODE,
-      RUN_ID,
       flag("tab", "or_page"),
+      RUN_ID,
     ],
   },
 };

@@ -8,7 +8,7 @@ import { INTERRUPTED } from "../../protocol/log-folder.ts";
 import type { Recorder } from "../log/journal.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import { callLine, draftArgs, previewArgs } from "../privacy/tool-text.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import type { Tab } from "../tabs/tab.ts";
@@ -19,7 +19,7 @@ export interface CallsParts {
   openCalls: OpenCalls;
   recorder: Recorder;
   secrets: SecretStore;
-  redactor: Redactor;
+  gate: Gate;
   typing: TypingCheck;
   tabs(): Tab[];
   /** Says why a call may not run just now. */
@@ -50,6 +50,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
   /** Each role's latest call that came as ops, and the first of those. */
   readonly #headsByRole = new Map<string, { id: string; seq: number }>();
   readonly #ending = new Pending();
+  readonly #waiting = new Pending();
 
   constructor(parts: CallsParts) {
     super();
@@ -63,7 +64,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     open.checkRoom(request.user);
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 
-    const { args, undecided } = draftArgs({ ...request, full: this.#parts.full }, this.#parts.secrets);
+    const { args, judged } = draftArgs({ ...request, full: this.#parts.full }, this.#parts.secrets);
     const draft = { ...identity(request), held: request.held || undefined, args, params: request.op?.params };
     const entry = recorder.begin({ action: draft });
     const call = new OpenCall(request, entry, this.#headOf(request, entry.seq));
@@ -84,7 +85,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
       () => void this.#finish(call, { ok: false, reason: "expired", error }),
       request.withinS * 1000,
     );
-    this.#stateByCall.set(call, { expiry: expiry.unref(), undecided });
+    this.#stateByCall.set(call, { expiry: expiry.unref(), undecided: judged.length > 0 });
     return call;
   }
 
@@ -113,14 +114,15 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     { entry, urls, meta }: OpRequest<"calls/preview">,
     user?: string,
   ): Promise<OpResponse<"calls/preview">> {
-    const { recorder, redactor, secrets } = this.#parts;
+    const { recorder, gate, secrets } = this.#parts;
     const call = this.find(entry, user);
     const isExpected = call.held && !this.#previewed.has(call);
     this.#previewed.add(call);
     const tabs = this.#parts.tabs();
-    const read = await Promise.all(tabs.slice(0, MAX_TABS_READ).map((tab) => tab.readFields()));
+    const read = await Promise.all(tabs.slice(0, MAX_TABS_READ).map((tab) => gate.read(tab)));
     const nearSecretField = tabs.some((tab, index) => tab.hasSecretField || !read[index]);
-    const { scrubbed, ...shown } = redactor.preview(urls, meta, previewArgs(call.request, nearSecretField, secrets));
+    const args = previewArgs(call.request, nearSecretField, secrets);
+    const { scrubbed, ...shown } = gate.preview(urls, meta, args);
     if (user !== undefined && (scrubbed || !isExpected)) {
       const op = { via: "agentenv", op: "calls/preview", who: user, acts: false, ok: true } as const;
       recorder.write({ action: { ...op, args: { entry, ...shown }, scrubbed: scrubbed || undefined } });
@@ -134,6 +136,12 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     const call = this.find(entry, user);
     await this.#finish(call, ending);
     return call;
+  }
+
+  /** Writes the calls that have ended and wait for a form to be sent. */
+  async writeHeld(): Promise<void> {
+    await this.#parts.gate.releaseAll();
+    await this.#waiting.all();
   }
 
   browserCrashed(): void {
@@ -173,8 +181,9 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     return this.#ending.add(this.#write(call, ending));
   }
 
+  /** Settles when the line is written, or when its draft says how it ended and its text has to wait for a form. */
   async #write(call: OpenCall, told: CallEnding): Promise<void> {
-    const { recorder, secrets, typing, keepResults, full } = this.#parts;
+    const { recorder, secrets, gate, typing, keepResults, full } = this.#parts;
     const ending = { ...told, result: keepResults ? told.result : undefined };
     const { ok } = ending;
     const { tab, typed } = call;
@@ -186,29 +195,24 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     const hasNews = Object.keys(ending.meta ?? {}).some((key) => key !== "elements" && key !== "jsonrpc_id");
     const needsFields = this.#stateByCall.get(call)?.undecided || !ok || ending.result !== undefined || hasNews;
     const tabs = touched.length > 0 || !needsFields ? touched : this.#parts.tabs().slice(0, MAX_TABS_READ);
-    const reading = Promise.all(tabs.map((each) => each.readFields()));
+    const reading = Promise.all(tabs.map((each) => gate.read(each)));
     await tab?.vetting;
     await typed.checked;
     for (const each of touched) typing.flush(each, typed.isOneKey);
-    await typed.decided;
-    const { op } = call.request;
-    const params = await op?.checkedParams();
     // Wait for the fields in full if this line could hold a secret. Otherwise wait briefly, so that the watcher finds
     // password fields in closed shadow roots before the next call can unmask them.
     const fieldsRead = (await (needsFields ? reading : within(READ_WAIT_MS, reading, [false]))).every(Boolean);
 
     const reason = ok ? undefined : (ending.reason ?? call.mishap);
-    const wasStopped = call.held || ending.reason === "refused" || call.refusal !== undefined;
-    const stoppedNearSecret = wasStopped && tabs.some((each) => each.hasSecretField);
-    const hasDialog = tabs.some(({ dialog }) => dialog);
     const outcome = {
       ...ending,
       typed,
       began: call.entry.began,
       tab: tab?.id,
       fieldsRead,
-      hasDialog,
-      stoppedNearSecret,
+      hasDialog: tabs.some(({ dialog }) => dialog),
+      nearSecretField: tabs.some((each) => each.hasSecretField),
+      wasStopped: call.held || ending.reason === "refused" || call.refusal !== undefined,
     };
     const line = {
       ...identity(call.request),
@@ -222,8 +226,19 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
       reason,
       secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
     };
-    recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });
-    recorder.sync();
+    const { op } = call.request;
+    const released = needsFields || op ? tabs.flatMap((each) => gate.released(each) ?? []) : [];
+    const written = Promise.all([...released, typed.decided]).then(async () => {
+      const params = await op?.checkedParams();
+      recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });
+      recorder.sync();
+    });
+    if (released.length === 0) await written;
+    else {
+      void this.#ending.add(this.#waiting.add(written));
+      recorder.amend(call.entry, { action: { ...call.entry.draft.action, ...line } as Loose<Call> });
+      recorder.commitDrafts();
+    }
     const hasRun = !call.held && reason !== "refused" && reason !== "interrupted";
     if (hasRun && op?.via !== "agentenv") this.emit("ran", call);
   }

@@ -4,6 +4,7 @@ import { type MethodKind, methodKind } from "../../protocol/methods.ts";
 import type { Pending } from "../../common/wait.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { Entry, Recorder } from "../log/journal.ts";
+import type { Gate } from "../privacy/gate.ts";
 import { type Typing, typingOf } from "../privacy/keys.ts";
 import { withholdParams } from "../privacy/params.ts";
 import { Withholder } from "../privacy/withhold.ts";
@@ -29,6 +30,7 @@ export interface CommandOrigin {
 export interface CommandParts {
   recorder: Pick<Recorder, "begin" | "end" | "succeed">;
   secrets: SecretStore;
+  gate: Gate;
   /** Lines that wait to hear what they may keep. */
   pending: Pending;
   keepScripts: boolean;
@@ -65,7 +67,7 @@ export class Command implements Actor {
   #clearance: Promise<{ keepTyped: boolean; keepScripts: boolean; scrubbed?: true }> | undefined;
 
   constructor({ via, who, connection, method, params, renderer, tab, calls }: CommandOrigin, parts: CommandParts) {
-    const { recorder, secrets } = parts;
+    const { recorder, secrets, gate } = parts;
     this.#parts = parts;
     this.via = via;
     this.who = who;
@@ -81,13 +83,9 @@ export class Command implements Actor {
     // A `prompt()` may ask for a password, so its answer counts as a typed secret.
     if (method === "Page.handleJavaScriptDialog") secrets.learnTyped(asString(params.promptText) ?? "", tab?.id);
     const acts = this.kind !== "read";
+    if (this.kind === "script") gate.of(tab)?.noteScript(params);
     const withheld = acts
-      ? withholdParams(
-          method,
-          params,
-          { keepTyped: false, keepScripts: false },
-          new Withholder(secrets.learnCredential),
-        )
+      ? withholdParams(method, params, { keepTyped: false, keepScripts: false }, new Withholder(secrets))
       : undefined;
     this.#draft = {
       via: "cdp",
@@ -158,7 +156,7 @@ export class Command implements Actor {
   /** A script's text is kept once the fields that it may have filled have been read. */
   noteAnswered(): void {
     if (!this.#parts.keepScripts || this.kind !== "script" || !this.tab) return;
-    this.#clearance = this.tab.readFields().then((keepScripts) => ({ keepTyped: false, keepScripts }));
+    this.#clearance = this.#parts.gate.pass([this.tab]).then((keepScripts) => ({ keepTyped: false, keepScripts }));
   }
 
   noteRefused(why: string, isPause = false): void {
@@ -190,7 +188,11 @@ export class Command implements Actor {
     if (!this.#clearance) return this.#parts.recorder.end(this.#entry, { action: line });
     const written = this.#clearance.then(({ scrubbed, ...rules }) => {
       this.#parts.recorder.end(this.#entry, {
-        action: { ...line, params: withholdParams(this.method, this.params, rules), scrubbed },
+        action: {
+          ...line,
+          params: withholdParams(this.method, this.params, rules, new Withholder(this.#parts.secrets)),
+          scrubbed,
+        },
       });
     });
     void this.#parts.pending.add(written);

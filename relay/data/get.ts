@@ -96,6 +96,7 @@ export async function get(episode: Episode, allEpisodes: boolean): Promise<Expor
   // A harness that grades has run a task, even if its agent made no call.
   journal.episode.isUsed = true;
   const reset = allEpisodes ? undefined : journal.episode.reset;
+  await operator.episode.calls.writeHeld();
   await operator.browser.gatherer.flush();
   journal.sync();
   const downloads = await filesIn(home.path, "", (path) => IN_HOME.test(path) && !path.startsWith(UPLOADS));

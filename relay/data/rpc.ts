@@ -56,6 +56,6 @@ export async function answerRpc(episode: Episode, body: string): Promise<object>
     return result instanceof Readable ? Readable.from(streamedAnswer(id, result)) : { jsonrpc: "2.0", id, result };
   } catch (error) {
     const applied = error instanceof OpError ? error.applied : "unknown";
-    return failure(-32000, episode.redactor.text(messageOf(error)), { code: `${known.slice(5)}_failed`, applied });
+    return failure(-32000, episode.gate.text(messageOf(error)), { code: `${known.slice(5)}_failed`, applied });
   }
 }

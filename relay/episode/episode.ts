@@ -26,7 +26,7 @@ import type { RelayOptions } from "../options.ts";
 import { checkSelectors } from "../page/check-selectors.ts";
 import { WatcherScript } from "../page/watcher.ts";
 import { PersonsSecrets } from "../privacy/persons-secrets.ts";
-import { Redactor } from "../privacy/redactor.ts";
+import { Gate } from "../privacy/gate.ts";
 import { SecretStore } from "../privacy/store.ts";
 import { TypingCheck } from "../privacy/typing-check.ts";
 import { History } from "../state/history.ts";
@@ -40,7 +40,7 @@ import { Users } from "./users.ts";
 
 const FINISH_MS = 2500;
 
-type Opened = Pick<Episode, "limits" | "hosts" | "redactor" | "diagnostics" | "journal" | "secrets" | "home"> & {
+type Opened = Pick<Episode, "limits" | "hosts" | "gate" | "diagnostics" | "journal" | "secrets" | "home"> & {
   source: BrowserSource;
 };
 
@@ -65,7 +65,7 @@ function startLine({ name, labels = {}, upstream }: RelayOptions, product: strin
 export class Episode {
   readonly limits: Limits;
   readonly hosts: HostList | undefined;
-  readonly redactor: Redactor;
+  readonly gate: Gate;
   /** Scrubbed of every secret that the episode knows. */
   readonly diagnostics: Diagnostics;
   readonly journal: Journal;
@@ -101,24 +101,23 @@ export class Episode {
     const limits = { ...DEFAULT_LIMITS, ...options.limits };
     const hosts = options.hosts && new HostList(options.hosts);
     const output = options.diagnostics ?? stderrDiagnostics();
-    const secrets = new SecretStore(limits, () =>
-      output.warn("the store of secrets is full; all free text is withheld from here on"),
-    );
+    const secrets = new SecretStore(limits);
+    for (const name of options.keptKeys ?? []) secrets.keepKey(name);
     for (const value of options.secrets ?? []) secrets.learn(value);
     for (const { name, value } of options.credentials ?? []) secrets.learnCredential(value, name);
-    const redactor = new Redactor(secrets);
-    const diagnostics = scrubbing(output, (text) => redactor.text(text));
+    const gate = new Gate(secrets, limits.typingHoldMs);
+    const diagnostics = scrubbing(output, (text) => gate.text(text));
     const source = await openBrowserSource(options, hosts);
     let home: Home | undefined;
     try {
       home = new Home();
       const journal = await openJournal(resolve(options.logDir), {
-        redact: (body) => redactor.line(body),
+        redact: (body) => gate.line(body),
         secretsVersion: () => secrets.version,
         unfinishedMs: limits.unfinishedMs,
         diagnostics,
       });
-      return new Episode(options, { limits, hosts, secrets, redactor, diagnostics, source, journal, home });
+      return new Episode(options, { limits, hosts, secrets, gate, diagnostics, source, journal, home });
     } catch (error) {
       home?.remove();
       source.close();
@@ -128,7 +127,7 @@ export class Episode {
 
   private constructor(options: RelayOptions, { source, journal, ...opened }: Opened) {
     const { keepScripts = false, full = false, requireLog = true, webmcp = false, filesDir } = options;
-    const { limits, hosts, secrets, redactor, diagnostics, home } = opened;
+    const { limits, hosts, secrets, gate, diagnostics, home } = opened;
     const logDir = resolve(options.logDir);
     const evidence = new Evidence({ ...options, logDir }, { ...opened, recorder: journal });
     const openCalls = new OpenCalls(limits);
@@ -151,14 +150,17 @@ export class Episode {
       journal,
       recorder: journal,
       pending: new Pending(),
-      typing: new TypingCheck(secrets),
-      script: new WatcherScript(options.secretFields ?? [], evidence.filmstrip !== undefined),
+      typing: new TypingCheck(secrets, gate),
+      script: new WatcherScript(
+        { secret: options.secretFields ?? [], plain: options.plainFields ?? [] },
+        evidence.filmstrip !== undefined,
+      ),
       guard: new Guard(files, hosts),
     };
 
     this.limits = limits;
     this.hosts = hosts;
-    this.redactor = redactor;
+    this.gate = gate;
     this.diagnostics = diagnostics;
     this.journal = journal;
     this.openCalls = openCalls;
@@ -208,11 +210,19 @@ export class Episode {
       onAnswering: async ({ link }, { product }) => {
         await needed;
         if (isHeadlessShell(product)) refuseWhatTheShellLacks(this.options);
-        await checkSelectors(link, this.options.secretFields ?? []);
+        await checkSelectors(link, "--secret-field", this.options.secretFields ?? []);
+        await checkSelectors(link, "--plain-field", this.options.plainFields ?? []);
         this.journal.write({ start: startLine(this.options, product) });
       },
     });
     this.evidence.start();
+    this.secrets.onFull = () => {
+      this.journal.write({ omitted: { what: "text", reason: "cap" } });
+      (this.options.diagnostics ?? stderrDiagnostics()).warn(
+        "the store of secrets is full; all free text is withheld until a reset",
+      );
+    };
+    if (this.secrets.isFull) this.secrets.onFull();
     this.#hasStarted = true;
     await prepare?.();
     this.#started.resolve();
@@ -245,6 +255,7 @@ export class Episode {
       if (isUndo || !this.journal.episode.isUsed) return;
       this.journal.beginEpisode();
       this.evidence.beginEpisode();
+      this.secrets.beginEpisode();
     });
     await told;
   }
@@ -276,6 +287,7 @@ export class Episode {
   /** Settles once all that was open is written, while the pages can still be read for secrets. */
   async #endWork(closeCode?: number): Promise<void> {
     for (const client of this.clients.all()) client.close("interrupted", closeCode);
+    await this.gate.releaseAll();
     const requests = Promise.resolve(this.browser.current?.gatherer.finish());
     const interrupted = within(FINISH_MS, this.calls.interruptAll(closeCode !== undefined), undefined);
     await Promise.all([interrupted, this.evidence.filmstrip?.finish(), within(FINISH_MS, requests, undefined)]);

@@ -14,8 +14,6 @@ import type { CreditParts } from "../credit/tab-credit.ts";
 import { Gatherer, type GathererParts } from "../evidence/gatherer.ts";
 import type { Limits } from "../limits.ts";
 import type { WatcherScript } from "../page/watcher.ts";
-import { learnFrom } from "../privacy/learn.ts";
-import type { SecretStore } from "../privacy/store.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import { Contexts, type Lease } from "../state/contexts.ts";
 import { Downloads } from "../state/downloads.ts";
@@ -27,7 +25,6 @@ import { Tabs } from "../tabs/tabs.ts";
 import type { User } from "./users.ts";
 
 export interface BrowserParts extends CreditParts, GathererParts {
-  secrets: SecretStore;
   typing: TypingCheck;
   script: WatcherScript;
   limits: Limits;
@@ -83,8 +80,7 @@ export class LiveBrowser implements Supervised {
       history.forgetContext(label);
       home.dropContext(label);
     });
-    // Secrets listen first, so that they are known before a line is written that may hold one.
-    this.tabs.on("opened", (tab) => learnFrom(tab, parts.secrets));
+    this.tabs.on("opened", (tab) => parts.gate.watch(tab));
     this.credit = new BrowserCredit(this.tabs, parts);
     this.tabs.on("opened", (tab) => history.watch(tab, this.labelOf(tab)));
     this.gatherer = new Gatherer(this, parts);

@@ -97,12 +97,12 @@ export class Person extends EventEmitter<{ changed: [] }> {
 
   /** Waits a while for the answer to a call's question. Asking again goes on waiting. */
   async ask({ seq: entry, request, over }: OpenCall, kind: LiveAsk["kind"], text: string): Promise<Answer> {
-    const { options, redactor } = this.#episode;
+    const { options, gate } = this.#episode;
     let ask = this.#asksByEntry.get(entry);
     if (!ask) {
       if (!options.live || !(kind === "help" || this.isWatched || options.awaitsPerson)) return "not_asked";
       const answer = deferred<Answer>();
-      ask = { entry, role: request.role, kind, text: redactor.text(text, 2 * MAX_QUESTION), answer };
+      ask = { entry, role: request.role, kind, text: gate.text(text, 2 * MAX_QUESTION), answer };
       this.#asksByEntry.set(entry, ask);
       void over.then(() => {
         answer.resolve("cancelled");

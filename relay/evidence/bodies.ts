@@ -4,7 +4,7 @@ import { ignore, within } from "../../common/wait.ts";
 import type { KeptBody } from "../../protocol/network.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { ContentStore } from "./content-store.ts";
 import { type Answered, bodyText } from "./exchange.ts";
 
@@ -19,13 +19,13 @@ const MAX_REMEMBERED = 4096;
 export class Bodies {
   readonly maxBytes: number;
   readonly #store: ContentStore;
-  readonly #redactor: Redactor;
+  readonly #gate: Gate;
   /** By the hash of a text, and by the address of a response that may come from a cache. */
   readonly #keptByKey = new Map<string, Promise<KeptBody>>();
 
-  constructor(store: ContentStore, redactor: Redactor, maxBytes: number) {
+  constructor(store: ContentStore, gate: Gate, maxBytes: number) {
     this.#store = store;
-    this.#redactor = redactor;
+    this.#gate = gate;
     this.maxBytes = maxBytes;
   }
 
@@ -66,7 +66,7 @@ export class Bodies {
   async #write(text: string, mimeType: string): Promise<KeptBody> {
     // A turn of its own, so that commands pass between the bodies of one page.
     await new Promise(setImmediate);
-    const { file, missing } = await this.#store.keep(Buffer.from(this.#redactor.response(text, mimeType)), "txt");
+    const { file, missing } = await this.#store.keep(Buffer.from(this.#gate.response(text, mimeType)), "txt");
     return missing ? { missing } : { file };
   }
 }

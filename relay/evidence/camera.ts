@@ -1,7 +1,7 @@
 import { pushRecent, setRecent } from "../../common/recent-set.ts";
 import { deferred, within } from "../../common/wait.ts";
 import type { Aim } from "../page/reports.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { type Missing, type Vetted, vet, whileOnPage } from "./vetting.ts";
 
@@ -39,15 +39,15 @@ const shows = ({ from, takenAt, changedAt }: Moment, time: number): boolean =>
 /** Takes one tab's pictures, and knows which of the latest showed the page as it was at a given time. */
 export class Camera {
   readonly #tab: Tab;
-  readonly #redactor: Redactor;
+  readonly #gate: Gate;
   readonly #moments: Moment[] = [];
   readonly #aimsById = new Map<string, Aimed>();
   #looks = 0;
   #retake: NodeJS.Timeout | undefined;
 
-  constructor(tab: Tab, redactor: Redactor) {
+  constructor(tab: Tab, gate: Gate) {
     this.#tab = tab;
-    this.#redactor = redactor;
+    this.#gate = gate;
     tab.on("report", (report) => {
       if (report.is === "changed") this.#changed(report.what, report.sinceLook);
       else if (report.is === "aimed") this.#aimed(report);
@@ -61,9 +61,9 @@ export class Camera {
     const moment = this.#begin(++this.#looks);
     const document = this.#tab.documents;
     const look = { id: moment.look, onSeen: () => (moment.from = performance.now()) };
-    const shot = await vet(this.#tab, this.#redactor, () => this.#capture(moment), look);
+    const shot = await vet(this.#tab, this.#gate, () => this.#capture(moment), look);
     if (shot.missing) return shot;
-    moment.secretsVersion = this.#redactor.version;
+    moment.secretsVersion = this.#gate.version;
     return (moment.picture = { ...shot, document });
   }
 
@@ -131,7 +131,7 @@ export class Camera {
   async #shootScrolled(at: number): Promise<Picture | undefined> {
     const { look = 0, picture, changedAt, secretsVersion } = this.#moments.at(-1) ?? {};
     const hasJustScrolled = changedAt?.content === NEVER && changedAt.scroll !== NEVER;
-    if (!picture || !hasJustScrolled || secretsVersion !== this.#redactor.version) return undefined;
+    if (!picture || !hasJustScrolled || secretsVersion !== this.#gate.version) return undefined;
     const moment = Object.assign(this.#begin(look), { from: at, secretsVersion });
     const bytes = await whileOnPage(this.#tab, this.#capture(moment));
     // A script can fill a field with no sign of a change.

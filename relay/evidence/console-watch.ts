@@ -3,7 +3,7 @@ import { cutEnd } from "../../protocol/call-log.ts";
 import type { ConsoleLine } from "../../protocol/console.ts";
 import type { CreditFields } from "../../protocol/network.ts";
 import type { CdpEvent } from "../cdp/message.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Requester } from "./request-watch.ts";
 import type { SideFile } from "./side-file.ts";
@@ -72,17 +72,17 @@ function saidIn(event: CdpEvent): Said | undefined {
 export class ConsoleWatch {
   readonly #tab: Tab;
   readonly #file: SideFile;
-  readonly #redactor: Redactor;
+  readonly #gate: Gate;
   readonly #maxFileBytes: number;
   #held: Held[] = [];
   #written = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #secretKeyAt = Number.NEGATIVE_INFINITY;
 
-  constructor(tab: Tab, credit: Requester["credit"], parts: { file: SideFile; redactor: Redactor; maxBytes: number }) {
+  constructor(tab: Tab, credit: Requester["credit"], parts: { file: SideFile; gate: Gate; maxBytes: number }) {
     this.#tab = tab;
     this.#file = parts.file;
-    this.#redactor = parts.redactor;
+    this.#gate = parts.gate;
     this.#maxFileBytes = parts.maxBytes;
     tab.on("attached", (session) =>
       tab.link.tell(session, session.target?.type === "worker" ? "Runtime.enable" : "Log.enable"),
@@ -111,7 +111,7 @@ export class ConsoleWatch {
    * page a later read can end sooner, so each batch also waits for the one before.
    */
   async #write(held: Held[], earlier: Promise<void>): Promise<void> {
-    const [fieldsRead] = await Promise.all([this.#tab.readFields(), earlier]);
+    const [fieldsRead] = await Promise.all([this.#gate.pass([this.#tab]), earlier]);
     const lines = await Promise.all(held.map((each) => this.#lineOf(each, fieldsRead)));
     const [last] = lines.slice(-1);
     const texts = lines.map((line) => JSON.stringify(line));
@@ -145,12 +145,12 @@ export class ConsoleWatch {
     const known = { at, tab: this.#tab.id, source, level, ...(await credit) };
     const withheld = held.withheld ?? (!fieldsRead && held.nearSecretField && "unreadable");
     if (withheld) return { ...known, withheld };
-    const kept = this.#redactor.text(values.map((value) => this.#redactor.value(value)).join(" "), MAX_TEXT);
+    const kept = this.#gate.text(values.map((value) => this.#gate.consoleValue(value)).join(" "), MAX_TEXT);
     return {
       ...known,
       text: kept,
-      ...(url && { url: this.#redactor.text(url), ...(line !== undefined && line >= 0 && { line: line + 1 }) }),
-      ...(this.#redactor.findsSecretIn(cutEnd(values.join(" "), MAX_TEXT)) && { scrubbed: true }),
+      ...(url && { url: this.#gate.text(url), ...(line !== undefined && line >= 0 && { line: line + 1 }) }),
+      ...(this.#gate.secretsIn(cutEnd(values.join(" "), MAX_TEXT)).length > 0 && { scrubbed: true }),
     };
   }
 }

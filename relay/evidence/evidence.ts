@@ -9,7 +9,7 @@ import type { OpenCalls } from "../credit/open-calls.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
 import type { RelayOptions } from "../options.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import { Bodies } from "./bodies.ts";
 import { ContentStore } from "./content-store.ts";
 import { Filmstrip } from "./filmstrip.ts";
@@ -20,7 +20,7 @@ import { SideFile } from "./side-file.ts";
 
 interface EvidenceParts {
   limits: Limits;
-  redactor: Redactor;
+  gate: Gate;
   diagnostics: Diagnostics;
   recorder: Recorder;
 }
@@ -30,13 +30,13 @@ export class Evidence {
   readonly isFull: boolean;
   readonly filmstrip: Filmstrip | undefined;
   readonly requests: RequestParts | undefined;
-  readonly console: { file: SideFile; redactor: Redactor; maxBytes: number } | undefined;
+  readonly console: { file: SideFile; gate: Gate; maxBytes: number } | undefined;
   readonly #files: Record<"index" | "network" | "console", SideFile>;
   readonly #omissions: Omissions;
 
   constructor(
     { logDir, full = false, network = false, frames = true }: RelayOptions,
-    { limits, redactor, diagnostics, recorder }: EvidenceParts,
+    { limits, gate, diagnostics, recorder }: EvidenceParts,
   ) {
     const omissions = new Omissions(recorder);
     const file = (name: string, what: Omitted["what"]): SideFile =>
@@ -49,14 +49,14 @@ export class Evidence {
       console: file(CONSOLE_FILE, "console"),
     };
     const bodies = full
-      ? new Bodies(store(BODIES_FOLDER, limits.bodiesBytes, "answers"), redactor, limits.bodyBytes)
+      ? new Bodies(store(BODIES_FOLDER, limits.bodiesBytes, "answers"), gate, limits.bodyBytes)
       : undefined;
     this.isFull = full;
     this.filmstrip = frames
       ? new Filmstrip(store(PICTURES_FOLDER, limits.frameBytes, "pictures"), files.index)
       : undefined;
-    this.requests = network || full ? { file: new NetworkFile(files.network, redactor), redactor, bodies } : undefined;
-    this.console = full ? { file: files.console, redactor, maxBytes: limits.consoleBytes } : undefined;
+    this.requests = network || full ? { file: new NetworkFile(files.network, gate), gate, bodies } : undefined;
+    this.console = full ? { file: files.console, gate, maxBytes: limits.consoleBytes } : undefined;
     this.#files = files;
     this.#omissions = omissions;
   }

@@ -2,7 +2,8 @@ import { isUtf8 } from "node:buffer";
 import type { Protocol } from "devtools-protocol";
 import { NO_ANSWER_SEEN, type CreditFields, type Header, type RequestLine } from "../../protocol/network.ts";
 import type { Session } from "../cdp/session.ts";
-import { headerList } from "../privacy/http.ts";
+import { REDACTED } from "../../protocol/redact/redacted.ts";
+import { headerList } from "../privacy/headers.ts";
 import type { FetchedBody } from "./bodies.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;
@@ -166,4 +167,23 @@ export class Exchange {
     if (hop?.began) hop.line.ms = Math.max(0, Math.round((timestamp - hop.began) * 1000));
     return hop;
   }
+}
+
+/** For a request from a page whose secret fields could not be read afterwards. It keeps little but its origin. */
+export function inDoubt({ body, response, ...line }: RequestLine): RequestLine {
+  const bare = (url: string): string => url.replace(/^(\w+:\/\/[^/]*\/).+/s, `$1${REDACTED}`);
+  const headers = line.headers.filter(({ name }) => !/^(referer|:path)$/i.test(name));
+  const answer = response && {
+    ...response,
+    headers: [],
+    ...(response.redirect && { redirect: bare(response.redirect) }),
+  };
+  return {
+    ...line,
+    url: bare(line.url),
+    headers,
+    ...(body && { body: { length: body.length } }),
+    ...(answer && { response: answer }),
+    scrubbed: true,
+  };
 }

@@ -6,7 +6,7 @@ import type { Session } from "../cdp/session.ts";
 import type { BrowserCredit } from "../credit/browser-credit.ts";
 import { creditFields } from "../credit/cause.ts";
 import type { Command } from "../credit/command.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Tabs } from "../tabs/tabs.ts";
 import { BrowserWatch } from "./browser-watch.ts";
@@ -18,7 +18,7 @@ import { vet } from "./vetting.ts";
 
 export interface GathererParts {
   evidence: Evidence;
-  redactor: Redactor;
+  gate: Gate;
   pending: Pending;
 }
 
@@ -64,7 +64,7 @@ export class Gatherer {
 
     const taken = deferred<string | undefined>();
     const capture = async (): Promise<Buffer> => Buffer.from((await taken.promise) ?? "", "base64");
-    const vetting = vet(tab, this.#parts.redactor, capture);
+    const vetting = vet(tab, this.#parts.gate, capture);
     return (answer) => {
       const data = typeof answer === "string" ? undefined : asString(answer.result.data);
       taken.resolve(data);
@@ -83,18 +83,20 @@ export class Gatherer {
   }
 
   #watchTab(tab: Tab): void {
-    const { evidence, redactor } = this.#parts;
+    const { evidence, gate } = this.#parts;
     const own = this.#browser.credit.of(tab);
-    evidence.filmstrip?.watch(tab, new Camera(tab, redactor));
+    evidence.filmstrip?.watch(tab, new Camera(tab, gate));
     if (!evidence.requests || !own) return;
     const credit: Requester["credit"] = ({ loaderId, stack, renderer = "" }) =>
       creditFields(loaderId ? own.ofDocument(loaderId) : stack && own.ofScriptRequest(renderer, stack), own.during());
+    const secrets = gate.of(tab);
     const requests = new RequestWatch(
       {
         link: tab.link,
         from: { tab: tab.id },
         hasSecretField: () => tab.hasSecretField,
-        readFields: () => tab.readFields(),
+        mayHoldUnseen: () => secrets?.mayHoldUnseen ?? false,
+        pass: () => gate.pass([tab]),
         credit,
       },
       evidence.requests,
@@ -123,7 +125,8 @@ export class Gatherer {
         link,
         from: { tab: "", worker: session.target?.type as NonNullable<RequestLine["worker"]> },
         hasSecretField: () => withSecretField().length > 0,
-        readFields: async () => (await Promise.all(withSecretField().map((tab) => tab.readFields()))).every(Boolean),
+        mayHoldUnseen: () => near().some((tab) => parts.gate.of(tab)?.mayHoldUnseen),
+        pass: () => parts.gate.pass(withSecretField()),
         credit: () => creditFields(undefined, during()),
       },
       parts,

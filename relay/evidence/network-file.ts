@@ -1,7 +1,7 @@
 import { parseJson } from "../../common/json.ts";
 import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { fits } from "../../protocol/validate.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { SideFile } from "./side-file.ts";
 
 const MAX_BODY = 64 * 1024;
@@ -12,18 +12,18 @@ const cut = (text: string, limit: number): string => text.slice(0, limit).toWell
 /** `browser-network.jsonl`. Each line is redacted, and then cut to size. */
 export class NetworkFile {
   readonly #file: SideFile;
-  readonly #redactor: Redactor;
+  readonly #gate: Gate;
   /** Where the last reading began. The next one usually begins a little later. */
   #cursor = { lines: 0, offset: 0 };
 
-  constructor(file: SideFile, redactor: Redactor) {
+  constructor(file: SideFile, gate: Gate) {
     this.#file = file;
-    this.#redactor = redactor;
+    this.#gate = gate;
   }
 
   write(requests: RequestLine[]): void {
     const lines = requests.map((request) => {
-      const { body, ...line } = this.#redactor.request(request);
+      const { body, ...line } = this.#gate.request(request);
       const text =
         body?.text === undefined
           ? {}

@@ -4,11 +4,10 @@ import type { CreditFields, RequestLine } from "../../protocol/network.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
-import { headerList } from "../privacy/http.ts";
-import type { Redactor } from "../privacy/redactor.ts";
-import { inDoubt } from "../privacy/requests.ts";
+import { headerList } from "../privacy/headers.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { Bodies } from "./bodies.ts";
-import { bodyText, Exchange, requestLine, type Sent } from "./exchange.ts";
+import { bodyText, Exchange, inDoubt, requestLine, type Sent } from "./exchange.ts";
 import type { NetworkFile } from "./network-file.ts";
 
 const MAX_BODY_BYTES = 256 * 1024;
@@ -26,7 +25,10 @@ export interface Requester {
   link: Link;
   from: Pick<RequestLine, "tab" | "worker">;
   hasSecretField(): boolean;
-  readFields(): Promise<boolean>;
+  /** A secret field of its page may hold a value that it has not reported. */
+  mayHoldUnseen(): boolean;
+  /** See `Gate.pass`. */
+  pass(): Promise<boolean>;
   /** For the request of the tab's own document, of a script with this stack, or of neither. */
   credit(of: {
     loaderId?: string;
@@ -37,7 +39,7 @@ export interface Requester {
 
 export interface RequestParts {
   file: NetworkFile;
-  redactor: Redactor;
+  gate: Gate;
   bodies: Bodies | undefined;
 }
 
@@ -74,7 +76,7 @@ export class RequestWatch {
   }
 
   onEvent(session: Session, event: CdpEvent): void {
-    const { redactor, bodies } = this.#parts;
+    const { gate, bodies } = this.#parts;
     const { link, from } = this.#requester;
     const renderer = session.target?.targetId ?? "";
     switch (event.method) {
@@ -92,7 +94,7 @@ export class RequestWatch {
         const madeUpAt = isMadeUp && !params.redirectResponse ? performance.now() : undefined;
         exchange.madeUpAt ??= madeUpAt;
         // Now as well as later: a page that checks a password at each key sends beginnings that are soon forgotten.
-        exchange.sent(redactor.request(requestLine(params, from), madeUpAt), params);
+        exchange.sent(gate.request(requestLine(params, from), madeUpAt), params);
         exchange.session = session;
         this.#sawDocument ||= type === "Document";
         return this.#askForBody(params.requestId, exchange);
@@ -105,7 +107,7 @@ export class RequestWatch {
         exchange.madeUpAt = performance.now();
         const opening = { request: { method: "GET", url, headers: {} }, wallTime: Date.now() / 1000 };
         const line = requestLine({ ...opening, type: "WebSocket" }, from);
-        return exchange.sent(redactor.request(line, exchange.madeUpAt), { timestamp: 0 });
+        return exchange.sent(gate.request(line, exchange.madeUpAt), { timestamp: 0 });
       }
       case "Network.webSocketHandshakeResponseReceived": {
         const { requestId, response, timestamp } = event.params;
@@ -118,7 +120,7 @@ export class RequestWatch {
       case "Network.webSocketFrameError": {
         const { requestId, timestamp, errorMessage: error } = event.params;
         const exchange = this.#exchangesById.get(requestId);
-        return exchange?.hasEnded ? undefined : exchange?.ended(timestamp, { error: redactor.text(error) });
+        return exchange?.hasEnded ? undefined : exchange?.ended(timestamp, { error: gate.text(error) });
       }
       case "Network.requestServedFromCache":
         return void Object.assign(this.#exchangesById.get(event.params.requestId)?.answer ?? {}, { isCached: true });
@@ -130,11 +132,11 @@ export class RequestWatch {
       case "Network.requestWillBeSentExtraInfo": {
         const exchange = this.#exchange(event.params.requestId);
         exchange.wireRequests.push(event.params.headers);
-        redactor.noteHeaders(headerList(event.params.headers));
+        gate.noteHeaders(headerList(event.params.headers));
         return this.#askForBody(event.params.requestId, exchange);
       }
       case "Network.responseReceivedExtraInfo":
-        redactor.noteHeaders(headerList(event.params.headers));
+        gate.noteHeaders(headerList(event.params.headers));
         return void this.#exchange(event.params.requestId).wireResponses.push(event.params);
       case "Network.responseReceived": {
         const { requestId, response, hasExtraInfo, timestamp, type } = event.params;
@@ -171,7 +173,7 @@ export class RequestWatch {
 
   /** Writes those that have ended. The read makes the page report its latest requests. */
   async flush(): Promise<void> {
-    await this.#requester.readFields();
+    await this.#requester.pass();
     await this.#writeDue();
     await this.#writing.all();
   }
@@ -179,9 +181,9 @@ export class RequestWatch {
   /** Writes all that is open, as far as it has got. */
   async finish(): Promise<void> {
     // The first read makes the page report its latest requests. The second learns the secrets that those may hold.
-    await this.#requester.readFields();
+    await this.#requester.pass();
     const all = [...this.#exchangesById.keys()];
-    if (all.length > 0) await this.#write(all, await this.#requester.readFields());
+    if (all.length > 0) await this.#write(all, await this.#requester.pass());
     await this.#writing.all();
   }
 
@@ -235,7 +237,7 @@ export class RequestWatch {
       ([, each]) => each.isWhole || now - (each.answeredAt ?? now) > AFTER_ANSWER_MS || isOld(each),
     );
     if (due.length === 0) return;
-    const fieldsRead = await this.#requester.readFields();
+    const fieldsRead = await this.#requester.pass();
     await this.#write(
       due.flatMap(([id, exchange]) => (fieldsRead || isOld(exchange) ? id : [])),
       fieldsRead,
@@ -250,10 +252,10 @@ export class RequestWatch {
   }
 
   async #linesOf(exchange: Exchange, fieldsRead: boolean): Promise<RequestLine[]> {
-    const { redactor, bodies } = this.#parts;
-    const isInDoubt = !fieldsRead && exchange.nearSecretField;
+    const { gate, bodies } = this.#parts;
+    const isInDoubt = !fieldsRead && exchange.nearSecretField && this.#requester.mayHoldUnseen();
     const lines = (await exchange.lines()).map((line, hop) =>
-      isInDoubt ? inDoubt(line) : redactor.request(line, hop === 0 ? exchange.madeUpAt : undefined),
+      isInDoubt ? inDoubt(line) : gate.request(line, hop === 0 ? exchange.madeUpAt : undefined),
     );
     const { type, response } = lines.at(-1) ?? {};
     if (!bodies || !response || response.redirect || type === "WebSocket") return lines;

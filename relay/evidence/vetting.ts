@@ -3,8 +3,7 @@ import { deferred, ignore, within } from "../../common/wait.ts";
 import type { MissingPicture } from "../../protocol/frames.ts";
 import type { Sight } from "../page/reports.ts";
 import type { World } from "../page/world.ts";
-import { textOfHtml } from "../privacy/bodies.ts";
-import type { Redactor } from "../privacy/redactor.ts";
+import type { Gate } from "../privacy/gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 
 export type Missing = { missing: MissingPicture };
@@ -47,18 +46,18 @@ export async function whileOnPage<T>(tab: Tab, work: Promise<T>): Promise<T | un
  */
 export async function vet(
   tab: Tab,
-  redactor: Redactor,
+  gate: Gate,
   capture: () => Promise<Buffer>,
   first: Look = { id: 0 },
 ): Promise<Vetted | Missing> {
-  const vetted = tab.isBlocked ? undefined : await whileOnPage(tab, lookAround(tab, redactor, capture, first));
+  const vetted = tab.isBlocked ? undefined : await whileOnPage(tab, lookAround(tab, gate, capture, first));
   return vetted ?? { missing: tab.session.ended ? "no_tab" : tab.dialog ? "dialog" : "unreadable" };
 }
 
 /** The page runs on meanwhile, so it is looked at on both sides of the picture. */
 async function lookAround(
   tab: Tab,
-  redactor: Redactor,
+  gate: Gate,
   capture: () => Promise<Buffer>,
   first: Look,
 ): Promise<Vetted | Missing | undefined> {
@@ -73,13 +72,13 @@ async function lookAround(
     const [before, bytes] = await Promise.all([look(first.id).finally(() => first.onSeen?.()), capture()]);
     if (tab.worlds.of(tab.id) !== top) return undefined;
     // The fields are read too, so that what the page put into them is known when its text is searched.
-    const [after, fieldsRead] = await Promise.all([look(0), tab.readFields()]);
+    const [after, fieldsRead] = await Promise.all([look(0), gate.read(tab)]);
     const sights = [...before, ...after];
     const viewport = before.find((sight) => sight.viewport)?.viewport;
     if (sights.some(({ showsSecretField }) => showsSecretField)) return { missing: "secret_field" };
     if (!fieldsRead || !viewport) return undefined;
     const texts = new Set(sights.map(({ text }) => text));
-    if ([...texts].some((text) => redactor.findsSecretIn(text))) return { missing: "secret_text" };
+    if ([...texts].some((text) => gate.secretsIn(text).length > 0)) return { missing: "secret_text" };
     const placesIn = (each: Sight[]) => each.flatMap(({ boxes }) => Object.entries(boxes));
     const stayed = new Set(placesIn(after).map((place) => JSON.stringify(place)));
     return {
@@ -114,4 +113,9 @@ async function lookAt(
   const sight = seen.value as Sight | undefined;
   if (!sight || outerHTML.length > MAX_HTML) throw new Error("the frame cannot be looked at");
   return { ...sight, text: `${sight.text}\n${textOfHtml(outerHTML)}` };
+}
+
+/** The text of serialised HTML. An element that never closes runs to the end, which keeps this linear. */
+function textOfHtml(html: string): string {
+  return html.replace(/<(script|style)\b.*?(?:<\/\1>|$)|<!--.*?(?:-->|$)|<[^<>]*>/gs, "");
 }

@@ -289,5 +289,5 @@ export class Journal implements Recorder {
 function outcomeOf(entry: Entry, { action }: Body): Body {
   const draft: Record<string, unknown> = entry.draft.action ?? {};
   const news = Object.entries(action ?? {}).filter(([key, value]) => value !== draft[key]);
-  return { outcome: { entry: entry.seq, ok: false, ...Object.fromEntries(news) } };
+  return { outcome: { entry: entry.seq, ok: action?.ok ?? false, ...Object.fromEntries(news) } };
 }

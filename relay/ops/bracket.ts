@@ -54,7 +54,7 @@ function agentsCall(acts: boolean, headers: Headers): CallStart | undefined {
 function withheldInput(op: Op, input: JsonObject, { secrets }: Episode): JsonObject {
   const withhold = (method: string, params: unknown): JsonObject => {
     const rules = { keepTyped: false, keepScripts: false };
-    return withholdParams(method, isObject(params) ? params : {}, rules, new Withholder(secrets.learnCredential));
+    return withholdParams(method, isObject(params) ? params : {}, rules, new Withholder(secrets));
   };
   if (!isList(input.events)) return withhold(op, input);
   const events = input.events as OpRequest<"page/input">["events"];

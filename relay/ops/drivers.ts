@@ -17,6 +17,8 @@ export function settingsOf({ options, files, home, hosts }: Episode): OpResponse
     frames: options.frames ?? true,
     keep_scripts: options.keepScripts ?? false,
     secret_fields: [...(options.secretFields ?? [])],
+    plain_fields: [...(options.plainFields ?? [])],
+    kept_keys: [...(options.keptKeys ?? [])],
     ...(files.filesDir !== undefined && { files_dir: files.filesDir }),
     uploads_dir: home.uploads,
     protected_paths: [options.logDir, ...(options.protectedPaths ?? [])].map((path) => resolve(path)),

@@ -10,7 +10,7 @@ const MAX_NETWORK_LINES = 500;
 const FROM_A_PAGE = /^(url|final_url|title|message|default_text|input|filename|path)$/;
 
 export async function recordOf(episode: Episode): Promise<OpResponse<"record">> {
-  const { browser, redactor, clients, openCalls, journal, stopSwitch } = episode;
+  const { browser, gate, clients, openCalls, journal, stopSwitch } = episode;
   const live = browser.current;
   const tabs = live ? await describeTabs(live, live.tabs.all()) : [];
   const { since, closedTabs, downloads, dialogs, startTabs } = episode.history;
@@ -23,7 +23,7 @@ export async function recordOf(episode: Episode): Promise<OpResponse<"record">> 
   };
   return {
     since,
-    ...mapStrings(seen, (text, key) => (FROM_A_PAGE.test(key) ? redactor.text(text) : text)),
+    ...mapStrings(seen, (text, key) => (FROM_A_PAGE.test(key) ? gate.text(text) : text)),
     launches: browser.launches,
     cdp_connections: clients.connections,
     connections: clients.all().map(({ id, user }) => ({ connection: id, who: user })),

@@ -2,7 +2,7 @@ import { UsageError } from "../../common/errors.ts";
 import type { Link } from "../cdp/link.ts";
 
 /** One bad selector would stop the watcher from finding any field, so Chromium parses each before the run starts. */
-export async function checkSelectors(link: Link, selectors: readonly string[]): Promise<void> {
+export async function checkSelectors(link: Link, flag: string, selectors: readonly string[]): Promise<void> {
   if (selectors.length === 0) return;
   const targetId = await link.openHidden();
   try {
@@ -11,7 +11,7 @@ export async function checkSelectors(link: Link, selectors: readonly string[]): 
       // Chromium closes a bracket left open at the end, so the selector must also leave room for one after it.
       const expression = `document.querySelector(${JSON.stringify(`${selector},html`)}).localName`;
       const { exceptionDetails } = await link.call(session, "Runtime.evaluate", { expression });
-      if (exceptionDetails) throw new UsageError(`--secret-field ${JSON.stringify(selector)} is not a CSS selector`);
+      if (exceptionDetails) throw new UsageError(`${flag} ${JSON.stringify(selector)} is not a CSS selector`);
     }
   } finally {
     await link.call(link.root, "Target.closeTarget", { targetId });

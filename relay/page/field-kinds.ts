@@ -1,4 +1,6 @@
 import type { SecretKind } from "../../protocol/lines.ts";
+import type { Vocabulary } from "../../protocol/redact/vocabulary.ts";
+import type { Selectors } from "./reports.ts";
 
 export interface FieldKinds {
   /** `undefined` for an ordinary field. Labels are slow to find, so they are read for a field in use or changed. */
@@ -6,46 +8,26 @@ export interface FieldKinds {
   /** The kind that this value of `type` or `autocomplete` gives a field. */
   ofAttribute(name: string | null, value: string | null): SecretKind | undefined;
   isMasked(field: Element): boolean;
+  /** The user has said that it is no secret. */
+  isPlain(field: Element): boolean;
+  plainIn(root: Document | ShadowRoot): HTMLInputElement[];
   /** The field's name, its id, and each text that labels it. */
   namesOf(field: Element): string[];
 }
 
 /** Says which fields are secret. It runs in the page: see `WatcherScript`. */
-export function fieldKinds(selectors: readonly string[]): FieldKinds {
+export function fieldKinds(selectors: Selectors, vocabulary: Vocabulary): FieldKinds {
   const BY_AUTOCOMPLETE: [SecretKind, RegExp][] = [
     ["password", /password/i],
     ["code", /one-time-code/i],
     ["card", /cc-number|cc-csc/i],
   ];
-  const BY_WORDS: [SecretKind, RegExp][] = [
-    [
-      "card",
-      /\b(cvv|cvc|csc|ccv)\b|\b(card|cc) ?(num|number|no|code|verification|security)\b|\b(credit|debit) ?card$|^card #/,
-    ],
-    ["code", /\b([th]?otp|2 ?fa|mfa|passcode|two ?(factor|step)|one ?time ?(code|pass\w*|pin|token))(code)?\b/],
-    [
-      "code",
-      /\b(verif\w*|security|auth(enticat\w+)?|sms|login|sign ?in|confirmation|access|recovery|backup|digit|pin|e ?mail|reset|activation) ?code\b|^(sms )?verification$/,
-    ],
-    ["code", /\bcode (that )?(we |was )?(sent|texted|emailed|from (your|the) (auth|app|phone|e ?mail|sms))/],
-    // At the end, since "Token name" and "Password hint" are ordinary.
-    ["password", /^(\w+ ){0,3}(pass(word|wd|phrase)|pwd)( again| confirm\w*)?$/],
-    ["other", /^(\w+ ){0,3}(pin|secret|token|(api|secret|private|access) ?key)$/],
-  ];
-  const NAMES_USER = /^(your )?(e ?mail|user ?name)( address)?( (to|for) .*)?$/;
-  const OTHER_CODE = /\b(promo\w*|coupon|discount|voucher|gift|referral|post\w*|zip|area|country|product|item)\b/;
   const MAX_NAME = 200;
 
-  const first = (patterns: [SecretKind, RegExp][], texts: string[]): SecretKind | undefined =>
-    patterns.find(([, pattern]) => texts.some((text) => pattern.test(text)))?.[0];
-
-  const asWords = (name: string): string =>
-    name
-      .replace(/([a-z])([A-Z])/g, "$1 $2")
-      .toLowerCase()
-      .replace(/\(.*?\)|(?<=[a-z])\d+\b|[^\p{L}\d#]/gu, " ")
-      .replace(/ +/g, " ")
-      .trim();
+  const texts = (names: (string | null | undefined)[]): string[] =>
+    names.flatMap((name) => name?.trim().slice(0, MAX_NAME) || []);
+  const matches = (field: Element, list: readonly string[]): boolean =>
+    list.some((selector) => Element.prototype.matches.call(field, selector));
 
   function ariaLabelsOf(element: Element): (string | null | undefined)[] {
     const root = element.getRootNode() as Partial<Document>;
@@ -53,56 +35,67 @@ export function fieldKinds(selectors: readonly string[]): FieldKinds {
     return [element.getAttribute("aria-label"), ids?.map((id) => root.getElementById?.(id)?.textContent).join(" ")];
   }
 
-  function namesOf(field: Element, withLabels = true): string[] {
-    const names: (string | null | undefined)[] = ["name", "id", "placeholder", "title"].map((name) =>
-      field.getAttribute(name),
-    );
-    names.push(...ariaLabelsOf(field));
-    if (withLabels) names.push(...Array.from((field as HTMLInputElement).labels ?? [], (label) => label.textContent));
-    return names.flatMap((name) => name?.trim().slice(0, MAX_NAME) || []);
+  const keysOf = (field: Element): string[] => texts([field.getAttribute("name"), field.getAttribute("id")]);
+
+  function labelsOf(field: Element, withElements = true): string[] {
+    const elements = withElements ? ((field as HTMLInputElement).labels ?? []) : [];
+    const attributes = [field.getAttribute("placeholder"), field.getAttribute("title")];
+    return texts([...Array.from(elements, (label) => label.textContent), ...ariaLabelsOf(field), ...attributes]);
   }
 
   function byNames(field: HTMLInputElement, withLabels: boolean): SecretKind | undefined {
-    const names = namesOf(field, withLabels);
     const isShort = field.maxLength > 0 && field.maxLength <= 8;
     // A row of boxes has one label for them all.
     const group = isShort && field.closest("fieldset, [role=group]");
-    if (group)
-      names.push(...[...ariaLabelsOf(group), group.querySelector("legend")?.textContent].flatMap((text) => text ?? []));
-    const words = names.map(asWords);
-    if (field.type !== "password" && words.some((text) => NAMES_USER.test(text))) return undefined;
+    const grouped = group ? texts([...ariaLabelsOf(group), group.querySelector("legend")?.textContent]) : [];
+    const asWords = (name: string): string => vocabulary.asWords(name.replace(/[(（].*?[)）]/g, " "));
+    const words = [...labelsOf(field, withLabels), ...grouped, ...keysOf(field)].map(asWords);
+    // What a visitor reads comes first, so "Pin board name" is ordinary whatever its id.
+    for (const text of words) {
+      const kind = vocabulary.secretKindOf(text);
+      if (kind) return kind === "token" ? "other" : kind;
+      if (field.type !== "password" && (kind === null || vocabulary.has("user", text))) return undefined;
+    }
     // A bare "Code" is as likely a coupon, unless it is made for a few digits or holds them.
-    const isFewDigits = isShort || /^\d{4,8}$/.test(field.value);
-    const isBareCode = isFewDigits && words.some((text) => /^(enter )?(the |your )?code$/.test(text));
-    return first(BY_WORDS, words) ?? (isBareCode && !words.some((text) => OTHER_CODE.test(text)) ? "code" : undefined);
+    const isBareCode =
+      (isShort || /^\d{4,8}$/.test(field.value)) && words.some((text) => vocabulary.has("bareCode", text));
+    return isBareCode && !words.some((text) => vocabulary.has("about", text)) ? "code" : undefined;
   }
 
   const isMasked = (field: Element): boolean =>
     !/^(none|)$/.test(getComputedStyle(field).getPropertyValue("-webkit-text-security"));
+  const isPlain = (field: Element): boolean => matches(field, selectors.plain);
 
-  const ofAttribute = (name: string | null, value: string | null): SecretKind | undefined =>
-    name === "type"
-      ? /^password$/i.test(value ?? "")
-        ? "password"
-        : undefined
-      : first(BY_AUTOCOMPLETE, [value ?? ""]);
+  function ofAttribute(name: string | null, value: string | null): SecretKind | undefined {
+    if (name === "type") return /^password$/i.test(value ?? "") ? "password" : undefined;
+    return BY_AUTOCOMPLETE.find(([, pattern]) => pattern.test(value ?? ""))?.[0];
+  }
 
   function of(field: Element, isInUse: boolean): SecretKind | undefined {
     const input = field as HTMLInputElement;
     const type = field.localName === "input" || field.localName === "textarea" ? input.type : "";
-    if (/^(checkbox|radio|submit|button|reset|image|file|range|color)$/.test(type)) return undefined;
+    if (/^(checkbox|radio|submit|button|reset|image|file|range|color)$/.test(type) || isPlain(field)) return undefined;
     const takesText = type !== "" || input.isContentEditable === true;
     const needsLabels = isInUse || type === "password";
-    const hasNames = /^(text|tel|number|password)$/.test(type) && (needsLabels || input.value !== "");
+    const hasNames = /^(text|textarea|tel|number|password)$/.test(type) && (needsLabels || input.value !== "");
+    // A name or an id that says so is checked against the labels, which may say otherwise.
+    const named =
+      hasNames && (needsLabels || input.value !== input.defaultValue || byNames(input, false) !== undefined);
     return (
       (takesText ? ofAttribute("autocomplete", field.getAttribute("autocomplete")) : undefined) ??
-      (hasNames ? byNames(input, needsLabels || input.value !== input.defaultValue) : undefined) ??
+      (named ? byNames(input, true) : undefined) ??
       ofAttribute("type", type) ??
-      (selectors.some((selector) => Element.prototype.matches.call(field, selector)) || (takesText && isMasked(field))
-        ? "other"
-        : undefined)
+      (matches(field, selectors.secret) || (takesText && isMasked(field)) ? "other" : undefined)
     );
   }
 
-  return { of, ofAttribute, isMasked, namesOf: (field) => namesOf(field) };
+  return {
+    of,
+    ofAttribute,
+    isMasked,
+    isPlain,
+    plainIn: (root) =>
+      selectors.plain.length > 0 ? [...root.querySelectorAll<HTMLInputElement>("input, textarea")].filter(isPlain) : [],
+    namesOf: (field) => [...keysOf(field), ...labelsOf(field)],
+  };
 }

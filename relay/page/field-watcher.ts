@@ -1,5 +1,6 @@
 import type { SecretKind } from "../../protocol/lines.ts";
 import type { FieldKinds } from "./field-kinds.ts";
+import type { FormWatcher } from "./form-watcher.ts";
 import type { FieldValue, Focus, Report, Sight } from "./reports.ts";
 
 export interface FieldWatcher {
@@ -23,6 +24,7 @@ export interface FieldWatcher {
 /** Finds a frame's secret fields and reports their values. It runs in the page: see `WatcherScript`. */
 export function watchFields(
   kinds: FieldKinds,
+  forms: FormWatcher,
   selectors: readonly string[],
   report: (report: Report) => void,
   onShadowRoot: (root: ShadowRoot) => void,
@@ -61,7 +63,7 @@ export function watchFields(
   function noteChanges(records: MutationRecord[]): void {
     for (const { target, attributeName, oldValue } of records) {
       const kind = isTextControl(target as Element) && kinds.ofAttribute(attributeName, oldValue);
-      if (kind) remember(target as Element, kind);
+      if (kind && !kinds.isPlain(target as Element)) remember(target as Element, kind);
     }
   }
   const attributes = new MutationObserver(noteChanges);
@@ -141,6 +143,7 @@ export function watchFields(
       else roots.delete(root);
     }
     reportValues(recentFields, settled);
+    forms.read([document, ...roots]);
   }
 
   // A form's controls can shadow its properties by name, in any world; a form is never a shadow host.
@@ -161,15 +164,27 @@ export function watchFields(
     plainText = isKeysText ? (event.data ?? "") : "";
   }
 
+  const passwordFields = (): Element[] =>
+    [...recentFields].filter((field) => field.isConnected && stateByField.get(field)?.kind === "password");
+
   function onFieldEvent(event: Event): void {
     const path = event.composedPath();
     for (const node of path) if (node instanceof ShadowRoot) adopt(node);
-    if (event.type === "formdata" || event.type === "submit") return readAll(true, true);
+    if (event.type === "formdata" || event.type === "submit") {
+      readAll(true, true);
+      return event.type === "submit" ? forms.sent(path[0] as Element) : undefined;
+    }
     // A press may be on "show password", so look at the fields before it is handled.
     if (event.type === "pointerdown") return readAll(false, false);
     const field = path[0];
     if (!(field instanceof Element)) return;
-    if (!isSecret(field)) return notePlainKey(event, field);
+    // A script may have made the form since the page loaded.
+    if (event.type === "focusin")
+      for (const other of (field.getRootNode() as Document).querySelectorAll("input[type=password]")) isSecret(other);
+    if (!isSecret(field)) {
+      if (event.type === "input" && isTextControl(field)) forms.typedInto(field, passwordFields());
+      return notePlainKey(event, field);
+    }
     keyField = undefined;
     plainText = "";
     const state = stateByField.get(field);

@@ -1,13 +1,16 @@
 import type { PictureMark } from "../../protocol/frames.ts";
 import type { SecretKind } from "../../protocol/lines.ts";
 
+/** The fields that the user has said are secret, and are not. */
+export type Selectors = Record<"secret" | "plain", readonly string[]>;
+
 export interface WatcherConfig {
   /** The world's name, the watcher's global within it, and the first argument of each mark. */
   name: string;
   binding: string;
   /** Begins each label in an async stack. Clients can see those, so it has nothing of `name` in it. */
   labelPrefix: string;
-  selectors: readonly string[];
+  selectors: Selectors;
   /** Pictures are taken, so what input is aimed at is worth knowing. */
   reportsAims: boolean;
 }
@@ -16,6 +19,10 @@ export interface WatcherConfig {
 export type Report =
   | { is: "values"; values: FieldValue[]; emptied: string[] }
   | { is: "secretField" }
+  | { is: "hidden"; values: { name: string; value: string }[] }
+  | { is: "plainField"; value: string }
+  | { is: "besidePassword"; key: string; value: string }
+  | { is: "formLeft" }
   | { is: "secretInput"; kind: SecretKind; changed: boolean; leaves: boolean }
   | { is: "changed"; what: "content" | "scroll"; sinceLook: number }
   | ({ is: "aimed" } & Aim)

@@ -1,18 +1,24 @@
 import { randomBytes } from "node:crypto";
 import { watchAims } from "./aim-watcher.ts";
+import { vocabulary } from "../../protocol/redact/vocabulary.ts";
+import { WORDS, type Words } from "../../protocol/redact/words.ts";
 import { fieldKinds } from "./field-kinds.ts";
 import { watchFields } from "./field-watcher.ts";
+import { watchForms } from "./form-watcher.ts";
 import { watchInput } from "./input-watcher.ts";
-import type { Report, Sight, WatcherConfig } from "./reports.ts";
+import type { Report, Selectors, Sight, WatcherConfig } from "./reports.ts";
 
-const PARTS = { fieldKinds, watchFields, watchInput, watchAims };
+const PARTS = { vocabulary, fieldKinds, watchForms, watchFields, watchInput, watchAims };
 
-function watchPage(config: WatcherConfig, parts: typeof PARTS): void {
+function watchPage(config: WatcherConfig, parts: typeof PARTS, languages: Words[]): void {
   const { name, binding, selectors } = config;
   const world = globalThis as unknown as Record<string, unknown>;
   if (Object.hasOwn(world, name)) return;
   const report = (message: Report): void => (world[binding] as (json: string) => void)(JSON.stringify(message));
-  const fields = parts.watchFields(parts.fieldKinds(selectors), selectors, report, (root) => input.listenIn(root));
+  const kinds = parts.fieldKinds(selectors, parts.vocabulary(languages));
+  const fields = parts.watchFields(kinds, parts.watchForms(kinds, report), selectors.secret, report, (root) =>
+    input.listenIn(root),
+  );
   const aims = parts.watchAims(report, () => fields.roots());
   const input = parts.watchInput(config, report, () => fields.lastKey(), aims);
   const see = (look: number): Sight => ({ ...fields.see(), ...aims.see(look) });
@@ -59,10 +65,10 @@ export class WatcherScript {
   readonly labelPrefix = `${randomBytes(6).toString("hex")}:`;
   readonly source: string;
 
-  constructor(selectors: readonly string[], reportsAims = false) {
+  constructor(selectors: Selectors, reportsAims = false) {
     const { name, binding, labelPrefix } = this;
     const config: WatcherConfig = { name, binding, labelPrefix, selectors, reportsAims };
     const parts = Object.entries(PARTS).map(([key, part]) => `${key}: ${part.toString()}`);
-    this.source = `(${watchPage.toString()})(${JSON.stringify(config)}, {${parts.join()}})`;
+    this.source = `(${watchPage.toString()})(${JSON.stringify(config)}, {${parts.join()}}, ${JSON.stringify(Object.values(WORDS))})`;
   }
 }

@@ -1,5 +1,3 @@
-import { unescape as decodeLeniently } from "node:querystring";
-
 /** Gives what is to stand for a value that has these names, or `undefined` to leave it. */
 type Change = (names: string[], value: string) => string | undefined;
 
@@ -9,13 +7,7 @@ const PLAYWRIGHT_FIELD = new RegExp(`^ *- '?${ROLE}(?: "((?:[^"\\\\]|\\\\.)*)")?
 const PLAYWRIGHT_TEXT = /^ *- text: (.*)$/;
 const DEVTOOLS_FIELD = new RegExp(`^ *uid=\\w+ ${ROLE}(?=.* value=".*")(?: "(.*?)")?.*? value="(.*?)"`);
 const INPUT_TAG = /<input\b[^<>]*>/g;
-/** In a URL, or in one that is the value of another's key. */
-const PAIR = /(?<=[?&#;]|%3F|%26)((?:(?!%26)[\w.[\]%-]){1,100}?)(=|%3D)((?:(?!%26)[^\s&#"'<>),]){1,64})/gi;
 
-/** In JSON, GraphQL or a script, whose quotes may be escaped. */
-const QUOTED_PAIR = /\b(\w{1,40})(\\?"? ?[:=] ?\\?["'])([^\s"'\\]{1,64})(?=\\?["'])/g;
-
-const decoded = (text: string): string => decodeLeniently(text.replaceAll("+", " "));
 const depthOf = (line: string): number => line.search(/\S/);
 
 function replaceLast(text: string, value: string, standIn: string): string {
@@ -60,18 +52,8 @@ function mapTag(tag: string, change: Change): string {
   return tag.replace(/(?<= value=")[^"]+/, (value) => change(names, value) ?? value);
 }
 
-/**
- * Changes each value that a text shows as a field's: in a snapshot, in an `<input>` that an error quotes, and with
- * `inPairs` after a key, as in the query of a URL.
- */
-export function mapFieldValues(text: string, change: Change, inPairs = false): string {
-  const described = (/box|spinbutton/.test(text) ? mapSnapshot(text, change) : text).replace(INPUT_TAG, (tag) =>
-    mapTag(tag, change),
-  );
-  if (!inPairs) return described;
-  const changePair = (pair: string, key: string, between: string, value: string): string => {
-    const standIn = change([decoded(key)], decoded(value));
-    return standIn === undefined ? pair : key + between + standIn;
-  };
-  return described.replace(PAIR, changePair).replace(QUOTED_PAIR, changePair);
+/** Changes each value that a text shows as a field's: in a snapshot, or in an `<input>` that an error quotes. */
+export function mapFieldValues(text: string, change: Change): string {
+  const described = /box|spinbutton/.test(text) ? mapSnapshot(text, change) : text;
+  return described.replace(INPUT_TAG, (tag) => mapTag(tag, change));
 }

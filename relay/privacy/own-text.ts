@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { Scrubber } from "../../protocol/redact/scrubber.ts";
-import { REDACTED } from "../../protocol/redact/url.ts";
-import { isGuessable, namesUser } from "./guessable.ts";
+import { REDACTED } from "../../protocol/redact/redacted.ts";
+import { namesUser, VOCABULARY } from "../../protocol/redact/names.ts";
+import { isGuessable } from "./guessable.ts";
 
 const MAX_TEXT = 128 * 1024;
 const MAX_VALUE = 8 * 1024;
@@ -49,8 +50,29 @@ export function scrubOwnText(
   return quoted.length > 0 ? scrubQuoted(result, new Set(quoted)) : result;
 }
 
+const LITERAL = /(["'`])((?:\\.|(?!\1)[^\\\n]){1,1024})\1/g;
+/** What the text that a script puts into a field follows. */
+const SETS_VALUE = /(?:\.value\s*=|\.(?:fill|type|pressSequentially|insertText)\((?:(["'`]).*\1,)?)\s*$/;
+
+/** The strings that a script may have meant for a password field. With `isInDoubt`, all but those that name an element. */
+export function strayLiterals(code: string, isInDoubt: boolean): string[] {
+  if (!/\.value\b|\.(fill|type|pressSequentially|insertText)\(/.test(code)) return [];
+  return [...code.matchAll(LITERAL)].flatMap(({ 0: quoted, 2: text = "", index }) => {
+    const statement = code.slice(Math.max(0, index - 200), index).replace(/.*(?:[;\n]|await )/s, "");
+    const isValue =
+      SETS_VALUE.test(statement) &&
+      !/^\s*,\s*["'`a-z]/.test(code.slice(index + quoted.length, index + quoted.length + 8));
+    const namesElement = NAMES_ELEMENT.test(statement) || /^[a-z]+$|^[#.[/]|^\w+[#.[]|^https?:/.test(text);
+    const named = stringLiterals(statement).map((each) => VOCABULARY.asWords(each.replace(/\[\w+=/, " ")));
+    const isStray = isValue
+      ? isInDoubt || named.some((words) => VOCABULARY.secretKindOf(words) === "password")
+      : isInDoubt && !namesElement && !SETS_VALUE.test(statement);
+    return isStray ? stringLiterals(quoted) : [];
+  });
+}
+
 /** The strings in a script, as written and as they evaluate. One of them may be what it put into a secret field. */
 export function stringLiterals(code: string): string[] {
-  const literals = code.matchAll(/(["'`])((?:\\.|(?!\1)[^\\\n]){1,1024})\1/g);
+  const literals = code.matchAll(LITERAL);
   return Array.from(literals, ([, , text = ""]) => [text, text.replace(/\\(.)/g, "$1")]).flat();
 }

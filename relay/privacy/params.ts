@@ -1,13 +1,10 @@
-import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
-import { namesCredential } from "../../protocol/redact/url.ts";
+import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import { isScriptUrl } from "../../protocol/tools.ts";
 import { typingOf } from "./keys.ts";
-import { lengthOf, Withholder } from "./withhold.ts";
-
-type Treatment = "script" | "length" | "credential" | "headers" | "namedValues" | "proxy";
+import { lengthOf, type Treatment, Withholder } from "./withhold.ts";
 
 const BY_KEY = new Map<string, Treatment>([
-  ...treat("script", "expression functionDeclaration source scriptSource scriptToEvaluateOnLoad condition"),
+  ...treat("code", "expression functionDeclaration source scriptSource scriptToEvaluateOnLoad condition"),
   ...treat("length", "arguments newValue promptText postData body binaryResponseHeaders rawResponse html outerHTML"),
   ...treat("headers", "headers responseHeaders"),
   ...treat("namedValues", "cookies localStorage"),
@@ -53,26 +50,22 @@ export function withholdParams(
   }
 
   const hasOwnRules = METHODS_WITH_RULES.has(method);
-  const visit = (value: unknown, key: string): unknown => {
+  const kept = withholder.walk(params, (value, key) => {
     const treatment = (hasOwnRules ? BY_METHOD_AND_KEY.get(`${method}.${key}`) : undefined) ?? BY_KEY.get(key);
-    if (treatment === "script" || isScriptUrl(value)) return rules.keepScripts ? value : withholder.length(value);
-    if (key === "arguments" && isList(value)) return scriptArguments(value, params, rules, withholder);
-    if (treatment) return withholder[treatment](value);
-    if (typeof value !== "string" && typeof value !== "object") return value;
-    if (!key.endsWith("Id") && namesCredential(key)) return withholder.credential(value, key);
-    if (isList(value)) return value.map((item) => visit(item, ""));
-    return isObject(value) ? mapValues(value, visit) : value;
-  };
-  return mapValues(params, visit);
+    if (treatment === "code" || isScriptUrl(value)) return rules.keepScripts ? "keep" : "length";
+    if (treatment || typeof value === "number") return treatment;
+    return !key.endsWith("Id") && withholder.namesCredential(key) ? "credential" : undefined;
+  });
+  return isList(params.arguments) ? { ...kept, arguments: scriptArguments(params.arguments, params, rules) } : kept;
 }
 
 /** Playwright runs every script through one wrapper, with the script's text as this argument. */
 const PLAYWRIGHT_SCRIPT_ARGUMENT = 3;
 
-function scriptArguments(list: unknown[], params: JsonObject, rules: ParamRules, withholder: Withholder): unknown[] {
+function scriptArguments(list: unknown[], params: JsonObject, rules: ParamRules): unknown[] {
   const wrapped = rules.keepScripts && String(params.functionDeclaration).includes("utilityScript.evaluate(");
   return list.map((argument, index) => {
     if (wrapped && index === PLAYWRIGHT_SCRIPT_ARGUMENT) return argument;
-    return isObject(argument) && "value" in argument ? withholder.length(argument.value) : lengthOf(argument);
+    return lengthOf(isObject(argument) && "value" in argument ? argument.value : argument);
   });
 }

@@ -1,13 +1,13 @@
 import type { JsonObject, Loose } from "../../common/json.ts";
 import { mapStrings, mapValues, stringsIn } from "../../common/json.ts";
 import type { Call, WhyWithheld } from "../../protocol/lines.ts";
-import { REDACTED } from "../../protocol/redact/url.ts";
+import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { CODE_KEYS, factsOf, isScriptUrl } from "../../protocol/tools.ts";
-import { type ArgJudge, lengthsIn, UNDECIDED, withholdArgs } from "./args.ts";
+import { type Argument, lengthsIn, withholdArgs } from "./args.ts";
+import { keeps, type Known } from "./judge.ts";
 import { lengthOf, Withholder } from "./withhold.ts";
-import { namesUser } from "./guessable.ts";
-import { scrubOwnText, stringLiterals } from "./own-text.ts";
-import { isVerbatimInAction } from "./redactor.ts";
+import { scrubOwnText, strayLiterals, stringLiterals } from "./own-text.ts";
+import { isVerbatimInAction } from "./line-walker.ts";
 import type { SecretStore } from "./store.ts";
 import type { TypedText } from "./typed-text.ts";
 
@@ -33,8 +33,9 @@ export interface ToolOutcome {
   /** What its tabs' secret fields hold is now known. */
   fieldsRead: boolean;
   hasDialog?: boolean;
-  /** It was stopped on a page with a secret field, so its code may hold a secret that no field has seen. */
-  stoppedNearSecret: boolean;
+  /** On such a page, code that was stopped or failed may hold a secret that no field has seen. */
+  nearSecretField: boolean;
+  wasStopped: boolean;
 }
 
 const hasArgs = ({ acts, op, full = false }: ToolUse): boolean => (acts || full) && op?.via !== "agentenv";
@@ -45,59 +46,27 @@ function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: 
   );
 }
 
-/** An agent may repeat what it types in another argument, such as the element's description. */
-function recordedArgs({ tool, args }: ToolUse, judge: ArgJudge, secrets: SecretStore): [JsonObject, string[]] {
-  const withholder = new Withholder(secrets.learnCredential);
-  const kept = withholdArgs(tool, args, judge, withholder);
-  const { taken } = withholder;
-  return [taken.length > 0 && taken.length <= 64 ? scrubStrings(kept, taken, secrets) : kept, taken];
-}
-
-/** The arguments as they stand before anything is decided, and whether the call's end could add to them. */
-export function draftArgs(
-  request: ToolUse,
+/** `judged` are those that the call's end could decide. An agent may repeat what it types in an element's description. */
+function recordedArgs(
+  { tool, args }: ToolUse,
+  known: Known,
   secrets: SecretStore,
-): { args: JsonObject | undefined; undecided: boolean } {
-  if (!hasArgs(request)) return { args: undefined, undecided: false };
-  let undecided = false;
-  const note = (keep: boolean): boolean => {
-    undecided = true;
-    return keep;
-  };
-  const judge: ArgJudge = {
-    keepTyped: () => note(false),
-    keepCode: () => note(false),
-    keepUnknown: (text) => note(UNDECIDED.keepUnknown(text)),
-  };
-  return { args: recordedArgs(request, judge, secrets)[0], undecided };
+): { args: JsonObject; taken: string[]; judged: Argument[] } {
+  const withholder = new Withholder(secrets);
+  const judged: Argument[] = [];
+  const kept = withholdArgs(tool, args, (each) => judged.push(each) > 0 && keeps(each, known, secrets), withholder);
+  const { taken } = withholder;
+  return { args: taken.length > 0 && taken.length <= 64 ? scrubStrings(kept, taken, secrets) : kept, taken, judged };
 }
 
-const MAX_COORDINATE = 10_000;
+/** The arguments as they stand before anything is decided. */
+export function draftArgs(request: ToolUse, secrets: SecretStore): { args?: JsonObject; judged: Argument[] } {
+  return hasArgs(request) ? recordedArgs(request, { at: "begin" }, secrets) : { judged: [] };
+}
+
 /** Comments, strings and long numbers. At a slash or a template that only a parser could follow, all the rest. */
 const LITERALS =
   /\/\/.*|\/\*[^]*?\*\/|"(?:\\[^]|[^"\\])*"|'(?:\\[^]|[^'\\])*'|`(?:\\[^]|[^`\\$]|\$(?!\{))*`|(?:[/"'`]|%2[27]|%60)[^]*|\d{3,}/g;
-const NAMED_KEY =
-  /^((Control|Shift|Alt|Meta)\+)*(Enter|Tab|Escape|Backspace|Delete|Home|End|Page(Up|Down)|Arrow(Up|Down|Left|Right))$/;
-
-/** The words and keys of computer-use tools, as in `left_click` and `ctrl+shift+Tab`. */
-const GESTURE =
-  /^((left|right|middle|double|triple|up|down|back|forward|click|type|key|keypress|press|hold|scroll|mouse|move|drag|wheel|wait)(_|$))+$/;
-const CHORD =
-  /^((ctrl|control|alt|meta|cmd|super)\+(shift\+)?\w|((ctrl|control|shift|alt|meta|cmd|super)\+)*(enter|return|tab|esc|escape|backspace|delete|home|end|page_?(up|down)|(arrow)?(up|down|left|right)))$/i;
-
-/** For one op of a call: nothing is kept on the ground that it was not typed. */
-function opJudge(whole: ArgJudge, typed: TypedText): ArgJudge {
-  const wasTypedInClear = (text: string): boolean => typed.wasTyped(text, "clean") && whole.keepTyped(text, "");
-  return {
-    keepTyped: (text) => CHORD.test(text) || wasTypedInClear(text),
-    keepCode: () => false,
-    keepUnknown: (text, isNumber) =>
-      !typed.withheld.includes(text) &&
-      (isNumber
-        ? Math.abs(Number(text)) < MAX_COORDINATE
-        : GESTURE.test(text) || CHORD.test(text) || UNDECIDED.keepUnknown(text) || wasTypedInClear(text)),
-  };
-}
 
 /** A script that has not run has taught the relay nothing, and any of its literals may be bound for a secret field. */
 function withoutLiterals(args: JsonObject): JsonObject {
@@ -108,12 +77,7 @@ function withoutLiterals(args: JsonObject): JsonObject {
 
 /** The arguments of a call that is yet to run, for a person. No check has said where its text will go. */
 export function previewArgs(request: ToolUse, nearSecretField: boolean, secrets: SecretStore): JsonObject {
-  const judge: ArgJudge = {
-    keepTyped: (text) => NAMED_KEY.test(text),
-    keepCode: () => true,
-    keepUnknown: (text) => !nearSecretField || UNDECIDED.keepUnknown(text),
-  };
-  const [args] = recordedArgs(request, judge, secrets);
+  const { args } = recordedArgs(request, { at: "preview", nearSecretField }, secrets);
   return nearSecretField ? withoutLiterals(args) : args;
 }
 
@@ -121,39 +85,22 @@ export function previewArgs(request: ToolUse, nearSecretField: boolean, secrets:
 export function callLine(
   line: Loose<Call>,
   request: ToolUse,
-  { ok, error, meta, result, typed, began, tab, fieldsRead, hasDialog, stoppedNearSecret }: ToolOutcome,
+  { ok, error, meta, result, typed, began, tab, fieldsRead, hasDialog, nearSecretField, wasStopped }: ToolOutcome,
   secrets: SecretStore,
 ): Loose<Call> {
-  // A fill that fails, or that sets the value by script, sends no input to check.
-  const untypedIsSafe = (text: string): boolean => (ok || !request.acts) && fieldsRead && !secrets.has(text);
-  let hasCode = false;
-  const judge: ArgJudge = {
-    keepTyped(text, field) {
-      if (typed.wasTyped(text, "clean")) {
-        // One word may be both user name and password, and then the field's name tells which this is.
-        const isAlsoWithheld = !typed.isClean && (typed.withheld.includes(text) || secrets.has(text));
-        return !isAlsoWithheld || (secrets.isGuessable(text) && namesUser(field));
-      }
-      // A code typed across six boxes is whole in none of them.
-      if (text.length > 1 && typed.wasTyped(text, "secret")) secrets.learnTyped(text, tab);
-      return (typed.isCertain || !request.acts) && !typed.touchesWithheld(text) && untypedIsSafe(text);
-    },
-    keepCode() {
-      hasCode = true;
-      return fieldsRead;
-    },
-    keepUnknown(text) {
-      if (text !== "" && typed.touchesWithheld(text)) return false;
-      return UNDECIDED.keepUnknown(text) || typed.wasTyped(text, "clean") || untypedIsSafe(text);
-    },
-  };
+  const undecided = draftArgs(request, secrets).judged;
+  // A code typed across six boxes is whole in none of them.
+  for (const { is, text } of undecided)
+    if (is === "typed" && text.length > 1 && typed.wasTyped(text, "secret") && !typed.wasTyped(text, "clean"))
+      secrets.learnTyped(text, tab);
 
-  const [judged, taken = []] = hasArgs(request)
-    ? recordedArgs(request, request.op ? opJudge(judge, typed) : judge, secrets)
-    : [];
-  const literals = hasCode && !fieldsRead ? stringsIn(request.args).flatMap(stringLiterals) : [];
-  // A script may quote what it put into a secret field, or return what it read there.
-  const held = hasCode ? secrets.guessable.heldSince(began) : [];
+  const known = { at: request.op ? "op" : "end", ok, acts: request.acts, fieldsRead, typed } as const;
+  const { args: judged, taken = [] } = hasArgs(request) ? recordedArgs(request, known, secrets) : {};
+  const code = request.op ? [] : undecided.flatMap(({ is, text }) => (is === "code" ? text : []));
+  const literals = code.length > 0 && !fieldsRead ? stringsIn(request.args).flatMap(stringLiterals) : [];
+  // A script may quote what it put into a secret field or meant to, or return what it read there.
+  const strays = code.flatMap((text) => strayLiterals(text, !ok && nearSecretField));
+  const held = code.length > 0 ? [...secrets.guessable.heldSince(began), ...strays] : [];
   const args = judged && scrubStrings(judged, held, secrets);
   const own = [...taken, ...typed.withheld, ...literals, ...held];
   const scrubOwn = (text: string): string => {
@@ -179,7 +126,7 @@ export function callLine(
   return {
     ...(rest as Loose<Call>),
     error: ok || error === undefined ? undefined : scrubOwn(error),
-    args: args && stoppedNearSecret ? withoutLiterals(args) : args,
+    args: args && wasStopped && nearSecretField ? withoutLiterals(args) : args,
     own_lengths: ownLengths.length > 0 ? ownLengths : undefined,
     meta: meta && scrubStrings(meta, own, secrets),
     result: result === undefined ? undefined : keepResult ? scrubOwn(result) : lengthOf(result),

@@ -2,6 +2,7 @@ import { deferred, within } from "../../common/wait.ts";
 import type { Focus, Report } from "../page/reports.ts";
 import type { Typing } from "./keys.ts";
 import type { Tab } from "../tabs/tab.ts";
+import type { Gate } from "./gate.ts";
 import { KeyRun } from "./key-run.ts";
 import type { SecretStore } from "./store.ts";
 
@@ -51,9 +52,11 @@ function count(state: TabState, report: Report): void {
 /** Decides whether what a command types may go on record. Whatever it cannot establish counts against keeping it. */
 export class TypingCheck {
   readonly #secrets: SecretStore;
+  readonly #gate: Gate;
   readonly #stateByTab = new WeakMap<Tab, TabState>();
 
-  constructor(secrets: SecretStore) {
+  constructor(secrets: SecretStore, gate: Gate) {
+    this.#gate = gate;
     this.#secrets = secrets;
   }
 
@@ -141,18 +144,20 @@ export class TypingCheck {
 
   async #unlessEcho({ method, typing }: Keystroke, tab: Tab): Promise<Destination> {
     const { text } = typing;
-    if (method === "Input.imeSetComposition")
-      return text.length > 1 && this.#secrets.beginsSecret(text) ? "echo" : "clean";
-    if (Array.from(text).length === 1) return (await this.#state(tab).run.push(text)) ? "clean" : "echo";
-    this.#secrets.noteTypedInClear(text);
-    return "clean";
+    const isComposing = method === "Input.imeSetComposition";
+    if (!isComposing && Array.from(text).length === 1)
+      return (await this.#state(tab).run.push(text)) ? "clean" : "echo";
+    const released = this.#gate.released(tab);
+    if (released) await released;
+    else if (!isComposing) this.#secrets.guessable.noteTyped(text);
+    return isComposing && text.length > 1 && this.#secrets.beginsSecret(text) ? "echo" : "clean";
   }
 
   #state(tab: Tab): TabState {
     let state = this.#stateByTab.get(tab);
     if (!state) {
       state = {
-        run: new KeyRun(this.#secrets),
+        run: new KeyRun(tab, this.#gate, this.#secrets),
         destinationsByKeyDown: new Map(),
         isInPlainRun: false,
         secretInputs: 0,

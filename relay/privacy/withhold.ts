@@ -1,29 +1,67 @@
-import { isList, isObject, mapValues, stringsIn } from "../../common/json.ts";
-import { type OnCredential, REDACTED } from "../../protocol/redact/url.ts";
+import { isList, isObject, type JsonObject, mapValues, stringsIn } from "../../common/json.ts";
+import { namesCredential } from "../../protocol/redact/names.ts";
+import { REDACTED } from "../../protocol/redact/redacted.ts";
+import { PLAIN_HEADER } from "./headers.ts";
+import type { SecretStore } from "./store.ts";
 
-const HARMLESS_HEADERS = /^(accept(-language|-encoding)?|content-(type|length|encoding)|cache-control|user-agent)$/i;
+export type Treatment = "keep" | "length" | "code" | "credential" | "headers" | "namedValues" | "proxy";
+/** An object that a value lies in, and the key that leads on from it. */
+export type Step = { object: JsonObject; key: string };
 
 export function lengthOf(value: unknown): { length: number } {
   return { length: (typeof value === "string" ? value : (JSON.stringify(value) ?? "")).length };
 }
 
-/** Replaces values on their way to the record, and remembers them so that they can be scrubbed from an error. */
+/** Replaces arguments and parameters by where they stand, and remembers them so that they can be scrubbed from an error. */
 export class Withholder {
   readonly taken: string[] = [];
-  readonly #onCredential: OnCredential | undefined;
+  readonly #secrets: SecretStore | undefined;
 
-  constructor(onCredential?: OnCredential) {
-    this.#onCredential = onCredential;
+  constructor(secrets?: SecretStore) {
+    this.#secrets = secrets;
+  }
+
+  /** What gets no treatment is entered. The items of a list have no key. */
+  walk(
+    root: JsonObject,
+    treatmentOf: (value: unknown, key: string, path: Step[]) => Treatment | undefined,
+  ): JsonObject {
+    const enter = (object: JsonObject, path: Step[]): JsonObject =>
+      mapValues(object, (child, key) => visit(child, key, [...path, { object, key }]));
+    const visit = (value: unknown, key: string, path: Step[]): unknown => {
+      const treatment = value === null || typeof value === "boolean" ? "keep" : treatmentOf(value, key, path);
+      // A cookie or a stored item has its name beside its value.
+      const { name, key: item } = key === "value" ? (path.at(-1)?.object ?? {}) : {};
+      if (treatment === "credential") return this.credential(value, name ?? item ?? key);
+      if (treatment) return this[treatment](value);
+      if (isList(value)) return value.map((item) => visit(item, "", path));
+      return isObject(value) ? enter(value, path) : value;
+    };
+    return enter(root, []);
+  }
+
+  namesCredential(key: string): boolean {
+    return this.#secrets?.namesCredential(key) ?? namesCredential(key);
+  }
+
+  keep(value: unknown): unknown {
+    return value;
   }
 
   length(value: unknown): { length: number } {
-    this.#remember(value);
+    for (const text of typeof value === "number" ? [String(value)] : stringsIn(value)) this.taken.push(text);
     return lengthOf(value);
   }
 
-  credential(value: unknown, name: unknown = ""): string {
-    for (const text of stringsIn(value)) this.#onCredential?.(text, String(name));
-    this.#remember(value);
+  /** Code is not remembered: an error that quotes a word of it should stay readable. */
+  code(value: unknown): { length: number } {
+    return lengthOf(value);
+  }
+
+  credential(value: unknown, name: unknown = ""): unknown {
+    for (const text of stringsIn(value)) this.#secrets?.learnCredential(text, String(name));
+    if (this.#secrets?.isCredential("", String(name), "credential") === false) return value;
+    this.length(value);
     return REDACTED;
   }
 
@@ -46,7 +84,7 @@ export class Withholder {
   /** Headers as a map, as `{name, value}` pairs or as `Name: value` lines. Names stay. */
   headers(headers: unknown): unknown {
     const header = (name: unknown, value: unknown): unknown =>
-      typeof name === "string" && HARMLESS_HEADERS.test(name) ? value : this.credential(value, name);
+      typeof name === "string" && PLAIN_HEADER.test(name) ? value : this.credential(value, name);
     if (isObject(headers)) return mapValues(headers, (value, name) => header(name, value));
     if (!isList(headers)) return this.credential(headers);
     return headers.map((item) => {
@@ -54,10 +92,5 @@ export class Withholder {
       const [, name, value] = /^([\w-]+):\s*(.*)$/s.exec(typeof item === "string" ? item : "") ?? [];
       return name ? `${name}: ${String(header(name, value))}` : this.credential(item);
     });
-  }
-
-  #remember(value: unknown): void {
-    if (typeof value === "string") return void this.taken.push(value);
-    for (const text of typeof value === "number" ? [String(value)] : stringsIn(value)) this.taken.push(text);
   }
 }

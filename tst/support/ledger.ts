@@ -6,7 +6,7 @@ import { TypingCheck } from "../../relay/privacy/typing-check.ts";
 import { Session } from "../../relay/cdp/session.ts";
 import { StopSwitch } from "../../relay/admission/stop-switch.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
-import { Redactor } from "../../relay/privacy/redactor.ts";
+import { Gate } from "../../relay/privacy/gate.ts";
 import { typingOf } from "../../relay/privacy/keys.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 import { TabState } from "../../relay/tabs/tab.ts";
@@ -15,11 +15,16 @@ import { byKind } from "./util.ts";
 export const newTab = (targetId, url = `http://shop.test/${targetId}`) =>
   new TabState(new Session(), { targetId, url }, { probeMs: 2000 });
 
+export function newGate(values = [], limits = {}) {
+  const secrets = new SecretStore({ ...DEFAULT_LIMITS, ...limits });
+  for (const value of values) secrets.learn(value);
+  return { secrets, gate: new Gate(secrets, 0) };
+}
+
 /** The relay's crediting and redaction with no browser and no disk. */
 export function ledger({ limits = {}, fieldsRead = true, keepResults = false } = {}) {
-  const secrets = new SecretStore({ ...DEFAULT_LIMITS, ...limits });
-  const redactor = new Redactor(secrets);
-  const onRecord = (seq, body) => JSON.parse(JSON.stringify({ seq, ...redactor.line(body) }));
+  const { secrets, gate } = newGate([], limits);
+  const onRecord = (seq, body) => JSON.parse(JSON.stringify({ seq, ...gate.line(body) }));
   const drafts = [];
   const lines = [];
   let lastSeq = 0;
@@ -37,10 +42,10 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
   };
   const open = new OpenCalls({ ...DEFAULT_LIMITS, ...limits });
   const readable = (tab) => tab && Object.assign(tab, { readFields: async () => fieldsRead });
-  const parts = { recorder, secrets, redactor, keepResults, openCalls: open, pending: new Pending() };
+  const parts = { recorder, secrets, gate, keepResults, openCalls: open, pending: new Pending() };
   const calls = new Calls({
     ...parts,
-    typing: new TypingCheck(secrets),
+    typing: new TypingCheck(secrets, gate),
     tabs: () => [readable(newTab("idle"))],
     stopSwitch: new StopSwitch(recorder),
   });

@@ -38,6 +38,9 @@ export async function startSite({ tls = false } = {}) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();
   const origin = `http${tls ? "s" : ""}://127.0.0.1:${port}`;
+  function answerGate() {
+    for (const response of gated.splice(0)) response.end();
+  }
   return {
     origin,
     requests,
@@ -50,11 +53,9 @@ export async function startSite({ tls = false } = {}) {
     /** Answers the request for /gate that a page is waiting on. */
     async openGate() {
       await until(() => gated.some((response) => !response.destroyed));
-      this.answerGate();
+      answerGate();
     },
-    answerGate() {
-      for (const response of gated.splice(0)) response.end();
-    },
+    answerGate,
     received: (text) =>
       requests.some(({ url, body }) => [url, body].some((part) => decode(part).includes(text) || part.includes(text))),
     close() {

@@ -3,10 +3,13 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dotenvValues } from "../../cli/secrets-file.ts";
 import { readTextFile } from "../../common/text-file.ts";
-import { redactUrl, redactUrlsIn } from "../../protocol/redact/url.ts";
-import { UNDECIDED, withholdArgs } from "../../relay/privacy/args.ts";
+import { withholdArgs } from "../../relay/privacy/args.ts";
 import { withholdParams } from "../../relay/privacy/params.ts";
+import { Withholder } from "../../relay/privacy/withhold.ts";
+import { newGate } from "../support/ledger.ts";
 import { tempFolder } from "../support/util.ts";
+
+const redactUrl = (url) => newGate().gate.line({ tab: { url } }).tab.url;
 
 describe("a URL", () => {
   test.each([
@@ -15,7 +18,7 @@ describe("a URL", () => {
     "/a?password=SECRET&q=1",
     "/a?q=1&user%5Bpassword%5D=SECRET",
     "/a?apiKey=SECRET",
-    "/cb?code=SECRET&state=1",
+    "/cb?code=SECRET4f9a1c7e2b&state=1",
     "/cb#access_token=SECRET&expires_in=3600",
     "/#/reset?resetToken=SECRET",
     "/o?X-Amz-Credential=SECRET&X-Amz-Signature=SECRET&X-Amz-Security-Token=SECRET&X-Amz-Expires=60",
@@ -23,13 +26,13 @@ describe("a URL", () => {
     "/a;jsessionid=SECRET",
     "/go?next=/b?token=SECRET",
   ])("%s loses its credential and nothing else", (url) => {
-    const expected = url.replace(/SE@?CRET/g, "<redacted>");
+    const expected = url.replace(/SE@?CRET(4\w+)?/g, "<redacted>");
     expect(redactUrl(url)).toBe(expected);
-    expect(redactUrlsIn(`failed at "${url}", twice`)).toBe(`failed at "${expected}", twice`);
+    expect(newGate().gate.text(`failed at "${url}", twice`)).toBe(`failed at "${expected}", twice`);
   });
 
   test("loses a credential within an encoded URL, and one with spaces in it", () => {
-    expect(redactUrl("/go?next=%2Fb%3Ftoken%3DSECRET&n=1")).toBe("/go?next=<redacted>&n=1");
+    expect(redactUrl("/go?next=%2Fb%3Ftoken%3DSECRET&n=1")).toBe("/go?next=%2Fb%3Ftoken%3D<redacted>&n=1");
     expect(redactUrl("/a?pwd=two words&n=1")).toBe("/a?pwd=<redacted>&n=1");
   });
 
@@ -37,6 +40,7 @@ describe("a URL", () => {
     "https://ada@shop.test/a@b",
     "/s?q=password&zip_code=1234&sort_key=name&author=ada&passenger=2&keyword=x",
     "mailto:ada@shop.test",
+    "/s?key=price&code=DE&session=spring-2026&token_count=7&secret_santa=bob",
   ])("%s stays as it is", (url) => expect(redactUrl(url)).toBe(url));
 });
 
@@ -87,8 +91,7 @@ test.each([
   ["emulate", { extraHttpHeaders: '{"a":"SECRET"}', userAgent: "KEPT" }],
   ["log_in", { name: "KEPT", password: "SECRET" }],
 ])("the arguments of %s lose their credential even when all else is kept", (tool, args) => {
-  const keepAll = Object.fromEntries(Object.keys(UNDECIDED).map((question) => [question, () => true]));
-  const recorded = JSON.stringify(withholdArgs(tool, args, keepAll));
+  const recorded = JSON.stringify(withholdArgs(tool, args, () => true, new Withholder()));
   expect([recorded.includes("KEPT"), recorded.includes("SECRET")]).toEqual([true, false]);
 });
 

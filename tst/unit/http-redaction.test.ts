@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
-import { Scrubber } from "../../protocol/redact/scrubber.ts";
-import { redactBody, redactHeader } from "../../relay/privacy/http.ts";
+import { newGate } from "../support/ledger.ts";
 
-const scrubber = new Scrubber(['hunter2 "&é', "4242424242"]);
-const scrub = {
-  text: (text) => scrubber.scrub(text),
-  value: (value) => (value === "737" ? "<redacted>" : scrubber.scrub(value)),
-};
+function redacted(request) {
+  const { gate, secrets } = newGate(['hunter2 "&é', "4242424242"]);
+  secrets.learnField({ key: "f", kind: "card", value: "737", names: ["c"] }, "tab");
+  return gate.request({ url: "/", headers: [], ...request });
+}
+const redactBody = (text, value) => redacted({ headers: [{ name: "Content-Type", value }], body: { text } }).body.text;
 const FORM = "application/x-www-form-urlencoded";
 const part = (head, value) => `--b\r\nContent-Disposition: form-data; ${head}\r\n\r\n${value}\r\n`;
 const multipart = (...values) =>
@@ -47,9 +47,9 @@ test.each([
   ["text/plain", "anything", undefined],
   ["application/json", '{"password": "cut sho', undefined],
 ])("a %s body loses its credentials and keeps the rest (%#)", (type, body, expected) => {
-  expect(redactBody(body, type, scrub)).toBe(expected);
+  expect(redactBody(body, type)).toBe(expected);
   // Each request is redacted twice: when it is sent, and when it is written.
-  expect(expected && redactBody(expected, type, scrub)).toBe(expected);
+  expect(expected && redactBody(expected, type)).toBe(expected);
 });
 
 test.each([
@@ -60,5 +60,5 @@ test.each([
   ["X-Tenant", "anything", "<redacted>"],
   ["Referer", "http://a.test/4242424242?token=t&q=1", "http://a.test/<redacted>?token=<redacted>&q=1"],
 ])("the header %s", (name, value, expected) => {
-  expect(redactHeader({ name, value }, scrub)).toEqual({ name, value: expected });
+  expect(redacted({ headers: [{ name, value }] }).headers[0]).toEqual({ name, value: expected });
 });

@@ -6,6 +6,7 @@ import { KeyRun } from "../../relay/privacy/key-run.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 import { callLine } from "../../relay/privacy/tool-text.ts";
 import { TypedText } from "../../relay/privacy/typed-text.ts";
+import { newGate, newTab } from "../support/ledger.ts";
 
 const RUNS = { seed: 3, numRuns: 1500 };
 const pieces = fc.constantFrom(..."abcXYZ019 \"'&<>%+/\\=#?é€\n\t".split(""), "😀", "%41", "&amp;", "\\n", "\\u0041");
@@ -172,7 +173,8 @@ describe("the redaction step", () => {
 });
 
 test("a run of keys is withheld from where it starts to spell a secret, and kept where it turns away", async () => {
-  const run = new KeyRun(storeWith(["hunter2"]));
+  const { secrets, gate } = newGate(["hunter2"]);
+  const run = new KeyRun(newTab("A"), gate, secrets);
   const verdicts = Array.from("a hut hhunter2!h", (key) => run.push(key).then((keep) => (keep ? key : "*")));
   run.flush();
   expect((await Promise.all(verdicts)).join("")).toBe("a hut h*******!h");

@@ -1,9 +1,7 @@
 import { expect, test } from "vitest";
 import { isGuessable } from "../../relay/privacy/guessable.ts";
-import { Redactor } from "../../relay/privacy/redactor.ts";
-import { SecretStore } from "../../relay/privacy/store.ts";
+import { newGate } from "../support/ledger.ts";
 
-const newStore = () => new SecretStore({ secrets: 100, secretCharacters: 10_000 });
 const BODY = "Zk3Qp9Lm2Xv7Rt5Yb8Nc1Hd4Jf6Gs0WaEu2i";
 const HEX = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b";
 
@@ -34,9 +32,9 @@ test.each([
   [`New token\nID ${BODY}\nValue %s`, HEX],
   ["- paragraph [ref=e9]: Here is your API key\n- textbox [ref=e10]: %s", HEX],
 ])("a token is taken out of %j (%#), and out of any text after", (text, token) => {
-  const store = newStore();
-  expect(store.scrub(text.replace("%s", token))).toBe(text.replace("%s", "<redacted>"));
-  expect(store.scrub(`/x/${token}`)).toBe("/x/<redacted>");
+  const { secrets, gate } = newGate();
+  expect(gate.text(text.replace("%s", token))).toBe(text.replace("%s", "<redacted>"));
+  expect(gate.text(`/x/${token}`)).toBe("/x/<redacted>");
 });
 
 test.each([
@@ -48,7 +46,7 @@ test.each([
   "/orders/550e8400-e29b-41d4-a716-446655440000",
   "/account/reset/confirm-your-new-password",
   "the secret of handleSubmitButtonClicked and task-runner-configuration",
-])("%j has none", (text) => expect(newStore().scrub(text)).toBe(text));
+])("%j has none", (text) => expect(newGate().gate.text(text)).toBe(text));
 
 test.each([
   ["session", "k3j5h7g9f1", true],
@@ -62,18 +60,18 @@ test.each([
   ["X-Project-Id", HEX, false],
   ["auth", "required", false],
 ])("the withheld %s=%s is searched for later: %s", (name, value, isSearched) => {
-  const store = newStore();
-  store.learnCredential(value, name);
+  const { secrets, gate } = newGate();
+  secrets.learnCredential(value, name);
   const later = value.includes(HEX) ? HEX : decodeURIComponent(value);
-  expect(store.scrub(`Your token is ready. commit ${later}`)).toBe(
+  expect(gate.text(`Your token is ready. commit ${later}`)).toBe(
     `Your token is ready. commit ${isSearched ? "<redacted>" : later}`,
   );
 });
 
 test("tokens without end fill no store: the one unseen for longest makes room", () => {
-  const store = newStore();
-  for (let n = 0; n < 5000; n++) store.learnCredential(`a1b2c3-${n}-x`, "session");
-  expect([store.isFull, store.scrub("a1b2c3-0-x a1b2c3-4999-x")]).toEqual([false, "a1b2c3-0-x <redacted>"]);
+  const { secrets, gate } = newGate();
+  for (let n = 0; n < 5000; n++) secrets.learnCredential(`a1b2c3-${n}-x`, "session");
+  expect([secrets.isFull, gate.text("a1b2c3-0-x a1b2c3-4999-x")]).toEqual([false, "a1b2c3-0-x <redacted>"]);
 });
 
 test.each([
@@ -82,24 +80,23 @@ test.each([
 ])("%s is guessable: %s", (value, expected) => expect(isGuessable(value)).toBe(expected));
 
 test("a short number is scrubbed where it stands alone, and a password that was the user name too stays", () => {
-  const store = newStore();
-  store.noteTypedInClear("tester01@shop.test");
-  for (const value of ["482913", "tester01"]) store.learnTyped(value);
-  expect(store.scrub("/v/482913 482 913 /t/17482913001 /u/tester01")).toBe(
+  const { secrets, gate } = newGate();
+  secrets.guessable.noteTyped("tester01@shop.test");
+  for (const value of ["482913", "tester01"]) secrets.learnTyped(value);
+  expect(gate.text("/v/482913 482 913 /t/17482913001 /u/tester01")).toBe(
     "/v/<redacted> <redacted> /t/17482913001 /u/tester01",
   );
 });
 
 test("a password that is on record as the app's own word is withheld by its place, and no gap shows it", () => {
-  const store = newStore();
-  const redactor = new Redactor(store);
-  const logged = (url) => redactor.line({ tab: { event: "navigated", url } }).tab.url;
+  const { secrets, gate } = newGate();
+  const logged = (url) => gate.line({ tab: { event: "navigated", url } }).tab.url;
   const own = "http://a.test/users/test123/home?group=test123";
   expect(logged(own)).toBe(own);
-  store.learnField({ key: "f", kind: "password", value: "test123", names: ["pw"] }, "tab");
-  for (const url of [own, "/oauth?grant_type=test123&x=test123"]) store.noteSentUrl(url);
+  secrets.learnField({ key: "f", kind: "password", value: "test123", names: ["pw"] }, "tab");
+  for (const url of [own, "/oauth?grant_type=test123&x=test123"]) secrets.guessable.noteSentUrl(url);
   expect(logged(`${own}&grant_type=test123&x=test123`)).toBe(`${own}&grant_type=test123&x=<redacted>`);
-  expect(store.scrub('login(user: "test123", password:\\"test123\\")')).toBe(
+  expect(gate.text('login(user: "test123", password:\\"test123\\")')).toBe(
     'login(user: "test123", password:\\"<redacted>\\")',
   );
 });

@@ -1,19 +1,17 @@
 import { describe, expect, test } from "vitest";
 import { deferred } from "../../common/wait.ts";
 import { CommandQueue } from "../../relay/episode/command-queue.ts";
-import { DEFAULT_LIMITS } from "../../relay/limits.ts";
 import { typingOf } from "../../relay/privacy/keys.ts";
-import { SecretStore } from "../../relay/privacy/store.ts";
 import { TypingCheck } from "../../relay/privacy/typing-check.ts";
 import { turn } from "../support/fake-link.ts";
-import { newTab } from "../support/ledger.ts";
+import { newGate, newTab } from "../support/ledger.ts";
 
 /** `probes` is what the page answers, in order. */
 function rig(probes) {
-  const secrets = new SecretStore(DEFAULT_LIMITS);
+  const { secrets, gate } = newGate();
   const tab = Object.assign(newTab("A"), { findFocus: async () => probes.shift() });
   const stroke = (method, params, isShared = false) => ({ tab, method, isShared, typing: typingOf(method, params) });
-  return { secrets, tab, stroke, check: new TypingCheck(secrets) };
+  return { secrets, tab, stroke, check: new TypingCheck(secrets, gate) };
 }
 const key = (type, letter) => [
   "Input.dispatchKeyEvent",

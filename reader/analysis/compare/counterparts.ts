@@ -1,5 +1,5 @@
 import { setRecent } from "../../../common/recent-set.ts";
-import { REDACTED } from "../../../protocol/redact/url.ts";
+import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { asLiteral, FORMS, type MadeUp, type MadeUpKind, madeUpIn, piecesOf, shapeOf } from "./made-up.ts";
 import { rebaser } from "./texts.ts";
 

@@ -1,7 +1,7 @@
 import { UsageError } from "../../../common/errors.ts";
 import { isList, isObject, type JsonObject, mapValues } from "../../../common/json.ts";
 import type { Call, TabEvent } from "../../../protocol/lines.ts";
-import { REDACTED } from "../../../protocol/redact/url.ts";
+import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { elementsOf } from "../../../protocol/snapshot.ts";
 import type { ReadOptions } from "../../log/entries.ts";
 import { type CallLine, candidatesOf, isStandIn, showText } from "../../log/model.ts";

@@ -1,4 +1,4 @@
-import { REDACTED } from "../../../protocol/redact/url.ts";
+import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { asLiteral } from "./made-up.ts";
 
 /** What stands in `text` where `pattern` says `<redacted>`; `undefined` if the rest differs. */

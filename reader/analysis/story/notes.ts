@@ -2,7 +2,7 @@
 import { isList, isObject } from "../../../common/json.ts";
 import type { Call } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
-import { REDACTED } from "../../../protocol/redact/url.ts";
+import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { factsOf, isPageTool } from "../../../protocol/tools.ts";
 import { neverRan } from "../conduct.ts";
 import { type CallLine, isStandIn, showText, type TabLine } from "../../log/model.ts";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { isList, isObject } from "../../../common/json.ts";
-import { REDACTED } from "../../../protocol/redact/url.ts";
+import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { isStandIn } from "../../log/model.ts";
 import { whyWithheld } from "../../log/reasons.ts";
 import { count, withoutColour } from "../../log/words.ts";

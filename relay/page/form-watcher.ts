@@ -1,0 +1,88 @@
+import type { FieldKinds } from "./field-kinds.ts";
+import type { Report } from "./reports.ts";
+
+export interface FormWatcher {
+  /** An ordinary field has taken input. */
+  typedInto(field: HTMLInputElement, passwordFields: Element[]): void;
+  sent(form: Element): void;
+  /** Reports new hidden values, what the plain fields hold, and a form that has gone. */
+  read(roots: (Document | ShadowRoot)[]): void;
+}
+
+/** Watches what a page holds outside its secret fields. It runs in the page: see `WatcherScript`. */
+export function watchForms(kinds: FieldKinds, report: (report: Report) => void): FormWatcher {
+  const MAX_VALUE = 4096;
+  const MAX_HIDDEN = 256;
+  const MAX_BESIDE = 256;
+  /** A commit is often shown by its start. */
+  const SHOWN_START = 7;
+  const frameKey = Math.random().toString(36).slice(2);
+  const reportedByElement = new WeakMap<Element, string>();
+  /** The fields beside a password field that have been typed into since their form was last sent. */
+  let beside: HTMLInputElement[] = [];
+
+  function isNew(element: Element, value: string): boolean {
+    const isKnown = (reportedByElement.get(element) ?? "") === value;
+    reportedByElement.set(element, value);
+    return !isKnown;
+  }
+
+  function reportPlain(field: HTMLInputElement): void {
+    if (kinds.isPlain(field) && isNew(field, field.value))
+      report({ is: "plainField", value: field.value.slice(0, MAX_VALUE) });
+  }
+
+  function shownText(root: Document | ShadowRoot): string {
+    const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+    let text = "";
+    while (walker.nextNode())
+      if (!/^(script|style)$/.test(walker.currentNode.parentElement?.localName ?? ""))
+        text += walker.currentNode.nodeValue;
+    return text;
+  }
+
+  function reportHidden(root: Document | ShadowRoot): void {
+    const fresh = Array.from(
+      root.querySelectorAll<HTMLInputElement & HTMLMetaElement>("input[type=hidden i], meta[content]"),
+    )
+      .map((element) => ({
+        element,
+        value: (element.localName === "meta" ? element.content : element.value).slice(0, MAX_VALUE),
+      }))
+      .filter(({ element, value }) => /^\S{8,}$/.test(value) && /[\dA-Z]/.test(value) && isNew(element, value));
+    if (fresh.length === 0) return;
+    const shown = shownText(root);
+    const values = new Map(fresh.map(({ element, value }) => [value, { name: element.name || element.id, value }]));
+    const unshown = [...values.values()]
+      .slice(0, MAX_HIDDEN)
+      .filter(({ value }) => !shown.includes(value.slice(0, SHOWN_START)));
+    report({ is: "hidden", values: unshown });
+  }
+
+  function leave(hasGone: (field: HTMLInputElement) => boolean): void {
+    if (beside.length === 0 || !beside.every(hasGone)) return;
+    beside = [];
+    report({ is: "formLeft" });
+  }
+
+  const isGone = (field: Element): boolean => !field.isConnected || !field.checkVisibility();
+
+  return {
+    typedInto(field, passwordFields) {
+      reportPlain(field);
+      const isBeside = (password: Element): boolean =>
+        (password as HTMLInputElement).form === field.form && password.checkVisibility();
+      if (!/^(text|email|tel)$/.test(field.type) || kinds.isPlain(field) || !passwordFields.some(isBeside)) return;
+      if (!beside.includes(field) && beside.length < MAX_BESIDE) beside.push(field);
+      report({ is: "besidePassword", key: frameKey + beside.indexOf(field), value: field.value.slice(0, MAX_VALUE) });
+    },
+    sent: (form) => leave((field) => field.form === form || isGone(field)),
+    read(roots) {
+      for (const root of roots) {
+        reportHidden(root);
+        for (const field of kinds.plainIn(root)) reportPlain(field);
+      }
+      leave(isGone);
+    },
+  };
+}
