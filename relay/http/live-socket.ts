@@ -17,6 +17,8 @@ const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
 const BY_HAND =
   /^(Input\.(dispatch(Mouse|Key)Event|insertText|imeSetComposition)|Page\.(handleJavaScriptDialog|navigate|reload))$/;
 
+const isAddress = (text: string): boolean => /^\w+:\/\//.test(text) && URL.canParse(text);
+
 /** One person's page at /live: tells it the state, shows it a tab, and takes its input. */
 export class LiveSocket implements Audience {
   readonly #socket: WebSocket;
@@ -115,6 +117,9 @@ export class LiveSocket implements Audience {
         return person.answer(message.entry, message.yes === true);
       case "input": {
         if (!client || !this.#shown || !BY_HAND.test(message.method)) return undefined;
+        // A navigation goes on record even when it fails, and a person may take the address box for a search box.
+        if (message.method === "Page.navigate" && !isAddress(String(message.params.url)))
+          throw new Error("that is not a web address, so it was neither opened nor recorded");
         const sent = client.send(message.method as "Page.navigate", message.params as never, this.#shown.session);
         // Input that closes its tab or opens a dialog goes unanswered.
         return message.method === "Page.navigate" ? sent.then(ignore) : sent.then(ignore, ignore);

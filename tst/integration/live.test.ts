@@ -341,3 +341,31 @@ test("--idle-timeout closes the browser, never while a person is awaited, and th
   await service.stop();
   expect([(await runCli(["verify", service.logDir])).code, service.processes()]).toEqual([0, []]);
 });
+
+test("what a person types into the address box, or sends from an ordinary field, is on record as the page says", async () => {
+  const service = await serve(["--full"]);
+  onTestFinished(() => service.stop());
+  await (await service.cdp()).newTab();
+  const page = await reviewer.open(await liveLinkOf(service));
+  await page.getByRole("button", { name: "Take over" }).click();
+  await page.getByRole("button", { name: "Hand back" }).waitFor();
+  await page.getByLabel("Address").fill("divorce lawyer near me");
+  await page.keyboard.press("Enter");
+  await page.getByText("that is not a web address").waitFor();
+  const form = site.page('<form method="post" action="/subscribe"><input name="mail" autofocus></form>');
+  await page.getByLabel("Address").fill(`${form}?q=knee+surgery&access_token=Xq7vLk29xWpR4tYb8`);
+  await page.keyboard.press("Enter");
+  await until(() => site.received("knee surgery"));
+  await clickOnTab(page, { x: 50, y: 18 });
+  await page.keyboard.type("ada@example.org\n");
+  await until(() => site.received("ada@example.org"));
+  const promise = await page.getByRole("status").filter({ hasText: "You have the browser" }).textContent();
+  await page.getByRole("button", { name: "Hand back" }).click();
+  await page.getByRole("button", { name: "Take over" }).waitFor();
+  await service.stop();
+  const kept = ["divorce", "Xq7vLk29", "q=knee+surgery", "example.org"].map((text) =>
+    service.everythingWritten().includes(text),
+  );
+  expect(kept).toEqual([false, false, true, true]);
+  expect(promise).toMatch(/keys.*withheld.*addresses.*on record.*shows or sends/is);
+});

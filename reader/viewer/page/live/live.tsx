@@ -56,7 +56,7 @@ function Controls({
 }): JSX.Element {
   const words = {
     nobody: "The agent has the browser.",
-    you: `You have the browser, and the log withholds what you type. Submit before you hand back: secret fields are emptied then. If this page closes, you lose it after ${idleS} s.`,
+    you: `You have the browser. Your keys and what secret fields hold are withheld, but addresses are on record, and so may be other text that a page shows or sends. Submit before you hand back: secret fields are emptied then. If this page closes, you lose it after ${idleS} s.`,
     another: "Another person has the browser.",
   };
   return (

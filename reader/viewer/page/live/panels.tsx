@@ -42,10 +42,13 @@ export function Asks({ state: { asks, holder }, send }: Props): JSX.Element {
   );
 }
 
+/** A host with a dot or a port. The relay refuses whatever else has no scheme, such as words to search for. */
+const BARE_ADDRESS = /^(localhost|[^\s/@:]+(\.[^\s/@:]+|:\d+)|\[[\da-f:]+\])(:\d+)?([/?#]|\s*$)/i;
+
 export function Tabs({ state: { tabs, chosen, holder, privateTabs }, send }: Props): JSX.Element {
   const url = tabs.find(({ id }) => id === chosen)?.url ?? "";
   const go = (to: string): void =>
-    send({ is: "input", method: "Page.navigate", params: { url: /^\w+:\/\//.test(to) ? to : `https://${to}` } });
+    send({ is: "input", method: "Page.navigate", params: { url: BARE_ADDRESS.test(to) ? `https://${to}` : to } });
   return (
     <>
       <nav class="tabs" aria-label="Tabs">
