@@ -27,7 +27,18 @@ export const PictureRecordSchema = Type.Object({
   file: Maybe(File),
   missing: Maybe(
     Type.Enum(
-      ["secret_field", "secret_text", "dialog", "no_tab", "overtaken", "unreadable", "disk_cap", "write_failed"],
+      [
+        "secret_field",
+        "secret_text",
+        "secret_seed",
+        "too_many",
+        "dialog",
+        "no_tab",
+        "overtaken",
+        "unreadable",
+        "disk_cap",
+        "write_failed",
+      ],
       {
         description: "Why there is no picture",
       },
@@ -35,6 +46,7 @@ export const PictureRecordSchema = Type.Object({
   ),
   late: Maybe(Type.Boolean({ description: "More input reached the tab before the picture was taken" })),
   before: Maybe(Type.String({ pattern: PICTURE_NAME.source, description: "The tab as the call found it" })),
+  painted: Maybe(Type.Array(File, { description: "Those of its pictures in which a secret is painted over" })),
   marks: Maybe(Type.Array(MarkSchema, { description: "Empty when the call had a target and no picture shows it" })),
   click: Maybe(
     Type.Object(

@@ -15,8 +15,10 @@ const UNREADABLE = "the page could not be checked for secrets in time";
 
 export const whyNoPicture = wordsFrom<MissingPicture>(
   {
-    secret_field: "a secret field was unmasked and had a value",
-    secret_text: "a known secret was in the page's text",
+    secret_field: "a secret field was unmasked and had a value, and could not be painted over",
+    secret_text: "a known secret was in the page's text, and could not be painted over",
+    secret_seed: "the page showed a second factor's seed, which a QR code may repeat",
+    too_many: "too many pictures were waiting to be checked for secrets",
     dialog: "a dialog was open",
     no_tab: "the call had no tab of its own, or its tab had closed",
     overtaken: "the next call had left the page before it was taken",

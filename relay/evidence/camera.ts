@@ -3,7 +3,8 @@ import { deferred, within } from "../../common/wait.ts";
 import type { Aim } from "../page/reports.ts";
 import type { Gate } from "../privacy/gate.ts";
 import type { Tab } from "../tabs/tab.ts";
-import { type Missing, type Vetted, vet, whileOnPage } from "./vetting.ts";
+import type { Missing } from "./secret-boxes.ts";
+import { unpainted, type Vetted, vet, whileOnPage } from "./vetting.ts";
 
 export type Picture = Vetted & { document: number };
 export type Shot = Picture | Missing;
@@ -36,6 +37,8 @@ const RETAKES_MS = [300, 1200, 3500];
 const shows = ({ from, takenAt, changedAt }: Moment, time: number): boolean =>
   from <= time && Math.min(changedAt.content, changedAt.scroll) > Math.max(time, takenAt);
 
+const lacksPlace = ({ missing }: Vetted | Missing): boolean => missing === "secret_field" || missing === "secret_text";
+
 /** Takes one tab's pictures, and knows which of the latest showed the page as it was at a given time. */
 export class Camera {
   readonly #tab: Tab;
@@ -43,6 +46,7 @@ export class Camera {
   readonly #moments: Moment[] = [];
   readonly #aimsById = new Map<string, Aimed>();
   #looks = 0;
+  #sawSecret = false;
   #retake: NodeJS.Timeout | undefined;
 
   constructor(tab: Tab, gate: Gate) {
@@ -57,14 +61,10 @@ export class Camera {
     tab.on("closed", () => clearTimeout(this.#retake));
   }
 
+  /** A second shot has the layout, and a box that moved may have come to rest by then. */
   async shoot(): Promise<Shot> {
-    const moment = this.#begin(++this.#looks);
-    const document = this.#tab.documents;
-    const look = { id: moment.look, onSeen: () => (moment.from = performance.now()) };
-    const shot = await vet(this.#tab, this.#gate, () => this.#capture(moment), look);
-    if (shot.missing) return shot;
-    moment.secretsVersion = this.#gate.version;
-    return (moment.picture = { ...shot, document });
+    const shot = await this.#shootOnce();
+    return lacksPlace(shot) ? this.#shootOnce() : shot;
   }
 
   /** Shoots the document that replaces this one, if one does. Chromium may fail a screenshot before it reports that. */
@@ -93,6 +93,17 @@ export class Camera {
       if (isIdle() && (changedAt?.content !== NEVER || changedAt.scroll !== NEVER)) void this.shoot();
       this.keepUp(isIdle, later);
     }, ms).unref();
+  }
+
+  async #shootOnce(): Promise<Shot> {
+    const moment = this.#begin(++this.#looks);
+    const document = this.#tab.documents;
+    const look = { id: moment.look, onSeen: () => (moment.from = performance.now()), withLayout: this.#sawSecret };
+    const shot = await vet(this.#tab, this.#gate, () => this.#capture(moment), look);
+    this.#sawSecret = shot.missing ? lacksPlace(shot) : !shot.isPlain;
+    if (shot.missing) return shot;
+    moment.secretsVersion = this.#gate.version;
+    return (moment.picture = { ...shot, document });
   }
 
   #begin(look: number): Moment {
@@ -131,11 +142,11 @@ export class Camera {
   async #shootScrolled(at: number): Promise<Picture | undefined> {
     const { look = 0, picture, changedAt, secretsVersion } = this.#moments.at(-1) ?? {};
     const hasJustScrolled = changedAt?.content === NEVER && changedAt.scroll !== NEVER;
-    if (!picture || !hasJustScrolled || secretsVersion !== this.#gate.version) return undefined;
+    if (!picture?.isPlain || !hasJustScrolled || secretsVersion !== this.#gate.version) return undefined;
     const moment = Object.assign(this.#begin(look), { from: at, secretsVersion });
     const bytes = await whileOnPage(this.#tab, this.#capture(moment));
     // A script can fill a field with no sign of a change.
     if (!bytes || !shows(moment, at) || this.#tab.hasSecretField) return undefined;
-    return (moment.picture = { ...picture, bytes, boxes: {} });
+    return (moment.picture = { ...picture, ...unpainted(bytes), boxes: {} });
   }
 }

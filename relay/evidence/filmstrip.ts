@@ -7,7 +7,8 @@ import type { Tab } from "../tabs/tab.ts";
 import type { Aimed, Camera, Picture, Shot } from "./camera.ts";
 import type { ContentStore } from "./content-store.ts";
 import type { SideFile } from "./side-file.ts";
-import type { Missing, Vetted } from "./vetting.ts";
+import type { Missing } from "./secret-boxes.ts";
+import type { Vetted } from "./vetting.ts";
 
 interface Waiting {
   call: Pick<OpenCall, "seq" | "aims" | "request">;
@@ -26,10 +27,20 @@ interface Reel {
   waiting?: Waiting[] | undefined;
 }
 
+type Stored = { file: string; isPainted: boolean; missing?: undefined } | (Missing & { file?: undefined });
+
 const MAX_WAITING = 256;
+/** Of pictures that wait for a hold to end, or for their turn to be painted. */
+const MAX_UNSTORED_BYTES = 128 * 1024 * 1024;
 const FINISH_MS = 1500;
+const STORING_MS = 10_000;
 
 const rounded = (box: Box): Box => mapValues(box, (fraction) => Math.round(Number(fraction) * 1e4) / 1e4) as Box;
+
+function paintedOf(...pictures: (Stored | undefined)[]): Pick<PictureRecord, "painted"> {
+  const files = pictures.flatMap((picture) => (picture && !picture.missing && picture.isPainted ? picture.file : []));
+  return files.length > 0 ? { painted: [...new Set(files)] } : {};
+}
 
 /** Gives each acting call a picture once it has ended. Nobody waits for one, apart from a relay that is stopping. */
 export class Filmstrip {
@@ -37,6 +48,8 @@ export class Filmstrip {
   readonly #index: SideFile;
   readonly #reelsByTab = new WeakMap<Tab, Reel>();
   readonly #work = new Pending();
+  readonly #storing = new Pending();
+  #unstoredBytes = 0;
 
   constructor(store: ContentStore, index: SideFile) {
     this.#store = store;
@@ -70,7 +83,7 @@ export class Filmstrip {
     const found = call.request.acts ? reel.camera.pictureAt(call.entry.began) : undefined;
     const waiting = { call, found, endedAt: performance.now(), inputs: reel.inputs, document: tab.documents };
     const current = call.request.acts ? undefined : reel.camera.pictureAt(performance.now());
-    if (current) return void this.#work.add(this.#record(waiting, current, reel));
+    if (current) return void this.#storing.add(this.#record(waiting, current, reel));
     if (reel.waiting) return void reel.waiting.push(waiting);
     reel.waiting = [waiting];
     void this.#work.add(this.#film(tab, reel, reel.waiting));
@@ -78,13 +91,22 @@ export class Filmstrip {
 
   /** A picture that the agent took with this entry. */
   addScreenshot(entry: number, extension: string, vetting: Promise<Vetted | Missing>): void {
-    const keeping = vetting.then(async (shot) => (shot.missing ? shot : this.#store.keep(shot.bytes, extension)));
-    void this.#work.add(keeping.then((kept) => this.#write({ entry, screenshot: true, ...kept } as PictureRecord)));
+    const record = async (shot: Vetted | Missing): Promise<void> => {
+      const kept = await this.#keep(shot, extension);
+      this.#write({
+        entry,
+        screenshot: true,
+        ...(kept.missing ? { missing: kept.missing } : { file: kept.file }),
+        ...paintedOf(kept),
+      });
+    };
+    void this.#work.add(vetting.then((shot) => void this.#storing.add(record(shot))));
   }
 
-  /** Gives the pictures that are under way a moment. */
+  /** Gives the pictures that are under way a moment, and those that have been taken the time to be painted. */
   async finish(): Promise<void> {
     await within(FINISH_MS, this.#work.all(), undefined);
+    await within(STORING_MS, this.#storing.all(), undefined);
   }
 
   async #film(tab: Tab, reel: Reel, waiting: Waiting[]): Promise<void> {
@@ -97,8 +119,7 @@ export class Filmstrip {
       // A navigation spoils a shot. With no input since the call ended, it is the call's own doing: try again.
       if (shot.missing === "unreadable" && !isOvertaken()) shot = (await reel.camera.shootNext(document)) ?? shot;
       if (shot.missing === "unreadable" && isOvertaken()) shot = { missing: "overtaken" };
-      const { camera, inputs } = reel;
-      for (const call of calls) await this.#record(call, shot, { camera, inputs });
+      for (const call of calls) void this.#storing.add(this.#record(call, shot, reel));
     }
     reel.waiting = undefined;
   }
@@ -109,8 +130,8 @@ export class Filmstrip {
     const aims = [...call.aims.keys()].flatMap((id) => reel.camera.aim(id) ?? []);
     const pictures = await Promise.all(aims.map((aim) => aim.picture()));
     const before = pictures[0] ?? found;
-    const keptBefore = before && (await this.#store.keep(before.bytes, "jpg")).file;
-    const kept = after.missing ? after : await this.#store.keep(after.bytes, "jpg");
+    const [storedBefore, kept] = await Promise.all([before && this.#keep(before, "jpg"), this.#keep(after, "jpg")]);
+    const keptBefore = storedBefore?.file;
 
     const marksOn = (file: string | undefined, boxOf: (aim: Aimed, index: number) => Box | undefined): PictureMark[] =>
       aims.flatMap((aim, index) => {
@@ -125,7 +146,7 @@ export class Filmstrip {
       ...marksOn(keptBefore, (aim, index) =>
         before && pictures[index] === before ? (aim.box ?? pressOn(before, aim)) : undefined,
       ),
-      ...marksOn(kept.missing ? undefined : kept.file, ({ id }) => (after.missing ? undefined : after.boxes[id])),
+      ...marksOn(kept.file, ({ id }) => (after.missing ? undefined : after.boxes[id])),
     ];
     const marks = [...new Map(all.map((mark) => [JSON.stringify(mark), mark])).values()];
     const click = marks.find(({ kind }) => kind === "click");
@@ -133,9 +154,21 @@ export class Filmstrip {
       entry: call.seq,
       ...(kept.missing ? { missing: kept.missing } : { file: kept.file, ...(late && { late }) }),
       ...(keptBefore && { before: keptBefore }),
+      ...paintedOf(storedBefore, kept),
       ...(call.aims.size > 0 && { marks }),
       ...(click && { click: { file: click.file, x: click.x + click.width / 2, y: click.y + click.height / 2 } }),
     });
+  }
+
+  async #keep(shot: Vetted | Missing, extension: string): Promise<Stored> {
+    if (shot.missing) return shot;
+    if (!shot.isPlain && this.#unstoredBytes + shot.size > MAX_UNSTORED_BYTES) return { missing: "too_many" };
+    this.#unstoredBytes += shot.size;
+    const redacted = await shot.redacted();
+    this.#unstoredBytes -= shot.size;
+    if (redacted.missing) return redacted;
+    const kept = await this.#store.keep(redacted.bytes, extension);
+    return kept.missing ? kept : { file: kept.file, isPainted: redacted.isPainted };
   }
 
   #write(record: PictureRecord): void {

@@ -14,6 +14,7 @@ import { Camera } from "./camera.ts";
 import { ConsoleWatch } from "./console-watch.ts";
 import type { Evidence } from "./evidence.ts";
 import { type Requester, type RequestParts, RequestWatch } from "./request-watch.ts";
+import { screenshotLook } from "./screenshot-look.ts";
 import { vet } from "./vetting.ts";
 
 export interface GathererParts {
@@ -64,7 +65,7 @@ export class Gatherer {
 
     const taken = deferred<string | undefined>();
     const capture = async (): Promise<Buffer> => Buffer.from((await taken.promise) ?? "", "base64");
-    const vetting = vet(tab, this.#parts.gate, capture);
+    const vetting = vet(tab, this.#parts.gate, capture, screenshotLook(params));
     return (answer) => {
       const data = typeof answer === "string" ? undefined : asString(answer.result.data);
       taken.resolve(data);

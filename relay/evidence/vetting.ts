@@ -1,26 +1,41 @@
 import type { Protocol } from "devtools-protocol";
+import { RecentSet } from "../../common/recent-set.ts";
 import { deferred, ignore, within } from "../../common/wait.ts";
-import type { MissingPicture } from "../../protocol/frames.ts";
-import type { Sight } from "../page/reports.ts";
+import type { Box, Sight } from "../page/reports.ts";
 import type { World } from "../page/world.ts";
 import type { Gate } from "../privacy/gate.ts";
 import type { Tab } from "../tabs/tab.ts";
+import { paint } from "./paint.ts";
+import { type Missing, type Seen, type Sides, secretBoxes } from "./secret-boxes.ts";
 
-export type Missing = { missing: MissingPicture };
+/** A picture that shows no secret. */
+export type Redacted = { missing?: undefined; bytes: Buffer; isPainted: boolean };
 
-/** A picture that shows no secret, and what the page's watchers saw on both sides of it. */
+/** A picture, and what the page's watchers saw on both sides of it. */
 export interface Vetted {
   missing?: undefined;
-  bytes: Buffer;
   viewport: NonNullable<Sight["viewport"]>;
   boxes: Sight["boxes"];
+  /** The page has no secret, in sight or out of it, and the gate does not hold it. */
+  isPlain: boolean;
+  /** About how many bytes of memory it takes. */
+  size: number;
+  /** Waits for the gate's hold to end, and paints. Many pictures are never stored, so nothing is done until this is called. */
+  redacted(): Promise<Redacted | Missing>;
 }
 
 /** The watchers are told `id`, and `onSeen` hears when they all have been. */
 export interface Look {
   id: number;
   onSeen?(): void;
+  /** Without the layout, a secret's place is unknown. A tab that the gate holds is always asked for it. */
+  withLayout: boolean;
+  /** Whether the picture is of this rectangle of the page, its viewport, in a format that can be painted. */
+  canPaint?(viewport: Box): boolean;
 }
+
+type Taken = { bytes: Buffer; viewport: Vetted["viewport"] };
+type Content = Pick<Vetted, "isPlain" | "size" | "redacted">;
 
 /** Kept from the first look, so that the second takes one round trip: the next call may be about to navigate. */
 type Documents = Map<World, Promise<Protocol.Runtime.RemoteObject>>;
@@ -28,6 +43,11 @@ type Documents = Map<World, Promise<Protocol.Runtime.RemoteObject>>;
 const DEADLINE_MS = 5000;
 const MAX_WORLDS = 100;
 const MAX_HTML = 8 * 1024 * 1024;
+const MAX_TYPED = 256;
+const BYTES_A_WORD = 200;
+const MARKUP = /<(?:script|style)\b.*?(?:<\/(?:script|style)>|$)|<!--.*?(?:-->|$)|<[^<>]*>/s;
+const ESCAPES: Record<string, string> = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&nbsp;": "\u00a0" };
+const typedByTab = new WeakMap<Tab, RecentSet<string>>();
 let groups = 0;
 
 /** A screenshot or a question in flight is never answered once its page has been replaced. */
@@ -40,18 +60,65 @@ export async function whileOnPage<T>(tab: Tab, work: Promise<T>): Promise<T | un
   return result;
 }
 
+export const unpainted = (bytes: Buffer): Content => ({
+  isPlain: true,
+  size: bytes.length,
+  redacted: async () => ({ bytes, isPainted: false }),
+});
+
 /**
- * Gives what `capture` gives, unless a secret could be seen in it. It does not go through `Tab.ask`: a slow picture must
- * not count against the checks that decide what text is kept.
+ * Gives what `capture` gives, unless a secret could be seen in it at an unknown place. It does not go through `Tab.ask`: a
+ * slow picture must not count against the checks that decide what text is kept.
  */
-export async function vet(
-  tab: Tab,
-  gate: Gate,
-  capture: () => Promise<Buffer>,
-  first: Look = { id: 0 },
-): Promise<Vetted | Missing> {
-  const vetted = tab.isBlocked ? undefined : await whileOnPage(tab, lookAround(tab, gate, capture, first));
-  return vetted ?? { missing: tab.session.ended ? "no_tab" : tab.dialog ? "dialog" : "unreadable" };
+export async function vet(tab: Tab, gate: Gate, capture: () => Promise<Buffer>, look: Look): Promise<Vetted | Missing> {
+  const seen = tab.isBlocked ? undefined : await whileOnPage(tab, lookAround(tab, gate, capture, look));
+  const top = seen?.sides[0].find((sight) => sight.viewport);
+  if (!seen || !top?.viewport) return { missing: tab.session.ended ? "no_tab" : tab.dialog ? "dialog" : "unreadable" };
+  const { bytes, sides } = seen;
+  const { viewport, layout } = top;
+  const [before = [], after = []] = sides.map((side) => side.flatMap(({ boxes }) => Object.entries(boxes)));
+  const stayed = new Set(after.map((place) => JSON.stringify(place)));
+  const boxes = Object.fromEntries(before.filter((place) => stayed.has(JSON.stringify(place))));
+  // Pinched or scaled to fit, a picture shows something other than the viewport.
+  if (!layout?.scroll || look.canPaint?.({ ...layout.scroll, ...viewport }) === false) delete top.layout;
+
+  const hold = gate.released(tab);
+  if (hold) return { viewport, boxes, ...held({ bytes, viewport }, sides, gate, hold, noteTyped(tab, sides)) };
+  const secrets = secretBoxes(sides, gate);
+  if (secrets && !Array.isArray(secrets)) return secrets;
+  return { viewport, boxes, ...(secrets ? painted({ bytes, viewport }, secrets) : unpainted(bytes)) };
+}
+
+function noteTyped(tab: Tab, sides: Sides): Iterable<string> {
+  const typed = typedByTab.get(tab) ?? new RecentSet<string>(MAX_TYPED);
+  typedByTab.set(tab, typed);
+  for (const value of sides.flat().flatMap(({ layout }) => layout?.typed ?? [])) typed.add(value);
+  return typed;
+}
+
+function painted({ bytes, viewport }: Taken, boxes: Box[]): Content {
+  const inSight = boxes.filter(({ width, height }) => width > 0 && height > 0);
+  if (inSight.length === 0) return { ...unpainted(bytes), isPlain: false };
+  const redact = async (): Promise<Redacted | Missing> => {
+    const result = await paint({ bytes, viewport, boxes: inSight });
+    return result ? { bytes: result, isPainted: true } : { missing: "secret_text" };
+  };
+  let redacted: ReturnType<typeof redact> | undefined;
+  return { isPlain: false, size: bytes.length, redacted: () => (redacted ??= redact()) };
+}
+
+/** What was typed may yet turn out to be a password, so the picture is judged by what is known when the hold ends. */
+function held(taken: Taken, sides: Sides, gate: Gate, hold: Promise<void>, typed: Iterable<string>): Content {
+  const redact = async (): Promise<Redacted | Missing> => {
+    await hold;
+    const secrets = secretBoxes(sides, gate, typed) ?? [];
+    return Array.isArray(secrets) ? painted(taken, secrets).redacted() : secrets;
+  };
+  const words = sides.flat().flatMap(({ layout }) => [...(layout?.nodes.flat() ?? []), ...(layout?.fields ?? [])]);
+  const texts = sides.flat().flatMap(({ nodes }) => nodes);
+  const size = texts.reduce((sum, text) => sum + 4 * text.length, taken.bytes.length + BYTES_A_WORD * words.length);
+  let redacted: ReturnType<typeof redact> | undefined;
+  return { isPlain: false, size, redacted: () => (redacted ??= redact()) };
 }
 
 /** The page runs on meanwhile, so it is looked at on both sides of the picture. */
@@ -60,32 +127,21 @@ async function lookAround(
   gate: Gate,
   capture: () => Promise<Buffer>,
   first: Look,
-): Promise<Vetted | Missing | undefined> {
+): Promise<{ bytes: Buffer; sides: Sides } | undefined> {
   const top = tab.worlds.of(tab.id);
   const documents: Documents = new Map();
   const objectGroup = `vetting ${groups++}`;
-  const look = async (id: number): Promise<Sight[]> => {
+  const withLayout = first.withLayout || gate.released(tab) !== undefined;
+  const look = async (id: number): Promise<Seen[]> => {
     if (tab.worlds.size > MAX_WORLDS) throw new Error("too many frames to look at");
-    return Promise.all(tab.worlds.all().map((world) => lookAt(tab, world, id, documents, objectGroup)));
+    return Promise.all(tab.worlds.all().map((world) => lookAt(tab, world, { id, withLayout }, documents, objectGroup)));
   };
   try {
     const [before, bytes] = await Promise.all([look(first.id).finally(() => first.onSeen?.()), capture()]);
     if (tab.worlds.of(tab.id) !== top) return undefined;
     // The fields are read too, so that what the page put into them is known when its text is searched.
     const [after, fieldsRead] = await Promise.all([look(0), gate.read(tab)]);
-    const sights = [...before, ...after];
-    const viewport = before.find((sight) => sight.viewport)?.viewport;
-    if (sights.some(({ showsSecretField }) => showsSecretField)) return { missing: "secret_field" };
-    if (!fieldsRead || !viewport) return undefined;
-    const texts = new Set(sights.map(({ text }) => text));
-    if ([...texts].some((text) => gate.secretsIn(text).length > 0)) return { missing: "secret_text" };
-    const placesIn = (each: Sight[]) => each.flatMap(({ boxes }) => Object.entries(boxes));
-    const stayed = new Set(placesIn(after).map((place) => JSON.stringify(place)));
-    return {
-      bytes,
-      viewport,
-      boxes: Object.fromEntries(placesIn(before).filter((place) => stayed.has(JSON.stringify(place)))),
-    };
+    return fieldsRead ? { bytes, sides: [before, after] } : undefined;
   } finally {
     for (const { session } of documents.keys()) tab.link.tell(session, "Runtime.releaseObjectGroup", { objectGroup });
   }
@@ -95,10 +151,10 @@ async function lookAround(
 async function lookAt(
   { link, script }: Tab,
   world: World,
-  look: number,
+  { id, withLayout }: Look,
   documents: Documents,
   objectGroup: string,
-): Promise<Sight> {
+): Promise<Seen> {
   const { session, uniqueContextId } = world;
   const evaluate = async (expression: string, returnByValue: boolean): Promise<Protocol.Runtime.RemoteObject> => {
     const question = { expression, returnByValue, uniqueContextId, silent: true, objectGroup };
@@ -107,15 +163,11 @@ async function lookAt(
   const document = documents.get(world) ?? evaluate("document", false);
   documents.set(world, document);
   const [seen, { outerHTML }] = await Promise.all([
-    evaluate(`${script.name}.see(${look})`, true),
+    evaluate(`${script.name}.see(${id}, ${withLayout})`, true),
     document.then(({ objectId = "" }) => link.call(session, "DOM.getOuterHTML", { objectId, includeShadowDOM: true })),
   ]);
   const sight = seen.value as Sight | undefined;
   if (!sight || outerHTML.length > MAX_HTML) throw new Error("the frame cannot be looked at");
-  return { ...sight, text: `${sight.text}\n${textOfHtml(outerHTML)}` };
-}
-
-/** The text of serialised HTML. An element that never closes runs to the end, which keeps this linear. */
-function textOfHtml(html: string): string {
-  return html.replace(/<(script|style)\b.*?(?:<\/\1>|$)|<!--.*?(?:-->|$)|<[^<>]*>/gs, "");
+  const nodes = outerHTML.split(MARKUP).filter(Boolean);
+  return { ...sight, nodes: nodes.map((text) => text.replace(/&\w+;/g, (escape) => ESCAPES[escape] ?? escape)) };
 }

@@ -1,7 +1,7 @@
 import type { SecretKind } from "../../protocol/lines.ts";
 import type { FieldKinds } from "./field-kinds.ts";
 import type { FormWatcher } from "./form-watcher.ts";
-import type { FieldValue, Focus, Report, Sight } from "./reports.ts";
+import type { FieldValue, Focus, Report, ShownField } from "./reports.ts";
 
 export interface FieldWatcher {
   listen(): void;
@@ -17,7 +17,7 @@ export interface FieldWatcher {
   read(): number;
   /** Empties the secret fields, once it has reported what they hold. */
   empty(): void;
-  see(): Pick<Sight, "showsSecretField" | "text">;
+  see(): ShownField[];
   roots(): Iterable<ShadowRoot>;
 }
 
@@ -260,10 +260,11 @@ export function watchFields(
         // A blank field shows nothing, and styles are slow to ask for on a page of thousands.
         .filter((field) => valueOf(field) !== "" || field.hasAttribute("placeholder"))
         .filter((field) => !/^(password|hidden)$/.test((field as HTMLInputElement).type) && !kinds.isMasked(field));
-      return {
-        showsSecretField: shown.some((field) => isSecret(field, false) && valueOf(field) !== ""),
-        text: shown.map((field) => `${valueOf(field)}\n${field.getAttribute("placeholder") ?? ""}`).join("\n"),
-      };
+      return shown.map((field) => ({
+        field,
+        texts: [valueOf(field), field.getAttribute("placeholder") ?? ""],
+        isSecret: isSecret(field, false) && valueOf(field) !== "",
+      }));
     },
   };
   return watcher;

@@ -90,6 +90,41 @@ export interface Sight {
   viewport: { width: number; height: number } | undefined;
   /** Where the latest aims' elements can be seen now, by the aims' ids. */
   boxes: Record<string, Box | undefined>;
+  /** It takes time, so it is given on request. */
+  layout?: Layout;
+}
+
+/** An unmasked field, with its value and its placeholder. */
+export interface ShownField {
+  field: Element;
+  texts: string[];
+  /** It is a secret field, and has a value. */
+  isSecret: boolean;
+}
+
+export interface PlacedText {
+  text: string;
+  /** In fractions of its frame's viewport. Empty when it is out of sight, and absent when its place is unknown. */
+  boxes?: Box[];
+  /** How often its element, or one around it, has had its style or class set. */
+  restyles?: number;
+  isSecret?: boolean;
+}
+
+/** Where a frame draws its text. */
+export interface Layout {
+  /** The frame's index in each window above it, as in "/0/2". The top frame's is empty. */
+  path: string;
+  /** In CSS pixels. Absent while the page is pinched or scaled to fit. */
+  scroll?: { x: number; y: number };
+  /** The words of each text node. */
+  nodes: PlacedText[][];
+  /** Texts that are each judged alone: those of fields and images, and those that styles add. */
+  fields: PlacedText[];
+  /** Its own frames' viewports, by their paths. */
+  frames: Record<string, Box | undefined>;
+  /** What was lately typed into its unmasked fields. */
+  typed: string[];
 }
 
 /** A breakpoint's mark says which call was made, and nothing else. */

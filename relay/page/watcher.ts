@@ -6,9 +6,10 @@ import { fieldKinds } from "./field-kinds.ts";
 import { watchFields } from "./field-watcher.ts";
 import { watchForms } from "./form-watcher.ts";
 import { watchInput } from "./input-watcher.ts";
+import { layoutReader } from "./layout-reader.ts";
 import type { Report, Selectors, Sight, WatcherConfig } from "./reports.ts";
 
-const PARTS = { vocabulary, fieldKinds, watchForms, watchFields, watchInput, watchAims };
+const PARTS = { vocabulary, fieldKinds, watchForms, watchFields, watchInput, watchAims, layoutReader };
 
 function watchPage(config: WatcherConfig, parts: typeof PARTS, languages: Words[]): void {
   const { name, binding, selectors } = config;
@@ -21,7 +22,16 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS, languages: Words[
   );
   const aims = parts.watchAims(report, () => fields.roots());
   const input = parts.watchInput(config, report, () => fields.lastKey(), aims);
-  const see = (look: number): Sight => ({ ...fields.see(), ...aims.see(look) });
+  const layoutOf = parts.layoutReader(() => fields.roots());
+  const see = (look: number, withLayout: boolean): Sight => {
+    const shown = fields.see();
+    return {
+      showsSecretField: shown.some(({ isSecret }) => isSecret),
+      text: shown.flatMap(({ texts }) => texts).join("\n"),
+      ...aims.see(look),
+      ...(withLayout && { layout: layoutOf(shown) }),
+    };
+  };
   Object.defineProperty(world, name, { value: { ...fields, input, see } });
 
   // The fields come first, since the report of a key says what kind of field it went into.

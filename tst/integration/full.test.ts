@@ -42,7 +42,7 @@ test("results and a reading call's arguments are kept, also when it fails", asyn
   ]);
 });
 
-test("the agent's screenshot is kept as it was given, unless the page shows a secret", async () => {
+test("the agent's screenshot is kept as it was given, unless it must be painted", async () => {
   const screenshots = () => framesOf(service).filter(({ screenshot }) => screenshot);
   await open('<h1>Hello</h1><input type="password" value="seen-in-a-screenshot">');
   const { content } = await agent.attempt("browser_take_screenshot");
@@ -51,11 +51,8 @@ test("the agent's screenshot is kept as it was given, unless the page shows a se
   expect(readFileSync(join(service.logDir, "frames", file), "base64")).toBe(content.find(({ data }) => data).data);
   await open("<p>It is seen-in-a-screenshot</p>");
   await agent.call("browser_take_screenshot");
-  expect(await until(() => screenshots()[1])).toEqual({
-    entry: expect.any(Number),
-    screenshot: true,
-    missing: "secret_text",
-  });
+  const second = await until(() => screenshots()[1]);
+  expect(second.painted).toEqual([expect.stringMatching(/png$/)]);
 });
 
 test("console messages, uncaught errors and Chromium's own messages are kept, with their cause", async () => {

@@ -11,6 +11,7 @@ const ordinary = CASES.filter(({ isSecret }) => !isSecret);
 /** For each case: the texts that must all hold an ordinary value, once the run has ended. */
 const recordsOf = new Map();
 let written;
+let site;
 
 /** Undoes the escapes of JSON and of URLs, so that one search finds a value in any of them. */
 const plain = (text) =>
@@ -20,7 +21,8 @@ const plain = (text) =>
     .replace(/(%[0-9a-f]{2})+/gi, (escaped) => Buffer.from(escaped.replaceAll("%", ""), "hex").toString());
 
 beforeAll(async () => {
-  const [service, site] = await Promise.all([serve(["--full"]), startSite()]);
+  const service = await serve(["--full"]);
+  site = await startSite();
   const seeds = (place) =>
     CASES.filter((each) => each.place === place).map(({ wording, values }) => ({ name: wording, value: values[0] }));
   const cookies = seeds("cookie").map((cookie) => ({ ...cookie, url: site.origin }));
@@ -87,8 +89,11 @@ beforeAll(async () => {
   requests = requestsOf(service);
   const texts = filesUnder(service.logDir).filter((path) => !/\.(jpg|png)$/.test(path));
   written = plain([...texts.map((path) => readFileSync(path, "utf8")), ...Object.values(service.output)].join("\n"));
-  const unsent = CASES.filter(({ place }) => !["shown", "listed", "script"].includes(place));
-  expect(unsent.filter(({ values }) => !site.received(String(values[0])))).toEqual([]);
+});
+
+test("the site was sent every value that a page is to send", () => {
+  const sent = CASES.filter(({ place }) => !["shown", "listed", "script"].includes(place));
+  expect(sent.filter(({ values }) => !site.received(String(values[0])))).toEqual([]);
 });
 
 function isKept(secret) {

@@ -133,7 +133,7 @@ describe("a token", () => {
     await agent.call("browser_type", { target: "input", text: token });
     expect(await leaked(token)).toEqual([]);
     const frames = () => readFileSync(join(service.logDir, "frames/index.jsonl"), "utf8");
-    expect(await until(() => new RegExp(`{"entry":${seq},.*`).exec(frames())?.[0])).toContain("secret_text");
+    expect(await until(() => new RegExp(`{"entry":${seq},.*`).exec(frames())?.[0])).toContain('"painted"');
   });
 });
 

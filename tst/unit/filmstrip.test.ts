@@ -1,12 +1,14 @@
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { deferred } from "../../common/wait.ts";
 import { Camera } from "../../relay/evidence/camera.ts";
 import { ContentStore } from "../../relay/evidence/content-store.ts";
 import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
 import { SideFile } from "../../relay/evidence/side-file.ts";
+import { unpainted } from "../../relay/evidence/vetting.ts";
 import { framesOf } from "../support/beside.ts";
-import { sleep, tempFolder } from "../support/util.ts";
+import { sleep, tempFolder, until } from "../support/util.ts";
 
 const file = expect.stringMatching(/\.jpg$/);
 
@@ -32,7 +34,7 @@ test.each([
     else commit();
     setTimeout(() => tab.emit("loaded"), 50);
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
-    return { bytes: Buffer.from("picture"), document: tab.documents, boxes: {} };
+    return { ...unpainted(Buffer.from("picture")), document: tab.documents, boxes: {} };
   };
   filmstrip.watch(tab, Object.assign(new Camera(tab), { shoot }));
   filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
@@ -51,7 +53,7 @@ test.each([
   const pictures = [];
   const shoot = async () => {
     await sleep(5);
-    pictures.push({ bytes: Buffer.from("picture"), document: 0, boxes: {} });
+    pictures.push({ ...unpainted(Buffer.from("picture")), document: 0, boxes: {} });
     return pictures.at(-1);
   };
   filmstrip.watch(tab, Object.assign(new Camera(tab), { shoot, pictureAt: (time) => time && pictures.at(-1) }));
@@ -60,4 +62,22 @@ test.each([
   await filmstrip.finish();
   expect(framesOf({ logDir })).toEqual([7, 8].map((entry) => ({ entry, file })));
   expect(pictures).toHaveLength(expected);
+});
+
+test("pictures that wait for a hold are bounded, and those past the bound say so", async () => {
+  const logDir = tempFolder();
+  const store = new ContentStore(join(logDir, "frames"), 1000, console);
+  const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const hold = deferred();
+  const { redacted } = unpainted(Buffer.from("picture"));
+  const held = { isPlain: false, size: 50 * 1024 * 1024, redacted: () => hold.promise.then(redacted) };
+  for (const entry of [1, 2, 3]) filmstrip.addScreenshot(entry, "jpg", Promise.resolve(held));
+  await until(() => framesOf({ logDir }).length > 0);
+  hold.resolve();
+  await filmstrip.finish();
+  expect(framesOf({ logDir }).map(({ entry, missing }) => [entry, missing])).toEqual([
+    [3, "too_many"],
+    [1, undefined],
+    [2, undefined],
+  ]);
 });

@@ -32,7 +32,9 @@ function earlierRecord(log: ShownLog, step: CallStep): PictureRecord | undefined
     last?.kind === "call" &&
     last.tabEvents.some(({ at }) => Date.parse(at) > Date.parse(last.line.at) + Number(last.line.action.ms));
   const record = last?.kind === "call" && !wentOn ? log.recordOf(last.line.seq) : undefined;
-  return record?.file === undefined ? undefined : { entry: record.entry, file: record.file };
+  return record?.file === undefined
+    ? undefined
+    : { entry: record.entry, file: record.file, painted: record.painted ?? [] };
 }
 
 export function Pictures({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element {
@@ -40,7 +42,10 @@ export function Pictures({ log, step }: { log: ShownLog; step: CallStep }): JSX.
   const figure = (record: PictureRecord, file: string | undefined, caption: string): JSX.Element => (
     <figure>
       <Picture log={log} record={record} file={file} />
-      <figcaption>{caption}</figcaption>
+      <figcaption>
+        {caption}
+        {file && record.painted?.includes(file) && "; a secret is painted over"}
+      </figcaption>
     </figure>
   );
   const earlier = own ? undefined : earlierRecord(log, step);
