@@ -16,10 +16,25 @@ export async function onFreshApp(name, { password }, work, { change = undefined,
   }
 }
 
-export async function replayOn(app, { service, task, password = "" }) {
+/** What the task typed and the log withholds, by the variables that replay and an exported test read it from. */
+export function withheldTexts({ task, trace, log }) {
+  const typedIn = (args) => args?.fields?.map(({ value }) => value) ?? (args?.text === undefined ? [] : [args.text]);
+  const texts = task.steps.flatMap((step, at) => {
+    const { seq, args } = log.calls[trace.places[at]];
+    const logged = typedIn(args);
+    return typedIn(step.args([]))
+      .filter((text, nth) => text !== logged[nth])
+      .map((text, nth) => [`TABTRAIL_TEXT_${seq}${nth === 0 ? "" : `_${nth + 1}`}`, text]);
+  });
+  return Object.fromEntries(texts);
+}
+
+export async function replayOn(app, run) {
+  const { service, task, password = "" } = run;
   const folder = tempFolder();
   const [secrets, logDir] = [join(folder, "secrets.env"), join(folder, "log")];
-  writeFileSync(secrets, `APP_PASSWORD='${password}'\n`);
+  const values = Object.entries(task.hasSeveralSecrets ? withheldTexts(run) : { APP_PASSWORD: password });
+  writeFileSync(secrets, values.map(([name, value]) => `${name}='${value}'\n`).join(""));
   const rebase = `--rebase=${task.url}=${app.url}`;
   const { code, stdout, stderr } = await runCli([
     "replay",

@@ -6,13 +6,17 @@ import { runExported } from "../support/exported-test.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { runCli } from "../support/service.ts";
 import { everyByte, filesUnder, tempFolder } from "../support/util.ts";
-import { onFreshApp, replayOn } from "./again.ts";
+import { onFreshApp, replayOn, withheldTexts } from "./again.ts";
 import { APPS } from "./apps.ts";
 import { linesOf } from "./judge.ts";
 import { recordApp } from "./record.ts";
 
 /** A search for secrets that were never gathered would pass. */
 const SECRET_KINDS = {
+  django: [
+    ...["password", "sessionid", "csrftoken", "messages", "form's CSRF token", "reset link's token"],
+    ...["card number", "one-time code", "typed API key", "shown API key"],
+  ],
   gitea: ["password", "i_like_gitea", "_csrf", "API token"],
   jupyterlab: ["password", "API token", "_xsrf", "session cookie"],
   mailpit: ["reset link's token"],
@@ -26,6 +30,7 @@ const remove = (path, body) => ({ change: ({ api }) => api(path, { method: "DELE
 
 /** Changes to each app, with the step at which a replay must stop. The exported test runs on the first. */
 const CHANGES = {
+  django: [["a wrong password", wrongPassword, "click button Anmelden", "tab events"]],
   gitea: [
     ["another landing page", { ini: "[server]\nLANDING_PAGE = explore" }, "open the app", "tab events"],
     ["a wrong password", wrongPassword, "click button Sign In", "tab events"],
@@ -115,7 +120,7 @@ describe.each(Object.keys(APPS))("%s", (name) => {
 
   test("its exported test passes, and fails once the app is changed", async () => {
     const exported = (options) =>
-      onFreshApp(name, run, (app) => runExported(run.service.logDir, app.url, run.password), options);
+      onFreshApp(name, run, (app) => runExported(run.service.logDir, app.url, withheldTexts(run)), options);
     const { passed, output, outcome } = await exported();
     expect([passed || output, outcome]).toEqual([true, run.task.goal]);
     expect(await exported(CHANGES[name][0][1])).toMatchObject({

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 
 /** The tasks say what these very versions do, so a new version means reading its task again. */
-export const VERSIONS = { gitea: "1.25.5", jupyterlab: "4.6.4", mailpit: "1.30.1" };
+export const VERSIONS = { django: "6.0.3", gitea: "1.25.5", jupyterlab: "4.6.4", mailpit: "1.30.1" };
 
 /** What the harnesses' recipes and the OTLP export are checked with. Python's Playwright needs the driver of its own version. */
 const PYTHON = ["playwright-python=1.58.0", "playwright=1.58", "opentelemetry-proto=1.45.1"];

@@ -17,7 +17,7 @@ export async function recordApp(name, { flags = [], ...options } = {}) {
     const trace = await perform(task, await service.agent(), async () => {
       cookies.push(...(await side.send("Storage.getCookies")).cookies);
     });
-    const named = app.secrets({ cookies, texts: trace.texts });
+    const named = await app.secrets({ cookies, texts: trace.texts });
     const secrets = Array.from(new Map(named.map(([kind, value]) => [value, { kind, value }])).values());
     run = { password: app.password, task, trace, secrets, outcome: await task.outcome() };
   } finally {

@@ -1,0 +1,1 @@
+"""A small site on Django, for the task in django-task.ts."""
