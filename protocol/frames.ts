@@ -38,6 +38,7 @@ export const PictureRecordSchema = Type.Object({
         "unreadable",
         "disk_cap",
         "write_failed",
+        "cleaned",
       ],
       {
         description: "Why there is no picture",

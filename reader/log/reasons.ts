@@ -21,6 +21,7 @@ export const whyNoPicture = wordsFrom<MissingPicture>(
     too_many: "too many pictures were waiting to be checked for secrets",
     dialog: "a dialog was open",
     no_tab: "the call had no tab of its own, or its tab had closed",
+    cleaned: "it was left out of this cleaned copy",
     overtaken: "the next call had left the page before it was taken",
     unreadable: UNREADABLE,
     ...STORING,
