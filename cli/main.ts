@@ -9,6 +9,7 @@ import type { LogFlags } from "./log.ts";
 import type { ServerWords } from "./options.ts";
 import { say, stopSignal } from "./output.ts";
 import type { QueryFlags } from "./query.ts";
+import type { RedactFlags } from "./redact.ts";
 
 // Each command loads its own code, so that reading a log does not wait for a web server's.
 const program = new Command("tabtrail")
@@ -126,6 +127,27 @@ program
   .option("--log-only", "for a log that was shared without its pictures, requests or console")
   .option("--json", "print the result as JSON")
   .action(async (path: string, flags: { head?: string }) => (await import("./verify.ts")).verify(path, flags));
+
+program
+  .command("scan")
+  .description("list what looks like a credential in every file of a run; exit 1 if there is any")
+  .argument(...LOGS)
+  .option("--json", "print a line of JSON for each run")
+  .action(async (paths: string[], flags: { json?: boolean }) => (await import("./scan.ts")).scan(paths, flags));
+
+addFlags(program.command("redact"), {
+  secrets: { ...RELAY_FLAGS.secrets, help: "a dotenv file: its values are taken out" },
+  secretEnv: RELAY_FLAGS.secretEnv,
+  noFrames: { ...noFrames, help: "drop every picture" },
+})
+  .description("write a copy of a run without the values, keys and pictures that you name")
+  .argument("<log>", "a log folder, or a .jsonl or .jsonl.gz file")
+  .requiredOption("-o, --out <folder>", "a new or empty folder for the copy")
+  .option("--key <name>", "take out the values of this cookie, header or key, wherever they stand", repeated)
+  .option("--drop-frame <entry-or-file>", "drop this entry's pictures, or this picture", repeated)
+  .action(async (path: string, flags: RedactFlags & Flags) =>
+    (await import("./redact.ts")).redact(path, flags, new Settings(flags)),
+  );
 
 reading("view")
   .description("serve the viewer on loopback; it follows a log that is still being written")

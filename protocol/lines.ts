@@ -148,6 +148,9 @@ const Start = Type.Object({
   labels: Maybe(Type.Record(Type.String(), Type.String())),
   upstream: Maybe(flag("The browser is someone else's")),
   warning: Maybe(Type.String()),
+  cleaned: Maybe(
+    Type.Object({ from: text("The original's head") }, { description: "This is a copy that tabtrail redact wrote" }),
+  ),
 });
 
 const BrowserEvent = Type.Object({

@@ -1,6 +1,6 @@
 import { isObject } from "../../common/json.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import type { Credit, Line } from "../../protocol/lines.ts";
+import type { Credit, Line, Start } from "../../protocol/lines.ts";
 import { isInfrastructure, type Shortcut, Shortcuts } from "./conduct.ts";
 import { type Finding, Findings } from "./findings.ts";
 import {
@@ -32,6 +32,8 @@ export interface EpisodeTally extends Tally {
 export interface Summary extends Story {
   /** From the first `start` line. */
   labels: Record<string, string>;
+  /** The log is a copy that `redact` wrote. */
+  cleaned?: NonNullable<Start["cleaned"]>;
   /** When the first entry began, and how long until the last had ended. */
   started: string | null;
   ms: number;
@@ -90,6 +92,7 @@ export class Summarizer {
   readonly #ends: { seq: number; isStart: boolean }[] = [];
   #first: Line | undefined;
   #labels: Record<string, string> | undefined;
+  #cleaned: Start["cleaned"];
   #latestAt = "";
   #endMs = 0;
 
@@ -132,6 +135,7 @@ export class Summarizer {
     const ms = Math.max(Date.parse(this.#latestAt) || 0, this.#endMs) - Date.parse(started ?? "");
     return {
       labels: this.#labels ?? {},
+      ...(this.#cleaned && { cleaned: this.#cleaned }),
       started,
       ms: ms > 0 ? ms : 0,
       totals: { ...this.#totals },
@@ -206,6 +210,7 @@ export class Summarizer {
     if (reset && !stop) this.#episodes.push(newEpisode(reset.episode ?? this.#episodes.length + 1, seq));
     if (start || stop) this.#ends.push({ seq, isStart: start !== undefined });
     if (isObject(start?.labels)) this.#labels ??= start.labels;
+    if (isObject(start?.cleaned)) this.#cleaned ??= start.cleaned;
     if (gap) this.#findings.add("gap", seq);
     if (omitted) this.#findings.add("omitted", seq);
     if (browser?.event === "crashed") this.#findings.add("infrastructure", seq);

@@ -1,13 +1,13 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
-import { LINE_KINDS, type Line, LineSchema, type Stop } from "../../protocol/lines.ts";
+import { LINE_KINDS, type Line, LineSchema, type Start, type Stop } from "../../protocol/lines.ts";
 import { findProblem, withOpenEnums } from "../../protocol/validate.ts";
 import { lostBy, readUnwritten } from "./entries.ts";
 import { candidatesOf, hasUnknownVia, isCommand, VIAS } from "./model.ts";
 import { fileLines } from "./parse.ts";
 import { type LogSource, openSource } from "./source.ts";
 import { checkBeside } from "./verify-beside.ts";
-import { count, describeLine, describeRanges } from "./words.ts";
+import { count, describeCleaned, describeLine, describeRanges } from "./words.ts";
 
 export interface Verification {
   ok: boolean;
@@ -18,6 +18,8 @@ export interface Verification {
   problem?: { line: number; message: string };
   /** What a reader should know of a log that may be sound: gaps, a torn end, no `stop` line. */
   notes: string[];
+  /** It is a copy that `redact` wrote. */
+  cleaned?: NonNullable<Start["cleaned"]>;
 }
 
 type Kind = "call" | "command" | "entry";
@@ -119,6 +121,7 @@ export async function verifyLog(
   let last = { number: 0, isStop: false };
   let sealing: { number: number; files: Stop["files"] } | undefined;
   let keptHeadAt: number | undefined;
+  let cleaned: Start["cleaned"];
   let problem: Verification["problem"];
 
   const check = (line: Line): string | undefined => {
@@ -147,12 +150,14 @@ export async function verifyLog(
       if (!line) continue;
       ledger.add(line, number);
       if (line.stop?.files) sealing = { number, files: line.stop.files };
+      cleaned ??= line.start?.cleaned;
       drafts.delete(line.seq);
       if (damage && notes.length < MAX_NOTES) notes.push(damage.message);
       if (line.gap && notes.length < MAX_NOTES) notes.push(`line ${number}: ${describeLine(line)}`);
     }
   }
 
+  if (cleaned) notes.unshift(`this is ${describeCleaned(cleaned)}`);
   for (const draft of drafts.values()) ledger.add(draft, last.number);
   if (drafts.size > 0)
     notes.push(
@@ -187,5 +192,5 @@ export async function verifyLog(
     notes.push(...beside.notes);
     if (beside.problem) problem ??= { line: sealing?.number ?? last.number, message: beside.problem };
   } else if (sealing) notes.push("the pictures, requests and console that it seals were not checked");
-  return { ok: !problem, lines, head, notes, ...(problem && { problem }) };
+  return { ok: !problem, lines, head, notes, ...(cleaned && { cleaned }), ...(problem && { problem }) };
 }

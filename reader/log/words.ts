@@ -1,5 +1,5 @@
 import { isList } from "../../common/json.ts";
-import type { Call, Decision, Line, Omitted, Reason, TabEvent } from "../../protocol/lines.ts";
+import type { Call, Decision, Line, Omitted, Reason, Start, TabEvent } from "../../protocol/lines.ts";
 import { elementsOf } from "../../protocol/snapshot.ts";
 import { factsOf, isPageTool, PAGE_TOOL_PREFIX, PLAYWRIGHT_PREFIX } from "../../protocol/tools.ts";
 import { showText } from "./model.ts";
@@ -135,6 +135,9 @@ function describeOmitted({ what, reason, tab, count: n }: Omitted): string {
   return `${phrase("Left out:", n, things, tab && `of tab ${shortTab(tab)}`)}, since ${why}`;
 }
 
+export const describeCleaned = ({ from }: NonNullable<Start["cleaned"]>): string =>
+  `a cleaned copy of the run with head ${showText(from)}`;
+
 /** Describes a line other than a call, command or tab event. Gives `undefined` for a line that is not worth showing. */
 export function describeLine(line: Line): string | undefined {
   const { start, browser, reset, gap, omitted, stop, outcome, action } = line;
@@ -148,6 +151,7 @@ export function describeLine(line: Line): string | undefined {
       start.chromium,
       ...labels,
       start.warning && `(${showText(start.warning)})`,
+      start.cleaned && `(${describeCleaned(start.cleaned)})`,
     );
   }
   if (browser)

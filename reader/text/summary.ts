@@ -3,7 +3,7 @@ import { showText } from "../log/model.ts";
 import { StoryText, WIDTH } from "./story.ts";
 import type { EpisodeTally, Summary, Tally } from "../analysis/summary.ts";
 import { painter, wrap } from "./terminal.ts";
-import { count, duration } from "../log/words.ts";
+import { count, describeCleaned, duration } from "../log/words.ts";
 
 const MAX_NAMES = 20;
 const MAX_ENTRIES = 8;
@@ -43,6 +43,7 @@ export function summaryText(summary: Summary, colour = false): string[] {
   return [
     counts(totals),
     paint(about.filter(Boolean).join("  "), "dim"),
+    ...(summary.cleaned ? [paint(`This is ${describeCleaned(summary.cleaned)}`, "yellow")] : []),
     "",
     paint(found.length > 0 ? "Findings" : "No findings", "bold"),
     ...found,

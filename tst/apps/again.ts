@@ -24,7 +24,7 @@ export function withheldTexts({ task, trace, log }) {
     const logged = typedIn(args);
     return typedIn(step.args([]))
       .filter((text, nth) => text !== logged[nth])
-      .map((text, nth) => [`TABTRAIL_TEXT_${seq}${nth === 0 ? "" : `_${nth + 1}`}`, text]);
+      .map((text, nth, all) => [`TABTRAIL_TEXT_${seq}${all.length === 1 ? "" : `_${nth + 1}`}`, text]);
   });
   return Object.fromEntries(texts);
 }

@@ -14,12 +14,28 @@ import { recordApp } from "./record.ts";
 /** A search for secrets that were never gathered would pass. */
 const SECRET_KINDS = {
   django: [
-    ...["password", "sessionid", "csrftoken", "messages", "form's CSRF token", "reset link's token"],
-    ...["card number", "one-time code", "typed API key", "shown API key"],
+    "password",
+    "sessionid",
+    "csrftoken",
+    "messages",
+    "form's CSRF token",
+    "reset link's token",
+    "card number",
+    "one-time code",
+    "typed API key",
+    "shown API key",
   ],
   gitea: ["password", "i_like_gitea", "_csrf", "API token"],
   jupyterlab: ["password", "API token", "_xsrf", "session cookie"],
   mailpit: ["reset link's token"],
+};
+
+/** Ordinary text of each task, which its owner might not want published. */
+const NAMED_TEXTS = {
+  django: "Bremen",
+  gitea: "Gravel is on",
+  jupyterlab: "Rain on Tuesday",
+  mailpit: "Shall we say noon",
 };
 
 /** The button lets work go on that an earlier call began and left waiting, so nothing ties that work to the click. */
@@ -86,6 +102,23 @@ describe.each(Object.keys(APPS))("%s", (name) => {
     const { logDir, output } = run.service;
     const files = filesUnder(logDir).map((path) => [relative(logDir, path), readFileSync(path, "utf8")]);
     expect(leaksIn({ ...Object.fromEntries(files), ...output })).toEqual([]);
+  });
+
+  test("scan finds nothing", async () => {
+    const { code, stdout } = await runCli(["scan", run.service.logDir, "--json"]);
+    expect([JSON.parse(stdout).findings, code]).toEqual([[], 0]);
+  });
+
+  test("a cleaned copy verifies, lacks the named text, and is the same run", async () => {
+    const [{ logDir }, copy] = [run.service, join(tempFolder(), "clean")];
+    const env = { NAMED_TEXT: NAMED_TEXTS[name] };
+    expect(everyByte(logDir)).toContain(env.NAMED_TEXT);
+    expect(await runCli(["redact", logDir, "--out", copy, "--secret-env", "NAMED_TEXT"], { env })).toMatchObject({
+      code: 0,
+    });
+    expect(everyByte(copy)).not.toContain(env.NAMED_TEXT);
+    expect(await runCli(["verify", copy])).toMatchObject({ code: 0 });
+    expect(await runCli(["diff", logDir, copy])).toMatchObject({ code: 0 });
   });
 
   test("no secret is in an export", async () => {

@@ -8,7 +8,7 @@ import { findFirefox } from "../support/browsers.ts";
 import { call, chained, command, logFile, navigated } from "../support/logs.ts";
 import { runCli, serve, spawnCli } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
-import { until } from "../support/util.ts";
+import { tempFolder, until } from "../support/util.ts";
 import { reportUrl, startReviewer } from "../support/viewer.ts";
 
 const DEMO = "tst/fixtures/logs/format-1";
@@ -19,6 +19,15 @@ beforeAll(async () => {
 afterAll(() => reviewer.close());
 const open = (...args) => reviewer.open(...args);
 const openReport = (...args) => reviewer.openReport(...args);
+
+test("a cleaned copy says that it is one, and why a picture is gone", async () => {
+  const copy = join(tempFolder(), "clean");
+  expect(await runCli(["redact", DEMO, "--out", copy, "--no-frames"])).toMatchObject({ code: 0 });
+  const page = await openReport(copy);
+  await page.shows("Go to");
+  expect(await page.locator("header .tag", { hasText: "Cleaned copy" }).getAttribute("title")).toMatch(/[\da-f]{64}$/);
+  expect(await page.locator("body").textContent()).toContain("left out of this cleaned copy");
+});
 
 describe("a report of the demo", () => {
   let page;

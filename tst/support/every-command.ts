@@ -23,6 +23,8 @@ tabtrail diff served replayed --out diff.html
 
 { echo '${INITIALIZE}'; waitFor serverInfo mcp.txt; } | tabtrail mcp --policy policy.yaml --device 'Pixel 7' --log-dir stdio >mcp.txt
 tabtrail verify stdio
+tabtrail redact demo --out clean
+tabtrail scan clean
 tabtrail log demo --summary
 tabtrail report demo --out report.html
 tabtrail view demo >view.txt 2>&1 & view=$!

@@ -1,7 +1,7 @@
 import type { JSX, RefObject } from "preact";
 import { isGrave } from "../../analysis/findings.ts";
 import { showText } from "../../log/model.ts";
-import { count, duration } from "../../log/words.ts";
+import { count, describeCleaned, duration } from "../../log/words.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { toggleTheme } from "./theme.ts";
 
@@ -13,12 +13,17 @@ interface HeaderProps {
 }
 
 export function Header({ log, query, search, onQuery }: HeaderProps): JSX.Element {
-  const { totals, labels, episodes, ms } = log.summary;
+  const { totals, labels, episodes, ms, cleaned } = log.summary;
   return (
     <header>
       <span class="brand">tabtrail</span>
       <h1>{log.name}</h1>
       {log.isLive && <span class="tag running">Live</span>}
+      {cleaned && (
+        <span class="tag warn" title={`This is ${describeCleaned(cleaned)}`}>
+          Cleaned copy
+        </span>
+      )}
       {Object.entries(labels).map(([key, value]) => (
         <span class="tag label" key={key}>
           {key}={showText(value)}

@@ -1,0 +1,41 @@
+import { ConsoleSchema, type ConsoleLine } from "../../protocol/console.ts";
+import { PICTURES_FOLDER, PICTURES_INDEX, type PictureRecord, PictureRecordSchema } from "../../protocol/frames.ts";
+import type { Line } from "../../protocol/lines.ts";
+import { CONSOLE_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
+import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
+import { fits, withOpenEnums } from "../../protocol/validate.ts";
+import { findBeside, lineBatches } from "../log/beside.ts";
+import { fileLines } from "../log/parse.ts";
+import type { LogSource } from "../log/source.ts";
+
+/** A file of lines beside the log. */
+export interface SideFile<T> {
+  name: string;
+  holds(value: unknown): value is T;
+}
+
+function sideFile<T>(name: string, schema: Parameters<typeof withOpenEnums>[0]): SideFile<T> {
+  const readable = withOpenEnums(schema);
+  return { name, holds: (value): value is T => fits(readable, value) };
+}
+
+export const REQUESTS = sideFile<RequestLine>(NETWORK_FILE, RequestSchema);
+export const MESSAGES = sideFile<ConsoleLine>(CONSOLE_FILE, ConsoleSchema);
+export const PICTURES = sideFile<PictureRecord>(`${PICTURES_FOLDER}/${PICTURES_INDEX}`, PictureRecordSchema);
+
+/** Each line that a seal counts. One that is torn or damaged is `undefined`. */
+export async function* sideLines<T>({ folder }: LogSource, side: SideFile<T>): AsyncGenerator<T | undefined> {
+  const file = findBeside(folder, side.name);
+  if (!file) return;
+  for await (const { lines } of lineBatches(file))
+    for (const { bytes, value } of lines) if (bytes.length > 0) yield side.holds(value) ? value : undefined;
+}
+
+export async function* sideRecords<T>(source: LogSource, side: SideFile<T>): AsyncGenerator<T> {
+  for await (const record of sideLines(source, side)) if (record) yield record;
+}
+
+/** In the file's order. A torn last line is left out. */
+export async function* logLines(source: LogSource): AsyncGenerator<Line> {
+  for await (const batch of fileLines(source)) for (const { line } of batch) if (line) yield line;
+}
