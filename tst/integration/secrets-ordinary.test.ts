@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { framesOf } from "../support/beside.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
@@ -129,11 +130,14 @@ describe("a token", () => {
     ["that the page announces", random(18), "<p>Your new token has been generated. Copy it now.</p>"],
   ])("%s is in no result or picture, nor where the agent types it later", async (_what, token, words) => {
     await open(`${words}<p>${token}</p><input>`);
-    const { seq } = await lastCall();
+    const picture = async () => {
+      const { seq } = await lastCall();
+      return until(() => framesOf(service).find(({ entry }) => entry === seq));
+    };
+    const shown = await picture();
     await agent.call("browser_type", { target: "input", text: token });
     expect(await leaked(token)).toEqual([]);
-    const frames = () => readFileSync(join(service.logDir, "frames/index.jsonl"), "utf8");
-    expect(await until(() => new RegExp(`{"entry":${seq},.*`).exec(frames())?.[0])).toContain('"painted"');
+    for (const { file, painted } of [shown, await picture()]) expect(painted).toContain(file);
   });
 });
 
