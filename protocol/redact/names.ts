@@ -46,7 +46,7 @@ export function isCredential(name: string, value: string): boolean {
       return true;
     case "token":
       // `max_tokens=5` is a count.
-      return !/^\d{1,4}$/.test(value);
+      return !(/tokens$/i.test(name) ? /^\d+$/ : /^\d{1,4}$/).test(value);
     case "near":
       return value.length >= 16 && !/[\s/]/.test(value) && looksRandom(value);
     case "code":
@@ -69,11 +69,15 @@ export function isTokenInCode(name: string, value: string): boolean {
   );
 }
 
+/** A number, a hash, a UUID or a short key. A longer one in mixed case is a token, whatever it is called. */
+const isId = (name: string, value: string): boolean =>
+  kindOfName(name) === "id" && !(value.length >= 32 && /[G-Z]/.test(value) && /[g-z]/.test(value));
+
 /** For a value that a page carries and does not show. */
 export function isHiddenToken(name: string, value: string): boolean {
   if (isCredential(name, value)) return true;
   const isOneToken = /^(?!\/\w+\/|https?:)[\w+/=.:|%~$\\-]{12,}$/.test(value) && !/\.[a-z]{2,5}$/.test(value);
-  return isOneToken && kindOfName(name) !== "id" && looksRandom(value) && !isWordLike(value);
+  return isOneToken && !isId(name, value) && looksRandom(value) && !isWordLike(value);
 }
 
 /**
@@ -81,7 +85,7 @@ export function isHiddenToken(name: string, value: string): boolean {
  * nor is an id, since the app's URLs are made of them.
  */
 export function searchableParts(value: string, name: string): string[] {
-  if (kindOfName(name) === "id") return [];
+  if (isId(name, value)) return [];
   const plain = decodeLeniently(value).replace(/^(?:Bearer|Basic|Token) |^"|"$/gi, "");
   if (/^(\/\w+\/|https?:)|[\s{}&;,"]/.test(plain)) return (plain.match(/[\w+-]{16,}/g) ?? []).filter(looksRandom);
   const isMixed = /\d/.test(plain) && /[a-z]/i.test(plain);

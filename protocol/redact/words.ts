@@ -48,7 +48,7 @@ export const WORDS: Record<string, Words> = {
     recovery: "recovery code*, backup code*, scratch code*, emergency code*",
     bareCode: "^code$, ^enter code$, ^your code$, ^enter the code$, ^enter your code$",
     bareKey: "^key$, ^ticket$, ^policy$, ^key pair id$, ^session$, session key, signature, cookie$",
-    about: `name$, name of, name for, hint, id$, type$, count$, length$, limit$, policy$, rule*, strength, label, title,
+    about: `name$, name of, name for, *hint, id$, type$, count$, length$, limit$, policy$, rule*, strength, label, title,
       description, placeholder, error, message$, required, enabled, expir*, changed, updated, date, at$, url$, ^show, ^has,
       search, filter, reminder, board, map, promo*, coupon, discount, voucher, gift, referral, postal, zip, area, country,
       product, item, booking, reservation, order, loyalty, library, member*, reward*`,

@@ -227,7 +227,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
       secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
     };
     const { op } = call.request;
-    const released = needsFields || op ? tabs.flatMap((each) => gate.released(each) ?? []) : [];
+    const released = needsFields || op || !typed.isEmpty ? tabs.flatMap((each) => gate.released(each) ?? []) : [];
     const written = Promise.all([...released, typed.decided]).then(async () => {
       const params = await op?.checkedParams();
       recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });

@@ -86,6 +86,12 @@ export function watchFields(
     return bytes === value ? {} : { bytes };
   }
 
+  function ownPaths(value: string): { paths?: string } {
+    const source = /^[a-z\d]{3,12}$/i.test(value) ? document.documentElement.outerHTML : "";
+    if (!source.includes(`/${value}`)) return {};
+    return { paths: [...new Set(source.match(new RegExp(`\\w{0,40}/${value}\\b`, "g")))].slice(0, 64).join(" ") };
+  }
+
   /** `settled` is false while a key at a time may still be adding to the value. */
   function reportValues(fields: Iterable<Element>, settled: boolean): void {
     const values: FieldValue[] = [];
@@ -99,7 +105,7 @@ export function watchFields(
         const grewByOneKey = Array.from(value).slice(0, -1).join("") === state.value;
         state.value = value;
         state.settled = settled || !grewByOneKey;
-        const named = { key, kind, value, names: kinds.namesOf(field) };
+        const named = { key, kind, value, names: kinds.namesOf(field), ...ownPaths(value) };
         if (value !== "")
           values.push(state.settled ? { ...named, ...asSubmitted(value) } : { ...named, mayGrow: true });
         state.isFilled ||= value !== "";

@@ -60,6 +60,8 @@ export interface FieldValue {
   mayGrow?: true;
   /** As a page that is not in UTF-8 submits it, a character for each byte. */
   bytes?: string;
+  /** The paths in the page's own source that have this value in them. */
+  paths?: string;
 }
 
 export type InputKind = "down" | "up" | "move" | "wheel" | "keydown" | "keyup" | "text";

@@ -20,6 +20,7 @@ const COMMON_WORD =
 /** A longer text is no word or user name of the app's. */
 const MAX_WORD = 12;
 const SHORT_WORD = /(?<![\p{L}\d])[\p{L}\d]{3,12}(?![\p{L}\d])/gu;
+const PATH_STEP = /(?<!\w)(?=(\w{0,40}\/\w{3,12})\b)/g;
 /** Keys whose values are the app's own words, as in `grant_type=password`. */
 const NAMES_A_CHOICE = /(type|kind|role|section|tab|view|page|mode|method|action|scope|field|step|provider)$/i;
 
@@ -60,7 +61,7 @@ export class GuessableSecrets {
   readonly #secretsByValue = new Map<string, Secret>();
   /** Those of them that have phrases, in lower case. */
   readonly #phrasedByWord = new Map<string, Secret>();
-  /** Words, and pairs of a URL's query, that are on record. A gap in their place later would show what it hides. */
+  /** Words, steps of a path and pairs of a query that are on record. A gap in their place later would show what it hides. */
   readonly #logged = new RecentSet<string>(MAX_LOGGED);
   readonly #typed = new RecentSet<string>(MAX_LOGGED);
   readonly #onChange: () => void;
@@ -78,10 +79,19 @@ export class GuessableSecrets {
     return isGuessable(value) || ((this.#logged.has(value) || this.#typed.has(value)) && isWordLike(value));
   }
 
-  /** The text of a page or a URL, as it has gone on record. */
+  isTyped(value: string): boolean {
+    return this.#typed.has(value);
+  }
+
+  /** The text of a page or a URL as it has gone on record. */
   noteLogged(text: string): void {
     for (const word of text.match(SHORT_WORD) ?? []) this.#logged.add(word);
     for (const pair of text.match(/(?<=[?&#])\w{1,40}=\w{1,13}\b/g) ?? []) this.#logged.add(pair);
+    this.notePaths(text);
+  }
+
+  notePaths(text: string): void {
+    for (const [, step = ""] of text.matchAll(PATH_STEP)) this.#logged.add(step);
   }
 
   /** Text in an ordinary field, which may be a user name, or which turns out to be none. */
@@ -133,17 +143,19 @@ export class GuessableSecrets {
     if (value.length >= MIN_SENT_LENGTH) this.#noteSeen(name, value, time);
   }
 
-  /** A script made up this URL at `time`. A word that leads a path or follows "users" is the app's own. */
+  /** A script made up this URL at `time`. A word that leads a path, or that more of it follows, is the app's own. */
   noteSentUrl(url: string, time = performance.now()): void {
     if (this.#secretsByValue.size === 0) return;
-    mapUrlValues(url, true, (value, name) => (this.noteSent(name, value, time), value));
+    mapUrlValues(url, true, (value, name) => {
+      this.noteSent(name, value, time);
+      return value;
+    });
     const path = url.replace(/^\w+:\/\/[^/]*|\?[^#]*/g, "");
     this.#notePhrases(path, time, (before, word) => {
-      const named = before.split("/").at(-2) ?? "";
-      if (!/[/#]$/.test(before) || namesUser(named)) return false;
-      return (
-        /^\d+$/.test(word) || (named !== "" && !this.#logged.has(word) && !this.#typed.has(word) && !saysSecret(word))
-      );
+      const parent = /(\w*)[/#]$/.exec(before)?.[1];
+      if (parent === undefined || namesUser(parent) || this.#logged.has(`${parent}/${word}`)) return false;
+      const isLast = path.length - before.length - word.length <= 1;
+      return /^\d+$/.test(word) || (parent !== "" && isLast && !this.#typed.has(word) && !saysSecret(word));
     });
   }
 

@@ -121,7 +121,8 @@ export class SecretStore {
     this.guessable.hold(value, tab, "", []);
   }
 
-  learnField({ key, kind, value, names, mayGrow, bytes }: FieldValue, tab: string): void {
+  learnField({ key, kind, value, names, mayGrow, bytes, paths }: FieldValue, tab: string): void {
+    this.guessable.notePaths(paths ?? "");
     const shorter = Array.from(value).slice(0, -1).join("");
     if (mayGrow && this.#secretsByValue.get(shorter)?.typingField === key) {
       this.forget(shorter);

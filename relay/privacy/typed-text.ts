@@ -35,6 +35,10 @@ export class TypedText {
     return this.#destinations.size > 0 && !this.#destinations.has("doubt") && !this.#destinations.has("echo");
   }
 
+  get isEmpty(): boolean {
+    return this.#characters === 0;
+  }
+
   get isOneKey(): boolean {
     return this.#characters === 1;
   }

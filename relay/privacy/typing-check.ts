@@ -148,9 +148,12 @@ export class TypingCheck {
     if (!isComposing && Array.from(text).length === 1)
       return (await this.#state(tab).run.push(text)) ? "clean" : "echo";
     const released = this.#gate.released(tab);
+    const secrets = this.#secrets;
     if (released) await released;
-    else if (!isComposing) this.#secrets.guessable.noteTyped(text);
-    return isComposing && text.length > 1 && this.#secrets.beginsSecret(text) ? "echo" : "clean";
+    else if (!isComposing) secrets.guessable.noteTyped(text);
+    if (isComposing) return text.length > 1 && secrets.beginsSecret(text) ? "echo" : "clean";
+    // No search finds a guessable password that went into the wrong field and was replaced there.
+    return released && secrets.guessable.has(text) && !secrets.guessable.isTyped(text) ? "echo" : "clean";
   }
 
   #state(tab: Tab): TabState {

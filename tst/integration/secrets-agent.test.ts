@@ -119,6 +119,7 @@ describe("through Playwright MCP", () => {
     await open('<input id="on"><input id="off" type="password" disabled>');
     const { isError, text } = await agent.attempt(tool, args(secret));
     expect([isError, text.includes(secret.slice(0, 11))]).toEqual([true, true]);
+    await service.endHolds();
     expect(await lastCall()).toMatchObject({ ok: false, error: expect.any(String) });
     expect(await leaked(secret)).toEqual([]);
   });
@@ -195,9 +196,9 @@ describe("a learned secret", () => {
       await open('<input id="word" type="password"><input id="again"><input id="other">');
       await agent.call("browser_type", { target: "#word", text: secret });
       await agent.call("browser_type", { target: "#again", text: `it is ${secret}`, slowly });
-      expect((await lastCall()).scrubbed).toBe(true);
       await agent.call("browser_type", { target: "#other", text: "socks", slowly });
-      expect((await lastCall()).args.text).toBe("socks");
+      await service.endHolds();
+      expect((await service.log()).calls.slice(-2)).toMatchObject([{ scrubbed: true }, { args: { text: "socks" } }]);
       expect(await leaked(secret)).toEqual([]);
     },
   );

@@ -115,6 +115,7 @@ test("commands sent without waiting keep their order, and each key is judged whe
     tab.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Tab", code: "Tab", windowsVirtualKeyCode: 9 });
   await Promise.all([...type("ada"), next(), ...type(secret), next(), ...type("end")]);
   expect(await tab.evaluate("[plain.value, word.value, last.value]")).toEqual(["ada", secret, "end"]);
+  await service.endHolds();
   const keys = await until(async () => {
     const found = (await service.log()).commands.filter(
       (command) => command.tab === tab.id && command.method === "Input.dispatchKeyEvent",
@@ -208,6 +209,7 @@ test.each([
   const own = await (await service.cdp()).newTab(site.page(`<input id="first" oninput="${moveOn}">${place(field)}`));
   await own.evaluate("first.focus()");
   await service.inCall({}, () => own.keys("mnopqzjxwv"));
+  await service.endHolds();
   const keys = (await service.log()).commands.filter(({ tab, params }) => tab === own.id && params?.type === "keyDown");
   // The fourth moved the focus, so either verdict on it is sound.
   expect(keys.map(({ params }) => params.key).toSpliced(3, 1)).toEqual(["m", "n", "o", ...Array(6).fill(undefined)]);

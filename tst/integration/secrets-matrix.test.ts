@@ -105,7 +105,7 @@ describe("a secret is in nothing that tabtrail writes", () => {
   });
 });
 
-test("the same matrix with ordinary fields keeps the text in at least 99 of 100 runs", {
+test("the same matrix with ordinary fields keeps the text in every run", {
   timeout: 400_000,
 }, async () => {
   const kinds = ['type="text"', 'type="search"', 'autocomplete="username"', 'autocomplete="cc-name"'].map(
@@ -123,7 +123,7 @@ test("the same matrix with ordinary fields keeps the text in at least 99 of 100 
     if (!written.includes(`"args":${kept}`) || written.includes('"scrubbed"')) lost.push(row);
   }
   expect(rows.length).toBeGreaterThanOrEqual(100);
-  expect(lost.length > rows.length / 100 ? lost : []).toEqual([]);
+  expect(lost).toEqual([]);
 });
 
 test("once the run has ended, no canary is in any file, in its output or in any export", async () => {

@@ -47,17 +47,16 @@ describe.each(["admin", "password", "1234", "Welcome", "123456"])("the password 
   test("is withheld where it is typed, shown and posted, and stays where it is the user name or the app's", async () => {
     await open(form(`method="post" action="/${word}/in"`));
     await fill({ user: word, word });
-    const filled = await lastCall();
+    await agent.call("browser_snapshot");
+    await agent.call("browser_click", { target: "button" });
+    const [filled, { result }] = (await service.log()).calls.slice(-3);
     expect(filled.args.fields.map(({ value }) => value)).toEqual([word, { length: word.length }]);
     expect(filled.result.match(/fill\(.*\)/g)).toEqual([`fill('${word}')`, "fill('<redacted>')"]);
     expect(filled.secret_fields).toEqual(["password"]);
 
-    await agent.call("browser_snapshot");
-    const { result } = await lastCall();
     expect(result).toMatch(new RegExp(`Reset ${word}.*link "${word}".*"User name".*?: "?${word}`, "s"));
     expect(result).toMatch(/textbox "Word".*\n.*Yours\n.*text: "?<redacted>/);
 
-    await agent.call("browser_click", { target: "button" });
     expect((await recorded(`/${word}/in`)).body.text).toBe(`user=${word}&w=<redacted>`);
     const later = `${site.origin}/${word}/home?order=9${word}&role=${word}`;
     await agent.call("browser_navigate", { url: later });
@@ -231,6 +230,7 @@ test("a form that is filled in one call is judged field by field", async () => {
       field("note", "tea"),
     ],
   });
+  await service.endHolds();
   expect((await lastCall()).args.fields.map(({ value }) => value)).toEqual(["ada", { length: 12 }, "true", "tea"]);
   expect(await leaked("ada-l0velace")).toEqual([]);
 });

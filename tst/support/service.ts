@@ -106,6 +106,8 @@ export async function serve(
       if (child.exitCode === null && child.signalCode === null) await relay.record();
       return byKind(fileLines(logDir));
     },
+    /** Text that is typed beside a password field waits for its form, or for the run to be taken. */
+    endHolds: () => relay.get(),
     /** Waits for a record of one kind. */
     find: (kind, test) => until(async () => (await service.log())[kind].findLast(test), `${kind} ${String(test)}`),
     everythingWritten: () => everyByte(logDir) + output.stdout + output.stderr,

@@ -100,3 +100,36 @@ test("a password that is on record as the app's own word is withheld by its plac
     'login(user: "test123", password:\\"<redacted>\\")',
   );
 });
+
+test.each([
+  ...["blue-kettle", "San Francisco", "2026-03-14", "2026-03-14T10:00:00Z"].map((value) => ["pref", value, false]),
+  ["pref", "k3j5h7g9f1", true],
+  ["sessionid", "blue-kettle", true],
+])("the seeded %s=%s is searched for later: %s", (name, value, isSearched) => {
+  const { secrets, gate } = newGate();
+  secrets.learnSeeded(value, name);
+  expect(gate.text(`/find/${value}`)).toBe(`/find/${isSearched ? "<redacted>" : value}`);
+});
+
+test.each([
+  ['query { login(apiSecret: "%s") }', "text"],
+  ['{"query":"mutation { a(apiSecret: \\"%s\\") }"}', "application/json"],
+  ['fetch("/in", { body: JSON.stringify({password: "%s"}) })', "text/javascript"],
+  ["<script>config = { 'csrf-token': '%s' }</script><p>Hello", "text/html"],
+  ['<body data-api-key="%s"><p>Hello', "text/html"],
+])("a credential within %j is withheld", (text, type) => {
+  const { gate } = newGate();
+  const given = text.replace("%s", "Plain77canary");
+  expect(type === "text" ? gate.text(given) : gate.response(given, type)).toBe(text.replace("%s", "<redacted>"));
+});
+
+test.each([
+  'input.type = shown ? "text" : "password"; kind = a ? "password" : "text1234"',
+  '({ password: "Passwort vergessen?", token: "/api/v2/token", secret: "#secret-2" })',
+  'log("password: " + word + " of 2")',
+])("the script %j stays as it is", (code) => expect(newGate().gate.response(code, "text/javascript")).toBe(code));
+
+test("a page of deeply nested tags is read, and loses its hidden token", () => {
+  const page = (value) => `${"<div>".repeat(200_000)}<input type="hidden" name="z" value="${value}">`;
+  expect(newGate().gate.response(page(HEX), "text/html") === page("<redacted>")).toBe(true);
+});
