@@ -3,11 +3,11 @@ import type { Words } from "./words.ts";
 
 export interface Vocabulary {
   /** A name or a text as the other methods take it: in lower case, with no accents, and one space between words. */
-  asWords(text: string): string;
+  asWords: (text: string) => string;
   /** Whether a name has a phrase of this kind where the phrase belongs. */
   has(kind: keyof Words, words: string): boolean;
   /** Where the last phrase of these kinds ends, wherever it stands. -1 when there is none. */
-  lastEnd(kinds: readonly (keyof Words)[], words: string): number;
+  lastEnd: (kinds: readonly (keyof Words)[], words: string) => number;
   /** The kind of secret that a name is for. `null` when it has a secret's word and is about something else. */
   secretKindOf(words: string): SecretKind | "token" | null | undefined;
 }

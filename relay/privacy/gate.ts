@@ -66,7 +66,7 @@ export class Gate {
 
   /** For a record that has to be whole now. */
   async releaseAll(): Promise<void> {
-    const held = [...this.#secretsByTab.values()].filter(({ released }) => released);
+    const held = [...this.#secretsByTab.values()].filter(({ released }) => released !== undefined);
     await Promise.all(held.map((each) => each.read().then(() => each.release())));
   }
 

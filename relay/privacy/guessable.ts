@@ -172,7 +172,10 @@ export class GuessableSecrets {
   /** A page was described by this text, at `time` or later. */
   noteShown(text: string, time: number): void {
     if (this.#secretsByValue.size === 0) return;
-    mapFieldValues(text, ([name = ""], value) => void this.#noteSeen(name, value, time));
+    mapFieldValues(text, ([name = ""], value) => {
+      this.#noteSeen(name, value, time);
+      return undefined;
+    });
   }
 
   isAt(name: string, value: string): boolean {

@@ -59,7 +59,7 @@ describe("a password that goes into the user name's field first", () => {
     await own.stop("SIGKILL");
     expect(leaksOf("Vq7-held-Zt4", own.everythingWritten())).toEqual([]);
     expect(filesUnder(own.logDir).filter((path) => path.endsWith(".jpg")).length).toBeLessThanOrEqual(1);
-    const { stdout } = await runCli(["show", own.logDir, "--json"]);
+    const { stdout } = await runCli(["log", own.logDir, "--json"]);
     const lines = stdout.match(/.+/g).map((line) => JSON.parse(line));
     const typed = lines.find(({ action }) => action?.tool === "browser_type").action;
     expect(typed).toMatchObject({ ok: true, args: { text: { length: 12 } } });
@@ -176,10 +176,10 @@ test("a full store is a finding, and a reset makes room", async () => {
   await own.stop();
   const urls = (await own.log()).tabs.map(({ url }) => url);
   expect([urls.includes("<redacted>"), urls.includes(`${site.origin}/after`)]).toEqual([true, true]);
-  expect((await runCli(["show", own.logDir, "--episode", "1"])).stdout.match(/store of secrets is full/g)).toHaveLength(
+  expect((await runCli(["log", own.logDir, "--episode", "1"])).stdout.match(/store of secrets is full/g)).toHaveLength(
     1,
   );
-  expect((await runCli(["summary", own.logDir, "--episode", "1"])).stdout).toMatch(
+  expect((await runCli(["log", own.logDir, "--summary", "--episode", "1"])).stdout).toMatch(
     /1 note of evidence that was left out/,
   );
 });

@@ -32,7 +32,7 @@ test.each([
   [`New token\nID ${BODY}\nValue %s`, HEX],
   ["- paragraph [ref=e9]: Here is your API key\n- textbox [ref=e10]: %s", HEX],
 ])("a token is taken out of %j (%#), and out of any text after", (text, token) => {
-  const { secrets, gate } = newGate();
+  const { gate } = newGate();
   expect(gate.text(text.replace("%s", token))).toBe(text.replace("%s", "<redacted>"));
   expect(gate.text(`/x/${token}`)).toBe("/x/<redacted>");
 });
