@@ -10,7 +10,8 @@ export function djangoTask({ url, password, api }) {
   // These follow from the first password, so a fresh instance that has it expects the same.
   const digest = (what, encoding) => createHash("sha256").update(`${what} ${password}`).digest(encoding);
   const [second, third] = ["second", "third"].map((which) => `Pw${digest(which, "hex").slice(0, 16)} "&/`);
-  const code = String(10_000_000 + (Number.parseInt(digest("code", "hex").slice(0, 8), 16) % 90_000_000));
+  // With fewer than ten digits, a search for it in base64 would match a report's pictures by chance.
+  const code = String(1e9 + (Number.parseInt(digest("code", "hex").slice(0, 12), 16) % 9e9));
   const key = digest("key", "base64").replace(/\W/g, "").slice(0, 32);
   return {
     url,

@@ -7,7 +7,7 @@ class Konto(models.Model):
     inhaber = models.CharField("Inhaber", max_length=80)
     ort = models.CharField("Ort", max_length=80)
     feld_a = models.CharField("Kartennummer", max_length=19)
-    feld_b = models.CharField("Bestätigungscode", max_length=8)
+    feld_b = models.CharField("Bestätigungscode", max_length=10)
     feld_c = models.CharField("API-Schlüssel", max_length=64)
 
     class Meta:
