@@ -36,7 +36,13 @@ export interface RedactFlags {
 
 /** The recorder searches for the latest random values alone. A named key's value must go whatever it is, and however old. */
 class NamedKeyStore extends SecretStore {
+  readonly named = new Set<string>();
   readonly #keys = new Set<string>();
+
+  override learn(value: string): void {
+    super.learn(value);
+    if (!this.isFull) this.named.add(value);
+  }
 
   override withholdKey(name: string): void {
     super.withholdKey(name);

@@ -17,6 +17,8 @@ export interface Privacy {
     text(text: string, limit: number): string;
   };
   store: {
+    /** The values that the user named, or named the key of. */
+    named: Iterable<string>;
     /** Replaces the known secrets in a text, and changes nothing else. */
     scrub(text: string): string;
     spansIn(text: string): [from: number, to: number][];

@@ -5,11 +5,28 @@ import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { MIN_SECRET_LENGTH } from "../../protocol/redact/scrubber.ts";
 import { TYPED_KEYS } from "../../protocol/tools.ts";
 import type { LogSource } from "../log/source.ts";
-import { type KeyEvent, spellingsOf, typedWindows, typingParams } from "../log/typed-keys.ts";
+import { type KeyEvent, spellingsOf, typedWindows, typingParams, UNKNOWN_KEY } from "../log/typed-keys.ts";
 import type { Privacy } from "./privacy.ts";
 
 /** Longer values are searched for in pieces anyway. */
 const MAX_BEGINNING = 64;
+
+/** The recorder withholds a lone key that may begin a secret. This puts it back where most of a named value is there. */
+function completed(typed: string, named: Iterable<string>): string {
+  let text = typed;
+  if (!text.includes(UNKNOWN_KEY)) return text;
+  for (const value of named)
+    for (let start = 0; start + value.length <= text.length; start++) {
+      let [at, known] = [0, 0];
+      for (; at < value.length; at++) {
+        if (text[start + at] === value[at]) known++;
+        else if (text[start + at] !== UNKNOWN_KEY) break;
+      }
+      if (at === value.length && known >= value.length / 2)
+        text = text.slice(0, start) + value + text.slice(start + at);
+    }
+  return text;
+}
 
 function withoutTypedText(value: unknown, key = ""): unknown {
   if (isList(value)) return value.map((item) => withoutTypedText(item, key));
@@ -27,7 +44,8 @@ export class TypedSecrets {
     const found = new TypedSecrets();
     const beginnings = new Set<string>();
     for await (const events of typedWindows(source))
-      for (const { text, places } of spellingsOf(events))
+      for (const { text: typed, places } of spellingsOf(events)) {
+        const text = completed(typed, privacy.store.named);
         for (const [from, to] of privacy.store.spansIn(text)) {
           const [first = 0, last = 0] = [places[from], places[to - 1]];
           // A value that one event typed whole is scrubbed like any other text.
@@ -37,6 +55,7 @@ export class TypedSecrets {
           for (let length = least; length < Math.min(to - from, MAX_BEGINNING); length++)
             beginnings.add(text.slice(from, from + length));
         }
+      }
     for (const beginning of beginnings) privacy.store.learn(beginning);
     return found;
   }

@@ -1,7 +1,7 @@
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { entries } from "./entries.ts";
-import { type CallLine, candidatesOf, showText } from "./model.ts";
+import { type CallLine, candidatesOf, isStandIn, showText } from "./model.ts";
 import type { LogSource } from "./source.ts";
 
 /** One event that types, or that belongs to a key which does. */
@@ -14,6 +14,9 @@ export interface KeyEvent {
   text: string;
   kind: "release" | "backspace" | "other";
 }
+
+/** Stands in a spelling for a key that the recorder withheld. */
+export const UNKNOWN_KEY = "\0";
 
 const TYPING = /^Input\.(dispatchKeyEvent|insertText|imeSetComposition)$/;
 const WINDOW = 4096;
@@ -30,13 +33,18 @@ export function typingParams(method: unknown, params: unknown): JsonObject[] {
   );
 }
 
+function typedText(text: unknown): string {
+  if (typeof text === "string") return text.slice(0, MAX_TEXT);
+  return isStandIn(text) && text.length === 1 ? UNKNOWN_KEY : "";
+}
+
 function keyEventsOf(line: Line): KeyEvent[] {
   const { seq, action } = line;
   return typingParams(action?.via === "cdp" && action.method, action?.params).map(({ type, key, text }, index) => ({
     seq,
     index,
     calls: candidatesOf(line),
-    text: type !== "keyUp" && key !== "Backspace" && typeof text === "string" ? text.slice(0, MAX_TEXT) : "",
+    text: type !== "keyUp" && key !== "Backspace" ? typedText(text) : "",
     kind: type === "keyUp" ? "release" : key === "Backspace" ? "backspace" : "other",
   }));
 }

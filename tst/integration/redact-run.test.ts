@@ -9,7 +9,8 @@ import { everyByte, tempFolder } from "../support/util.ts";
 const PAGE = "data:text/html,<label>Note<input id=note></label>";
 
 test("values that an agent typed key by key, in one call or in many, are not in the cleaned copy", async () => {
-  const env = { IN_ONE: "Marzipan7", IN_MANY: "otterfell" };
+  // The recorder withholds a lone key that begins one of its own random tokens, and none begins with a symbol.
+  const env = { IN_ONE: "Marzipan7", IN_MANY: "!#%&*=?@" };
   const { logDir } = await recordShop(
     async (agent) => {
       await agent.call("browser_navigate", { url: PAGE });
@@ -25,7 +26,7 @@ test("values that an agent typed key by key, in one call or in many, are not in 
   expect(await runCli(["redact", logDir, "--out", copy, ...named], { env })).toMatchObject({ code: 0 });
   expect(Object.values(env).flatMap((value) => leaksOf(value, everyByte(copy)))).toEqual([]);
   expect(leaksOf("dear", everyByte(copy))).toContain("keyText");
-  expect(everyByte(copy)).not.toMatch(/"Key[MZ]"|Press [otf]\b|press\('/);
+  expect(everyByte(copy)).not.toMatch(/"Key[MZ]"|"Digit[1-8]"|press\('/);
   expect(readdirSync(join(copy, "frames"))).toEqual(["index.jsonl"]);
 });
 

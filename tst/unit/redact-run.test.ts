@@ -159,6 +159,13 @@ test("so does one that a pixel agent's op typed", async () => {
   expect(spelled(out)).toBe("hi  ok");
 });
 
+test("so does one of whose keys the recorder had withheld a few", async () => {
+  const withheld = [{ type: "keyDown", text: { length: 1 } }, { type: "keyUp" }];
+  const events = Array.from(`hi ${VALUE} ok`).flatMap((key) => ("me".includes(key) ? withheld : keyEvents(key)));
+  const lines = events.map((params, at) => command(at + 2, { method: "Input.dispatchKeyEvent", tab: "A", params }));
+  expect(spelled((await expectCleaned(madeRun({ lines }))).out)).toBe("hi  ok");
+});
+
 test("a killed run keeps its drafts, cleaned, and loses its torn lines", async () => {
   const draft = { ...call(7, { args: { note: VALUE } }), at: "2026-01-01T00:00:09.000Z" };
   const run = fullRun({ stop: false, more: { "browser-log.wal": `${asLines([draft])}{"seq":8,"x":"marzipan` } });
