@@ -2,14 +2,22 @@
 import { Command, CommanderError, Option } from "commander";
 import { codeOf, messageOf, UsageError } from "../common/errors.ts";
 import { VERSION } from "../protocol/version.ts";
-import type { DiffFlags } from "./diff.ts";
-import type { ExportFlags } from "./export.ts";
-import { addFlags, DRIVER_FLAGS, RELAY_FLAGS, repeated, SERVER_FLAGS, Settings, STDIO_FLAGS } from "./flags.ts";
-import type { LogFlags } from "./log.ts";
-import type { ServerWords } from "./options.ts";
-import { say, stopSignal } from "./output.ts";
-import type { QueryFlags } from "./query.ts";
-import type { RedactFlags } from "./redact.ts";
+import type { DiffFlags } from "./commands/diff.ts";
+import type { ExportFlags } from "./commands/export.ts";
+import {
+  addFlags,
+  DRIVER_FLAGS,
+  RELAY_FLAGS,
+  repeated,
+  SERVER_FLAGS,
+  Settings,
+  STDIO_FLAGS,
+} from "./settings/flags.ts";
+import type { LogFlags } from "./commands/log.ts";
+import type { ServerWords } from "./settings/options.ts";
+import { say, stopSignal } from "./output/output.ts";
+import type { QueryFlags } from "./commands/query.ts";
+import type { RedactFlags } from "./commands/redact.ts";
 
 // Each command loads its own code, so that reading a log does not wait for a web server's.
 const program = new Command("tabtrail")
@@ -62,8 +70,8 @@ takesServer(addFlags(program.command("serve"), SERVER_FLAGS, RELAY_FLAGS, DRIVER
   .action(async (words: string[], flags: Flags) => {
     const [stopped, settings] = [stopSignal(), new Settings(flags)];
     await startHostEarly(serverWords(words));
-    const options = await (await import("./options.ts")).stackOptions(settings, serverWords(words));
-    return (await import("./serve.ts")).serve(settings, options, stopped);
+    const options = await (await import("./settings/options.ts")).stackOptions(settings, serverWords(words));
+    return (await import("./commands/serve.ts")).serve(settings, options, stopped);
   });
 
 takesServer(addFlags(program.command("mcp"), STDIO_FLAGS, RELAY_FLAGS, DRIVER_FLAGS))
@@ -71,7 +79,7 @@ takesServer(addFlags(program.command("mcp"), STDIO_FLAGS, RELAY_FLAGS, DRIVER_FL
   .action(async (words: string[], flags: Flags) => {
     const stopped = stopSignal();
     await startHostEarly(serverWords(words));
-    return (await import("./mcp.ts")).mcp(new Settings(flags), serverWords(words), stopped);
+    return (await import("./commands/mcp.ts")).mcp(new Settings(flags), serverWords(words), stopped);
   });
 
 const { logDir, label, chromium, chromiumArg, noSandbox, headed, network, noFrames } = RELAY_FLAGS;
@@ -117,7 +125,7 @@ reading("log")
   .option("--entry <seq>", "show this entry, or a range such as 10-40, with its commands", repeated)
   .option("--failed", "show what went wrong")
   .option("--fail-on <kind>", "with --summary: exit 1 if a run has a finding of this kind, or of any", repeated)
-  .action(async (paths: string[], flags: LogFlags) => (await import("./log.ts")).log(paths, flags));
+  .action(async (paths: string[], flags: LogFlags) => (await import("./commands/log.ts")).log(paths, flags));
 
 program
   .command("verify")
@@ -126,14 +134,16 @@ program
   .option("--head <hash>", "the head that was printed when the run ended")
   .option("--log-only", "for a log that was shared without its pictures, requests or console")
   .option("--json", "print the result as JSON")
-  .action(async (path: string, flags: { head?: string }) => (await import("./verify.ts")).verify(path, flags));
+  .action(async (path: string, flags: { head?: string }) => (await import("./commands/verify.ts")).verify(path, flags));
 
 program
   .command("scan")
   .description("list what looks like a credential in every file of a run; exit 1 if there is any")
   .argument(...LOGS)
   .option("--json", "print a line of JSON for each run")
-  .action(async (paths: string[], flags: { json?: boolean }) => (await import("./scan.ts")).scan(paths, flags));
+  .action(async (paths: string[], flags: { json?: boolean }) =>
+    (await import("./commands/scan.ts")).scan(paths, flags),
+  );
 
 addFlags(program.command("redact"), {
   secrets: { ...RELAY_FLAGS.secrets, help: "a dotenv file: its values are taken out" },
@@ -146,7 +156,7 @@ addFlags(program.command("redact"), {
   .option("--key <name>", "take out the values of this cookie, header or key, wherever they stand", repeated)
   .option("--drop-frame <entry-or-file>", "drop this entry's pictures, or this picture", repeated)
   .action(async (path: string, flags: RedactFlags & Flags) =>
-    (await import("./redact.ts")).redact(path, flags, new Settings(flags)),
+    (await import("./commands/redact.ts")).redact(path, flags, new Settings(flags)),
   );
 
 reading("view")
@@ -155,13 +165,13 @@ reading("view")
   .option("--port <number>", "port to listen on (default: a free one)")
   .option("--auth", "let in nobody but the one who opens the link that is printed (the default)")
   .option("--no-auth", "let anyone on this machine read the log")
-  .action(async (path: string, flags: { port?: string }) => (await import("./view.ts")).view(path, flags));
+  .action(async (path: string, flags: { port?: string }) => (await import("./commands/view.ts")).view(path, flags));
 
 reading("report")
   .description("write the viewer and a log as one HTML file that needs no network")
   .argument(...LOG)
   .requiredOption("-o, --out <file>", "the file to write, or - for standard output")
-  .action(async (path: string, flags: { out: string }) => (await import("./view.ts")).report(path, flags));
+  .action(async (path: string, flags: { out: string }) => (await import("./commands/view.ts")).report(path, flags));
 
 const replay = reading("replay")
   .description("run a log's calls again in a fresh browser, and report the first that goes differently")
@@ -172,7 +182,7 @@ const replay = reading("replay")
   .option("--json", "print the result as JSON");
 takesServer(addFlags(replay, RELAY_FLAGS, DRIVER_FLAGS)).action(async (path: string, words: string[], flags: Flags) => {
   if (path.startsWith("--")) throw new UsageError(`name the log before ${path.split("=")[0]}`);
-  return (await import("./replay.ts")).replay(path, flags, new Settings(flags), serverWords(words));
+  return (await import("./commands/replay.ts")).replay(path, flags, new Settings(flags), serverWords(words));
 });
 
 reading("diff")
@@ -183,7 +193,7 @@ reading("diff")
   .option("--rebase <old=new>", "take an origin of A for one of B", repeated)
   .option("--json", "print every step as JSON")
   .option("-o, --out <file>", "also write both runs side by side, as one HTML file")
-  .action(async (a: string, b: string, flags: DiffFlags) => (await import("./diff.ts")).diff(a, b, flags));
+  .action(async (a: string, b: string, flags: DiffFlags) => (await import("./commands/diff.ts")).diff(a, b, flags));
 
 reading("export")
   .description("write logs in another tool's format")
@@ -201,7 +211,7 @@ reading("export")
   .addOption(
     new Option("--table <name>", "write one parquet table, as one file").choices(["runs", "calls", "commands", "tabs"]),
   )
-  .action(async (logs: string[], flags: ExportFlags) => (await import("./export.ts")).exportLogs(logs, flags));
+  .action(async (logs: string[], flags: ExportFlags) => (await import("./commands/export.ts")).exportLogs(logs, flags));
 
 reading("query")
   .description("run SQL over logs; the tables are runs, calls, commands and tabs")
@@ -213,7 +223,7 @@ reading("query")
   .option("--json", "the same as --format json")
   .option("--csv", "the same as --format csv")
   .action(async (sql: string, logs: string[], flags: QueryFlags) =>
-    (await import("./query.ts")).query(sql, logs, flags),
+    (await import("./commands/query.ts")).query(sql, logs, flags),
   );
 
 // A closed pipe, as in `tabtrail log … | head`, is not an error. A service keeps running, because it still has to seal its log.

@@ -10,13 +10,13 @@ import { CommandBackend, greetingOf } from "./backend/command.ts";
 import { PlaywrightBackend, type VisibleTabs } from "./playwright/backend.ts";
 import { HostChild } from "./playwright/host-child.ts";
 import { Brackets } from "./brackets.ts";
-import { type Lane, Lanes } from "./lanes.ts";
+import { type Lane, RoleQueues } from "./role-queues.ts";
 import { PageDriver } from "./page-driver.ts";
 import { PlaywrightSettings } from "./playwright/settings.ts";
 import { DEFAULT_APPROVAL_S } from "./policy/approval.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { Sessions } from "./sessions.ts";
-import { OwnTokens } from "./tokens.ts";
+import { TokenScrubber } from "./token-scrubber.ts";
 
 export const DEFAULT_USER = PAGE_DRIVER_USER;
 const DEFAULT_DEADLINE_S = 360;
@@ -94,7 +94,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   const control = new BrowserClient({ url, token: controlToken, fetch });
   const child = childOptions(options);
   const wraps = child.command.length > 0;
-  const tokens = new OwnTokens([controlToken, userToken, ...(options.mcpTokens ?? [])]);
+  const tokens = new TokenScrubber([controlToken, userToken, ...(options.mcpTokens ?? [])]);
 
   const secretsByName = new Map<string, string>();
   let host: Promise<HostChild> | undefined;
@@ -146,7 +146,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   };
 
   return new PageDriver(
-    new Lanes(createLane, options.isolateRoles ? (options.maxRoles ?? DEFAULT_MAX_ROLES) : undefined, shared),
+    new RoleQueues(createLane, options.isolateRoles ? (options.maxRoles ?? DEFAULT_MAX_ROLES) : undefined, shared),
     {
       deadlineMs: (options.deadlineS ?? DEFAULT_DEADLINE_S) * 1000,
       allowUnsafeCode: options.allowUnsafeCode ?? false,

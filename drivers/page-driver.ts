@@ -10,14 +10,14 @@ import { AWAIT_HUMAN, factsOf, isPageTool, TYPED_KEYS, toolActs } from "../proto
 import { type Agent, type Passing, type RpcMessage, silentAgent } from "./backend/agent.ts";
 import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
 import type { Bracket, CallEnd } from "./brackets.ts";
-import type { Lane, Lanes } from "./lanes.ts";
-import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./person.ts";
+import type { Lane, RoleQueues } from "./role-queues.ts";
+import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./await-human.ts";
 import type { Ask } from "./policy/approval.ts";
-import { Clearance, onRecord } from "./policy/clearance.ts";
+import { PolicyCheck, onRecord } from "./policy/policy-check.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
 import { runCall, turnedDown } from "./run-call.ts";
-import type { OwnTokens } from "./tokens.ts";
+import type { TokenScrubber } from "./token-scrubber.ts";
 
 export interface Caller {
   /** An MCP session's id, or the role where the protocol has no sessions. */
@@ -57,7 +57,7 @@ export interface DriverSettings {
   awaitHuman?: boolean | undefined;
   /** The server types the value where an agent gives the name. */
   secretsByName?: ReadonlyMap<string, string> | undefined;
-  tokens?: OwnTokens | undefined;
+  tokens?: TokenScrubber | undefined;
   /** What the wrapped server says of itself, where that is not to be had from a session. */
   greet?: (() => Promise<Greeting>) | undefined;
 }
@@ -83,7 +83,7 @@ function agentOf({ id, agent, onToolsChanged }: Caller): Agent {
 
 /** Passes an MCP server's tools through, and puts each call between `calls/begin` and `calls/end`. */
 export class PageDriver {
-  readonly #lanes: Lanes;
+  readonly #lanes: RoleQueues;
   readonly #settings: DriverSettings;
   /** A call enters when it arrives, and leaves when its entry has ended, which may be after its agent has left. */
   readonly #workByCall = new Map<AbortController, Promise<unknown>>();
@@ -92,7 +92,7 @@ export class PageDriver {
   #greeting: Promise<Greeting> | undefined;
   #isClosed = false;
 
-  constructor(lanes: Lanes, settings: DriverSettings) {
+  constructor(lanes: RoleQueues, settings: DriverSettings) {
     this.#lanes = lanes;
     this.#settings = settings;
   }
@@ -267,11 +267,11 @@ export class PageDriver {
       const { policy, approvalMs } = this.#settings;
       const session = (): Promise<BackendSession> => unlessAborted(lease.session, stopWaiting);
       const isForPerson = this.#settings.awaitHuman && tool === AWAIT_HUMAN && request.refuse === undefined;
-      const clearance =
+      const check =
         policy && request.refuse === undefined && !(isForPerson && policy.holds(caller.role, tool))
-          ? new Clearance({ ...lane, policy, approvalMs, session }, { role: caller.role, tool, args, acts })
+          ? new PolicyCheck({ ...lane, policy, approvalMs, session }, { role: caller.role, tool, args, acts })
           : undefined;
-      const ruling = await clearance?.ruling();
+      const ruling = await check?.ruling();
       let bracket: Bracket;
       try {
         bracket = await lane.brackets.open(
@@ -296,7 +296,7 @@ export class PageDriver {
       const { entry = 0 } = bracket;
       const passing = { ...request, agent: request.agent ?? agentOf(caller) };
       const ask = request.ask ?? askOnLivePage(lane.relay, entry);
-      const stopped = ruling && (await clearance?.decide(ruling, entry, elements, ask, stopWaiting));
+      const stopped = ruling && (await check?.decide(ruling, entry, elements, ask, stopWaiting));
       const [ending, result] = stopped
         ? turnedDown(tool, stopped, giveUp)
         : isForPerson

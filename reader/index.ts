@@ -33,4 +33,4 @@ export type { EpisodeTally, Summary, Tally } from "./analysis/summary.ts";
 export { Timeline, type TimelineOptions } from "./text/timeline.ts";
 export { type Verification, verifyLog } from "./log/verify.ts";
 export { Viewer } from "./viewer/viewer.ts";
-export { describeCall, describeDecision, describeOutcome, describeTabEvent } from "./log/words.ts";
+export { describeCall, describeDecision, describeOutcome, describeTabEvent } from "./log/describe.ts";

@@ -3,8 +3,8 @@ import type { Diagnostics } from "../common/diagnostics.ts";
 import { ignore } from "../common/wait.ts";
 import type { Fetch } from "../protocol/client.ts";
 import { upstreamSecrets } from "./browser/upstream.ts";
-import { Episode } from "./episode/episode.ts";
-import { newToken } from "./episode/users.ts";
+import { Runtime } from "./runtime/runtime.ts";
+import { newToken } from "./clients/users.ts";
 import { isLoopback } from "./http/access.ts";
 import type { Server } from "./http/server.ts";
 import { checkStartUrls, loadStartTabs } from "./ops/start-tabs.ts";
@@ -52,15 +52,15 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     upstreamSecrets(options),
   ].flat();
   checkStartUrls(options);
-  const episode = await Episode.open({ ...options, secrets });
+  const runtime = await Runtime.open({ ...options, secrets });
 
   // The web server loads while Chromium starts.
   const listening = import("./http/server.ts").then(({ listen }) =>
-    listen(episode, { host, port, name, controlToken, mcp, mcpTokens, mcpIsOpenTo, allowedHosts }),
+    listen(runtime, { host, port, name, controlToken, mcp, mcpTokens, mcpIsOpenTo, allowedHosts }),
   );
   const listened = listening.catch(ignore);
   const close = async (signal?: string): Promise<string> => {
-    const head = await episode.stop(signal);
+    const head = await runtime.stop(signal);
     await (await listened)?.close();
     return head;
   };
@@ -68,7 +68,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   try {
     // Nobody is asked to allow a connection that cannot be served.
     if (options.upstream !== undefined) await listening;
-    await episode.start(listening, () => loadStartTabs(episode));
+    await runtime.start(listening, () => loadStartTabs(runtime));
     server = await listening;
   } catch (error) {
     await close();
@@ -81,12 +81,12 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     logDir: resolve(options.logDir),
     controlToken,
     generatedMcpToken,
-    diagnostics: episode.diagnostics,
+    diagnostics: runtime.diagnostics,
     get logFailure() {
-      return episode.logFailure;
+      return runtime.logFailure;
     },
-    uploadsDir: episode.home.uploads,
-    onReset: (listener) => void episode.resetListeners.add(listener),
+    uploadsDir: runtime.home.uploads,
+    onReset: (listener) => void runtime.resetListeners.add(listener),
     close,
   };
 }

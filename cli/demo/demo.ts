@@ -1,8 +1,8 @@
-import type { Settings } from "../flags.ts";
-import { log } from "../log.ts";
-import { relayOptions } from "../options.ts";
-import { say, stopSignal } from "../output.ts";
-import { startStack } from "../stack.ts";
+import type { Settings } from "../settings/flags.ts";
+import { log } from "../commands/log.ts";
+import { relayOptions } from "../settings/options.ts";
+import { say, stopSignal } from "../output/output.ts";
+import { startStack } from "../server/stack.ts";
 import { runAgent } from "./agent.ts";
 import { startShop } from "./shop.ts";
 

@@ -1,7 +1,7 @@
 // The demo's shop and agent on their own, for containers beside a sidecar.
 import { messageOf, UsageError } from "../../common/errors.ts";
-import { parsePort } from "../flags.ts";
-import { say, stopSignal } from "../output.ts";
+import { parsePort } from "../settings/flags.ts";
+import { say, stopSignal } from "../output/output.ts";
 import { startShop } from "./shop.ts";
 
 export async function shop({

@@ -11,7 +11,7 @@ import { DEFAULT_ROLE, encodeRole } from "../../protocol/headers.ts";
 import type { RpcMessage } from "../backend/agent.ts";
 import { IDLE_MS } from "../create.ts";
 import type { PageDriver } from "../page-driver.ts";
-import { Rounds } from "./rounds.ts";
+import { InputRequests } from "./input-requests.ts";
 import { BOUND_ROLE_HEADER, mcpServer } from "./server.ts";
 
 const MAX_CLIENT_SESSIONS = 1024;
@@ -26,7 +26,7 @@ function rpcError(status: number, message: string): Response {
  */
 export class McpHttpEndpoint {
   readonly #driver: PageDriver;
-  readonly #rounds = new Rounds();
+  readonly #inputRequests = new InputRequests();
   readonly #stateless: McpHttpHandler;
   readonly #handle = toNodeHandler({ fetch: (request) => this.#route(request) });
   /** A session enters with `initialize`, and leaves with DELETE or to make room. The least recently used is first. */
@@ -35,10 +35,13 @@ export class McpHttpEndpoint {
   constructor(driver: PageDriver) {
     this.#driver = driver;
     // A stream has keep-alives, without which many clients give up on a long call.
-    this.#stateless = createMcpHandler(() => mcpServer(driver, { rounds: this.#rounds, notify: this.#publish }), {
-      legacy: "reject",
-      responseMode: "sse",
-    });
+    this.#stateless = createMcpHandler(
+      () => mcpServer(driver, { inputRequests: this.#inputRequests, notify: this.#publish }),
+      {
+        legacy: "reject",
+        responseMode: "sse",
+      },
+    );
   }
 
   /** `role` wins over whatever the request claims. */
@@ -90,7 +93,7 @@ export class McpHttpEndpoint {
       sessionIdGenerator: () => id,
       onsessioninitialized: () => void this.#sessionsById.set(id, { transport, usedAt: performance.now() }),
     });
-    const server = await mcpServer(this.#driver, { rounds: this.#rounds, session: id });
+    const server = await mcpServer(this.#driver, { inputRequests: this.#inputRequests, session: id });
     server.onclose = () => {
       this.#sessionsById.delete(id);
       this.#driver.leave(id);

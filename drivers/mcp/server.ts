@@ -23,7 +23,7 @@ import type { Caller, ToolSource } from "../page-driver.ts";
 import { BEHIND } from "../sessions.ts";
 import { rpcErrorOf } from "../results.ts";
 import { approvalsBy } from "./elicit.ts";
-import type { Line, Rounds } from "./rounds.ts";
+import type { Line, InputRequests } from "./input-requests.ts";
 
 /** How the HTTP endpoint tells a handler the role that the request's token is bound to. */
 export const BOUND_ROLE_HEADER = "tabtrail-bound-role";
@@ -48,7 +48,7 @@ export interface ServerOptions {
   /** The client started this process. */
   isLocal?: boolean;
   /** Outlives the server, which in the 2026 revision may last one request. */
-  rounds: Rounds;
+  inputRequests: InputRequests;
   /** For a server that lasts one request, and so cannot send a notification later. */
   notify?: (notification: RpcMessage) => void;
 }
@@ -141,7 +141,7 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
       return work(caller, { meta, signal, agent: { id: caller.id, isLocal, capabilities, ask, notify } }, refuse);
     };
     if (session !== undefined) return onLine(lineOnStream(context));
-    return options.rounds.run(context, { ...subject, method, role: caller.role }, onLine);
+    return options.inputRequests.run(context, { ...subject, method, role: caller.role }, onLine);
   }
 
   server.setRequestHandler("tools/list", async (_request, context) => ({

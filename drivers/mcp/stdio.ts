@@ -4,7 +4,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { isList, isObject, parseJson } from "../../common/json.ts";
 import { Splitter } from "../../common/split.ts";
 import type { ToolSource } from "../page-driver.ts";
-import { Rounds } from "./rounds.ts";
+import { InputRequests } from "./input-requests.ts";
 import { mcpServer } from "./server.ts";
 
 const NEWLINE = 0x0a;
@@ -23,7 +23,7 @@ function refuseBatch(line: Buffer): void {
 
 /** The driver on this process's standard input and output. `role` is that of calls that claim none. */
 export function serveOnStdio(driver: ToolSource, role?: string): { close(): Promise<void> } {
-  const options = { role, rounds: new Rounds(), isLocal: true };
+  const options = { role, inputRequests: new InputRequests(), isLocal: true };
   const input = process.stdin.pipe(new PassThrough());
   const lines = new Splitter(NEWLINE);
   const watch = (chunk: Buffer): void => lines.push(chunk, refuseBatch);

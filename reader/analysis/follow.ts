@@ -4,7 +4,7 @@ import { matches } from "./filter.ts";
 import { candidatesOf, isCall, isCommand } from "../log/model.ts";
 import type { SelectOptions } from "./read.ts";
 import { openSource } from "../log/source.ts";
-import { Joiner, linesOf, type Step } from "./steps.ts";
+import { StepJoiner, linesOf, type Step } from "./steps.ts";
 import { type TailOptions, tail } from "../log/tail.ts";
 
 export type FollowOptions = SelectOptions & TailOptions;
@@ -15,7 +15,7 @@ const MAX_HELD = 200_000;
 const bySeq = (a: Line, b: Line): number => a.seq - b.seq;
 
 function joined(lines: Line[]): Step[] {
-  const joiner = new Joiner(() => 0);
+  const joiner = new StepJoiner(() => 0);
   for (const line of lines.sort(bySeq)) joiner.push(line);
   return joiner.take(true);
 }

@@ -4,7 +4,7 @@ import { entries, type ReadOptions, readUnwritten, type Unwritten } from "../log
 import { type Filter, matches } from "./filter.ts";
 import { candidatesOf } from "../log/model.ts";
 import { type LogSource, openSource } from "../log/source.ts";
-import { Joiner, linesOf, type Step } from "./steps.ts";
+import { StepJoiner, linesOf, type Step } from "./steps.ts";
 
 export interface SelectOptions extends ReadOptions {
   filter?: Filter | undefined;
@@ -58,7 +58,7 @@ export async function* stepBatches(
   options: SelectOptions,
 ): AsyncGenerator<Step[]> {
   const { batches, lastSeqByCall } = await sorted(source, unwritten, options);
-  const joiner = new Joiner((call) => lastSeqByCall.get(call) ?? 0);
+  const joiner = new StepJoiner((call) => lastSeqByCall.get(call) ?? 0);
   const isWanted = (step: Step): boolean => matches(step, options.filter);
   for await (const lines of batches) {
     for (const line of lines) joiner.push(line);

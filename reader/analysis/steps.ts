@@ -51,7 +51,7 @@ export function overlapsOf(step: Step): number[] {
 const MAX_GROUP = 1000;
 
 /** Joins lines that come in seq order into steps, and gives each up as soon as nothing more can join it. */
-export class Joiner {
+export class StepJoiner {
   readonly #lastSeqOf: (call: number) => number;
   readonly #callsBySeq = new Map<number, CallStep>();
   #steps: Step[] = [];

@@ -9,7 +9,7 @@ import { RunIdentity } from "../log/identity.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "../log/parse.ts";
 import { type SelectOptions, selectedSeqs } from "./read.ts";
-import { findBeside, recordBatches } from "../log/beside.ts";
+import { findBeside, recordBatches } from "../log/side-files.ts";
 import { openSource } from "../log/source.ts";
 import type { RequestsRead } from "./story/story.ts";
 import { Summarizer, type Summary } from "./summary.ts";

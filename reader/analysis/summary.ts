@@ -12,7 +12,7 @@ import {
   type TabLine,
   wentWithBrowser,
 } from "../log/model.ts";
-import { type Story, StoryTeller } from "./story/story.ts";
+import { type Story, StoryBuilder } from "./story/story.ts";
 
 export interface Tally {
   calls: number;
@@ -74,7 +74,7 @@ function tally(total: Tally, { action }: CallLine): void {
 /** Adds up entries, which may come in any order within their episode. */
 export class Summarizer {
   /** Also takes requests, and the entries that a filter left out. */
-  readonly story = new StoryTeller();
+  readonly story = new StoryBuilder();
   readonly #totals = { lines: 0, calls: 0, failed: 0, commands: 0, tabEvents: 0, tabs: 0 };
   #episodes = [newEpisode(1, 0)];
   readonly #roles = new Map<string, Tally>();

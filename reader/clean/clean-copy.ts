@@ -8,7 +8,7 @@ import { PICTURES_FOLDER, picturesOf } from "../../protocol/frames.ts";
 import type { Line, LineBody, Stop } from "../../protocol/lines.ts";
 import { LOG_FILE, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
-import { findBeside, readBody, readStored } from "../log/beside.ts";
+import { findBeside, readBody, readStored } from "../log/side-files.ts";
 import { readUnwritten } from "../log/entries.ts";
 import type { LogSource } from "../log/source.ts";
 import { bodyOf, cleanBody, cleanMessage, cleanRequest } from "./clean-lines.ts";

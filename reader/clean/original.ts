@@ -4,7 +4,7 @@ import type { Line } from "../../protocol/lines.ts";
 import { CONSOLE_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
-import { findBeside, lineBatches } from "../log/beside.ts";
+import { findBeside, lineBatches } from "../log/side-files.ts";
 import { fileLines } from "../log/parse.ts";
 import type { LogSource } from "../log/source.ts";
 

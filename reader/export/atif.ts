@@ -10,7 +10,7 @@ import {
   describeLink,
   describeOutcome,
   describeTabEvent,
-} from "../log/words.ts";
+} from "../log/describe.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 const eventsOf = (lines: TabLine[]): object[] => lines.map(({ seq, tab }) => ({ seq, ...tab }));

@@ -6,7 +6,7 @@ import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../
 import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { type BesideOptions, findBeside, readBody, recordBatches } from "../log/beside.ts";
+import { type BesideOptions, findBeside, readBody, recordBatches } from "../log/side-files.ts";
 import { runIdIn } from "../log/identity.ts";
 import { whyNoBody } from "../log/reasons.ts";
 import { openSource } from "../log/source.ts";

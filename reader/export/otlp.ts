@@ -7,7 +7,7 @@ import { VERSION } from "../../protocol/version.ts";
 import { wentWrong } from "../analysis/filter.ts";
 import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
 import type { CallStep } from "../analysis/steps.ts";
-import { describeLine, describeOutcome, describeTabEvent } from "../log/words.ts";
+import { describeLine, describeOutcome, describeTabEvent } from "../log/describe.ts";
 import { jsonItems, type Run } from "./run.ts";
 
 type Attributes = Record<string, unknown>;

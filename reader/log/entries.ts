@@ -45,7 +45,7 @@ function withoutEnd(line: Line, isLive: boolean): Line {
 }
 
 /** Folds `outcome` lines into their actions and ops into their calls, and keeps track of which entries have no end yet. */
-export class Folding {
+export class EntryFolder {
   readonly episodes: Episodes;
   readonly #opCalls = new OpCalls();
   readonly #seen = new SeqSet();
@@ -102,7 +102,7 @@ export async function* entries(
   { onDamage, onLine }: ReadOptions & { onLine?: (line: Line) => void } = {},
   unwritten = readUnwritten(source.folder),
 ): AsyncGenerator<Line[]> {
-  const folding = new Folding(source.episode);
+  const folding = new EntryFolder(source.episode);
   for await (const batch of fileLines(source)) {
     if (onLine) for (const { line } of batch) if (line) onLine(line);
     yield folding.push(batch, onDamage);

@@ -7,7 +7,7 @@ import {
   PICTURE_NAME,
 } from "../../protocol/frames.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
-import { readStored } from "./beside.ts";
+import { readStored } from "./side-files.ts";
 import { GrowingFile } from "./growing-file.ts";
 
 const READABLE_RECORD = withOpenEnums(PictureRecordSchema);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../common/wait.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
-import { entries, Folding, type ReadOptions, readUnwritten } from "./entries.ts";
+import { entries, EntryFolder, type ReadOptions, readUnwritten } from "./entries.ts";
 import { GrowingFile } from "./growing-file.ts";
 import { LineParser } from "./parse.ts";
 import { type LogSource, unreadable } from "./source.ts";
@@ -46,7 +46,7 @@ export async function* tail(source: LogSource, { onDamage, signal }: TailOptions
   }
   const growing = new GrowingFile(file);
   const parser = new LineParser(name);
-  const folding = new Folding(source.episode);
+  const folding = new EntryFolder(source.episode);
   let hasStopped = false;
   while (!signal?.aborted) {
     const unwritten = readUnwritten(folder);

@@ -6,8 +6,8 @@ import { lostBy, readUnwritten } from "./entries.ts";
 import { candidatesOf, hasUnknownVia, isCommand, VIAS } from "./model.ts";
 import { fileLines } from "./parse.ts";
 import { type LogSource, openSource } from "./source.ts";
-import { checkBeside } from "./verify-beside.ts";
-import { count, describeCleaned, describeLine, describeRanges } from "./words.ts";
+import { checkBeside } from "./verify-side-files.ts";
+import { count, describeCleaned, describeLine, describeRanges } from "./describe.ts";
 
 export interface Verification {
   ok: boolean;

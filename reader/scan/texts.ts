@@ -8,7 +8,7 @@ import { FILES_BESIDE, LOCK_FILE, LOG_FILE, NETWORK_FILE, WRITE_AHEAD_FILE } fro
 import { BODIES_FOLDER, RequestSchema } from "../../protocol/network.ts";
 import { looksRandom } from "../../protocol/redact/shapes.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
-import { lineBatches } from "../log/beside.ts";
+import { lineBatches } from "../log/side-files.ts";
 import { fileLines } from "../log/parse.ts";
 import { type LogSource, openSource } from "../log/source.ts";
 import { spellingsOf, typedWindows } from "../log/typed-keys.ts";

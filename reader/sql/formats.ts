@@ -1,6 +1,6 @@
 import { printable, printableJson } from "../../common/printable.ts";
-import { count } from "../log/words.ts";
-import type { QueryResult } from "./warehouse.ts";
+import { count } from "../log/describe.ts";
+import type { QueryResult } from "./log-database.ts";
 
 const MAX_TABLE_ROWS = 1000;
 const MAX_CELL = 80;

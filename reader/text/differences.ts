@@ -1,7 +1,7 @@
 import type { Difference, Side } from "../analysis/compare/compare.ts";
 import type { LetPass } from "../analysis/compare/counterparts.ts";
 import type { DiffSide, DiffStep, RunDiff } from "../analysis/compare/diff.ts";
-import { count } from "../log/words.ts";
+import { count } from "../log/describe.ts";
 import { painter } from "./terminal.ts";
 
 const MAX_LET_PASS = 20;

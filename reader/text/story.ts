@@ -1,6 +1,6 @@
 import { printable } from "../../common/printable.ts";
 import { type Paint, wrap } from "./terminal.ts";
-import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/words.ts";
+import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/describe.ts";
 import type { Cause, CauseCounts } from "../analysis/story/cause.ts";
 import type { Dialog } from "../analysis/story/dialogs.ts";
 import type { Endpoint } from "../analysis/story/endpoints.ts";

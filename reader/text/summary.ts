@@ -3,7 +3,7 @@ import { showText } from "../log/model.ts";
 import { StoryText, WIDTH } from "./story.ts";
 import type { EpisodeTally, Summary, Tally } from "../analysis/summary.ts";
 import { painter, wrap } from "./terminal.ts";
-import { count, describeCleaned, duration } from "../log/words.ts";
+import { count, describeCleaned, duration } from "../log/describe.ts";
 
 const MAX_NAMES = 20;
 const MAX_ENTRIES = 8;

@@ -16,7 +16,7 @@ import {
   refs,
   shortTab,
   withoutColour,
-} from "../log/words.ts";
+} from "../log/describe.ts";
 
 export interface TimelineOptions {
   colour?: boolean | undefined;

@@ -8,7 +8,7 @@ import type { Line } from "../../protocol/lines.ts";
 import { CONSOLE_FILE, hasLiveWriter, NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
 import type { RunDiff } from "../analysis/compare/diff.ts";
-import { checkRun, findBeside, readBody, recordBatches } from "../log/beside.ts";
+import { checkRun, findBeside, readBody, recordBatches } from "../log/side-files.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
 import { Stretch } from "../log/episodes.ts";
 import { GrowingFile } from "../log/growing-file.ts";

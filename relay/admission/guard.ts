@@ -46,7 +46,7 @@ export class Guard {
       case "PWA.launch":
         if (isLocalUrl(params.url))
           return refuse("the URL is not the web's: local files and the browser's own pages are closed");
-        // The fence would stop it too, with an error that explains nothing.
+        // The proxy for the hosts would stop it too, with an error that explains nothing.
         return this.#hosts?.allows(asString(params.url) ?? "") === false && !/continue/.test(method)
           ? refuse("its host is not among the policy's hosts")
           : undefined;

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { Veil } from "../browser/veil.ts";
+import type { PrivateTabFilter } from "../browser/private-tab-filter.ts";
 import type { Session } from "../cdp/session.ts";
 import { BROWSER_WIDE, ON_THE_BROWSER } from "./isolation.ts";
 import type { Ruling } from "./ruling.ts";
@@ -13,14 +13,19 @@ const THEIRS: Ruling = {
 };
 
 /** One of `RULES`, for a browser whose other tabs are private. */
-export function ruleForOwnTabs(veil: Veil, method: string, params: JsonObject, session: Session): Ruling | undefined {
+export function ruleForOwnTabs(
+  privateTabFilter: PrivateTabFilter,
+  method: string,
+  params: JsonObject,
+  session: Session,
+): Ruling | undefined {
   const { targetId, browserContextId, urls, windowId } = params;
-  if (targetId !== undefined && !veil.shows(targetId)) return THEIRS;
+  if (targetId !== undefined && !privateTabFilter.shows(targetId)) return THEIRS;
   // Playwright sends these two as it connects, and gives up if they are refused. Changed so, they do nothing.
-  if (method === "Browser.setDownloadBehavior" && !veil.madeContext(browserContextId))
+  if (method === "Browser.setDownloadBehavior" && !privateTabFilter.madeContext(browserContextId))
     return { params: { behavior: "default" } };
   if (method === "Browser.setWindowBounds") return { params: { windowId, bounds: {} } };
-  if (browserContextId !== undefined) return veil.madeContext(browserContextId) ? undefined : THEIRS;
+  if (browserContextId !== undefined) return privateTabFilter.madeContext(browserContextId) ? undefined : THEIRS;
   const isWide = session.isBrowser ? !ON_THE_BROWSER.test(method) : BROWSER_WIDE.test(method);
   const namesOthers = (method === "Network.getCookies" && urls !== undefined) || method === "Browser.setContentsSize";
   return isWide || namesOthers || OF_EVERY_SITE.test(method) ? THEIRS : undefined;

@@ -1,6 +1,6 @@
 import { asString, type JsonObject } from "../../common/json.ts";
 import { UNKNOWN_SESSION } from "../cdp/parse-command.ts";
-import type { Veil } from "../browser/veil.ts";
+import type { PrivateTabFilter } from "../browser/private-tab-filter.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import type { Limits } from "../limits.ts";
@@ -21,7 +21,7 @@ export interface AdmissionParts {
 /** What the rules need to know of the client that sent a command. */
 export interface Sender {
   readonly isolation: Isolation | undefined;
-  readonly browser: { readonly veil: Veil | undefined };
+  readonly browser: { readonly privateTabFilter: PrivateTabFilter | undefined };
   owns(session: Session): boolean;
   readonly inFlight: { readonly commands: number; readonly bytes: number };
 }
@@ -68,7 +68,7 @@ export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[]
       ),
     ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
     ({ sender: { browser }, method, params, session }) =>
-      browser.veil && ruleForOwnTabs(browser.veil, method, params, session),
+      browser.privateTabFilter && ruleForOwnTabs(browser.privateTabFilter, method, params, session),
     ({ method }) => refuse(ALWAYS_REFUSED.get(method)),
     ({ method, params }, { guard }) => guard.rule(method, params),
   ],

@@ -2,13 +2,13 @@ import { resolve } from "node:path";
 import type { HostList } from "../../protocol/policy.ts";
 import type { Transport } from "../cdp/transport.ts";
 import type { RelayOptions } from "../options.ts";
-import { raiseFence } from "./fence.ts";
+import { startHostProxy } from "./host-proxy.ts";
 import { findChromium } from "./find.ts";
 import { launchChromium } from "./launch.ts";
 import type { ProfileFiles } from "./profile.ts";
 import { connectUpstream } from "./upstream.ts";
 
-/** Where an episode gets its browser from, at the start and after each crash or reset. */
+/** Where the relay gets its browser from, at the start and after each crash or reset. */
 export interface BrowserSource {
   connect(profile?: ProfileFiles): Transport | Promise<Transport>;
   close(): void;
@@ -18,8 +18,8 @@ export async function openBrowserSource(options: RelayOptions, hosts: HostList |
   const { upstream, headed = false, webmcp = false, filesDir, secrets: hidden = [] } = options;
   const executable = upstream === undefined ? findChromium(options.chromium) : "";
   // Last, so that nothing after it can fail and leave it listening.
-  const fence = hosts && (await raiseFence(hosts, options));
-  const args = [...(options.chromiumArgs ?? []), ...(fence?.chromiumArgs ?? [])];
+  const hostProxy = hosts && (await startHostProxy(hosts, options));
+  const args = [...(options.chromiumArgs ?? []), ...(hostProxy?.chromiumArgs ?? [])];
   const { omittedArgs: omitted, chromiumEnv: env, profileDir: profile } = options;
   const launch = {
     executable,
@@ -34,6 +34,6 @@ export async function openBrowserSource(options: RelayOptions, hosts: HostList |
   };
   return {
     connect: (files) => (upstream === undefined ? launchChromium(launch, files) : connectUpstream(upstream, options)),
-    close: () => fence?.close(),
+    close: () => hostProxy?.close(),
   };
 }

@@ -6,7 +6,7 @@ import { asString, isObject, parseJson } from "../../common/json.ts";
 import type { Transport } from "../cdp/transport.ts";
 import type { RelayOptions } from "../options.ts";
 import { announcedSockets, RUNNING_BROWSER } from "./running.ts";
-import { Veil } from "./veil.ts";
+import { PrivateTabFilter } from "./private-tab-filter.ts";
 
 type Headers = Record<string, string>;
 
@@ -98,5 +98,5 @@ export async function connectUpstream(url: string, options: RelayOptions): Promi
   const transport = await (url === RUNNING_BROWSER
     ? connectRunning(ms)
     : connectAt(url, options.upstreamHeaders ?? {}, ms));
-  return isPersons ? new Veil(transport) : transport;
+  return isPersons ? new PrivateTabFilter(transport) : transport;
 }

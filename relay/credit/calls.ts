@@ -9,7 +9,7 @@ import type { Recorder } from "../log/journal.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { Gate } from "../privacy/gate.ts";
-import { callLine, draftArgs, previewArgs } from "../privacy/tool-text.ts";
+import { callLine, draftArgs, previewArgs } from "../privacy/call-line.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { type CallStart, OpenCall } from "./open-call.ts";
@@ -196,7 +196,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     const needsFields = this.#stateByCall.get(call)?.undecided || !ok || ending.result !== undefined || hasNews;
     const tabs = touched.length > 0 || !needsFields ? touched : this.#parts.tabs().slice(0, MAX_TABS_READ);
     const reading = Promise.all(tabs.map((each) => gate.read(each)));
-    await tab?.vetting;
+    await tab?.openerRead;
     await typed.checked;
     for (const each of touched) typing.flush(each, typed.isOneKey);
     // Wait for the fields in full if this line could hold a secret. Otherwise wait briefly, so that the watcher finds

@@ -21,7 +21,7 @@ export interface Actor {
   notePageTool?(origin: string): void;
   noteDownload?(filename: string): void;
   /** Hears the id of the watcher's report of the element that it reached. */
-  noteAim?(id: string): void;
+  noteInputTarget?(id: string): void;
 }
 
 export interface Cause {

@@ -8,7 +8,7 @@ import type { Gate } from "../privacy/gate.ts";
 import { type Typing, typingOf } from "../privacy/keys.ts";
 import { withholdParams } from "../privacy/params.ts";
 import { Withholder } from "../privacy/withhold.ts";
-import { scrubOwnText } from "../privacy/own-text.ts";
+import { scrubOwnText } from "../privacy/withheld-text.ts";
 import type { Destination } from "../privacy/typing-check.ts";
 import type { Actor } from "./cause.ts";
 import type { Tab } from "../tabs/tab.ts";
@@ -45,7 +45,7 @@ export interface CommandEnding {
 }
 
 const MAX_DOWNLOADS = 32;
-const MAX_AIMS = 32;
+const MAX_INPUT_TARGETS = 32;
 
 /** One command on record, from its arrival to its line. */
 export class Command implements Actor {
@@ -126,11 +126,11 @@ export class Command implements Actor {
     for (const call of this.calls) call.noteCommand(tab, this.kind, !this.isShared);
   }
 
-  noteAim(id: string): void {
+  noteInputTarget(id: string): void {
     const [call] = this.calls;
     const { x, y } = this.params;
     const press = typeof x === "number" && typeof y === "number" ? { x, y } : undefined;
-    if (call && !this.isShared && call.aims.size < MAX_AIMS) call.aims.set(id, press);
+    if (call && !this.isShared && call.inputTargets.size < MAX_INPUT_TARGETS) call.inputTargets.set(id, press);
   }
 
   notePageTool(origin: string): void {

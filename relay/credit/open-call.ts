@@ -59,7 +59,7 @@ export class OpenCall {
   lostScriptToPause = false;
   decision: Decision | undefined;
   /** The elements that its input reached, each with the point that the command named, if any. */
-  readonly aims = new Map<string, { x: number; y: number } | undefined>();
+  readonly inputTargets = new Map<string, { x: number; y: number } | undefined>();
   /** The page whose tool it invoked, as it was then. */
   pageTool: { origin: string; tab: Tab | undefined; documents: number | undefined } | undefined;
 

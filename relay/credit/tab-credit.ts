@@ -6,13 +6,13 @@ import type { HostList } from "../../protocol/policy.ts";
 import type { Limits } from "../limits.ts";
 import type { Body, Recorder } from "../log/journal.ts";
 import type { Report } from "../page/reports.ts";
-import { scrubOwnText, stringLiterals } from "../privacy/own-text.ts";
+import { scrubOwnText, stringLiterals } from "../privacy/withheld-text.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
 import { AsyncStacks } from "./async-stacks.ts";
 import { Breakpoints } from "./breakpoints.ts";
 import type { Actor, Cause, MaybeCause } from "./cause.ts";
 import { Causes } from "./causes.ts";
-import { MoveLimit } from "./move-limit.ts";
+import { HistoryApiLimit } from "./history-api-limit.ts";
 import type { OpenCall } from "./open-call.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { PageActivity } from "./page-activity.ts";
@@ -56,7 +56,7 @@ export class TabCredit {
   readonly #parts: CreditParts;
   readonly #asyncStacks: AsyncStacks;
   readonly #breakpoints: Breakpoints;
-  readonly #moves: MoveLimit;
+  readonly #moves: HistoryApiLimit;
   /** Until the tab's first navigation. */
   #opening: Opening | undefined;
   #document: { loaderId: string; cause: MaybeCause } | undefined;
@@ -67,7 +67,7 @@ export class TabCredit {
     this.#tab = tab;
     this.#parts = parts;
     this.#opening = opening;
-    this.#moves = new MoveLimit(tab.id, parts.recorder);
+    this.#moves = new HistoryApiLimit(tab.id, parts.recorder);
     const activity = new PageActivity(parts.limits.unexplainedWaitMs);
     this.#asyncStacks = new AsyncStacks(tab, activity);
     this.#breakpoints = new Breakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
@@ -83,9 +83,11 @@ export class TabCredit {
       const frames = stack?.callFrames ?? [];
       const pageFrames = frames.filter(({ scriptId }) => scriptId !== frames[0]?.scriptId);
       const cause = causes.marked(renderer, world, mark, pageFrames, () => this.#asyncStacks.causeOf(stack));
-      const { aim } = mark;
-      if (aim)
-        void Promise.resolve(cause).then((known) => known?.actor.kind === "script" && known.actor.noteAim?.(aim));
+      const { inputTarget } = mark;
+      if (inputTarget)
+        void Promise.resolve(cause).then(
+          (known) => known?.actor.kind === "script" && known.actor.noteInputTarget?.(inputTarget),
+        );
     });
     // A world that ends in mid-task leaves that task's label on V8's stack.
     tab.on("worldEnded", (renderer, world) => causes.worldEnded(renderer, world) && this.#asyncStacks.stop());
@@ -169,7 +171,7 @@ export class TabCredit {
     if (report.is === "inputBegan") {
       const actor = this.causes.inputBegan(renderer, world, report.input);
       if (actor) this.#asyncStacks.labelled(report.label, actor);
-      if (report.aim) actor?.noteAim?.(report.aim);
+      if (report.inputTarget) actor?.noteInputTarget?.(report.inputTarget);
     } else if (report.is === "taskEnded") {
       this.causes.taskEnded(renderer, world, report.closing);
     } else if (report.is === "secretInput" && report.changed) {
@@ -220,15 +222,15 @@ export class TabCredit {
   #write(happening: Happening, cause?: MaybeCause, near: TabCredit = this, laterUrl?: () => string): void {
     this.#moves.flush();
     const { recorder, pending } = this.#parts;
-    const { id, vetting } = this.#tab;
+    const { id, openerRead } = this.#tab;
     const url = happening.url ?? this.#tab.url;
     const during = near.during();
     const context = { after: near.#lastActing?.seq || undefined, during: during.length > 0 ? during : undefined };
     const line = (known: Cause | undefined): Body =>
       lineOf({ ...happening, ...context }, id, laterUrl?.() ?? url, known);
-    if (!vetting && !(cause instanceof Promise)) return void recorder.write(line(cause));
+    if (!openerRead && !(cause instanceof Promise)) return void recorder.write(line(cause));
     // The wait is also for the secrets that the text may hold, so the draft has none of it.
     const entry = recorder.begin(lineOf({ event: happening.event, by: happening.by, ...context }, id, "", undefined));
-    void pending.add(Promise.all([cause, vetting]).then(([known]) => recorder.end(entry, line(known))));
+    void pending.add(Promise.all([cause, openerRead]).then(([known]) => recorder.end(entry, line(known))));
   }
 }

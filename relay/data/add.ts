@@ -3,42 +3,42 @@ import { dirname, join } from "node:path";
 import { messageOf } from "../../common/errors.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Seed } from "../../protocol/state.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { checkCookies, writeCookies } from "../ops/cookies.ts";
 import { checkStorage, writeStorage } from "../ops/files.ts";
-import { badValue, Operator } from "../ops/operator.ts";
+import { badValue, OpContext } from "../ops/op-context.ts";
 import { loadStartTabs, refusalOfUrl, replaceTabs } from "../ops/start-tabs.ts";
 import type { Lease } from "../state/contexts.ts";
 import { readParts } from "./parts.ts";
 
-type Step = [name: string, apply: (operator: Operator) => Promise<unknown>];
+type Step = [name: string, apply: (opContext: OpContext) => Promise<unknown>];
 
 const PROFILE = "the profile";
 const BROWSER_CRASHED = "the browser crashed";
 const TOO_LATE = "an agent has acted since the last reset; call data/reset first";
 
-export async function reset(episode: Episode, isUndo = false): Promise<void> {
-  if (episode.whyKept) throw badValue(`this browser is never reset: ${episode.whyKept}`);
-  await episode.reset(isUndo);
-  await loadStartTabs(episode);
+export async function reset(runtime: Runtime, isUndo = false): Promise<void> {
+  if (runtime.whyKept) throw badValue(`this browser is never reset: ${runtime.whyKept}`);
+  await runtime.reset(isUndo);
+  await loadStartTabs(runtime);
 }
 
 /** Checks one context's state, and gives the steps that load it. `at` leads its fields' names. */
 async function stepsFor(
-  checker: Operator,
+  checker: OpContext,
   seed: Seed,
   at: string,
-  leaseOf: (operator: Operator) => Promise<Lease | undefined>,
+  leaseOf: (opContext: OpContext) => Promise<Lease | undefined>,
 ): Promise<Step[]> {
-  const { history, options } = checker.episode;
+  const { history, options } = checker.runtime;
   const cookies = await checkCookies(checker, seed.cookies ?? [], `${at}cookies`);
   const storage = [
     ...checkStorage(seed.local_storage ?? [], `${at}local_storage`),
     ...checkStorage(seed.origins ?? [], `${at}origins`),
   ];
   const steps: Step[] = [
-    [`${at}cookies`, async (operator) => writeCookies(operator, await leaseOf(operator), cookies)],
-    [`${at}local_storage`, async (operator) => writeStorage(operator, await leaseOf(operator), storage)],
+    [`${at}cookies`, async (opContext) => writeCookies(opContext, await leaseOf(opContext), cookies)],
+    [`${at}local_storage`, async (opContext) => writeStorage(opContext, await leaseOf(opContext), storage)],
   ];
   const { tabs } = seed;
   if (!tabs) return steps;
@@ -53,33 +53,33 @@ async function stepsFor(
     0,
     tabs.findIndex(({ active }) => active),
   );
-  return [...steps, [`${at}tabs`, async (operator) => replaceTabs(operator, await leaseOf(operator), urls, front)]];
+  return [...steps, [`${at}tabs`, async (opContext) => replaceTabs(opContext, await leaseOf(opContext), urls, front)]];
 }
 
-async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
-  const { seed = {}, profile, files } = readParts(parts, episode.limits.dataBytes);
-  const { agentHasActed } = episode.history;
+async function plan(runtime: Runtime, parts: unknown): Promise<Step[]> {
+  const { seed = {}, profile, files } = readParts(parts, runtime.limits.dataBytes);
+  const { agentHasActed } = runtime.history;
   const seedsDefault =
     profile.size > 0 || [seed.cookies, seed.local_storage, seed.origins, seed.tabs].some((list) => list?.length);
-  const isolatedBy = episode.options.isolatedBy ?? episode.history.isolatedBy;
+  const isolatedBy = runtime.options.isolatedBy ?? runtime.history.isolatedBy;
   if (seedsDefault && isolatedBy !== undefined)
     throw badValue(`no agent would get this seed: under ${isolatedBy} each works in a context of its own`);
   const steps: Step[] = [];
   if (profile.size > 0) {
-    const refusal = episode.whyKept ?? (agentHasActed && TOO_LATE);
+    const refusal = runtime.whyKept ?? (agentHasActed && TOO_LATE);
     if (refusal) throw badValue(`a profile cannot be loaded: ${refusal}`);
-    steps.push([PROFILE, () => episode.relaunch(profile)]);
+    steps.push([PROFILE, () => runtime.relaunch(profile)]);
   }
   const writeFiles = async (): Promise<void> => {
     for (const [path, content] of files) {
-      await mkdir(dirname(join(episode.home.path, path)), { recursive: true });
-      await writeFile(join(episode.home.path, path), content);
+      await mkdir(dirname(join(runtime.home.path, path)), { recursive: true });
+      await writeFile(join(runtime.home.path, path), content);
     }
   };
-  const checker = await Operator.unlogged(episode);
+  const checker = await OpContext.unlogged(runtime);
   steps.push(["the files", writeFiles], ...(await stepsFor(checker, seed, "", async () => undefined)));
   for (const [label, { made_by: maker, grants, ...own }] of Object.entries(seed.contexts ?? {})) {
-    const leaseOf = async ({ browser }: Operator): Promise<Lease> => {
+    const leaseOf = async ({ browser }: OpContext): Promise<Lease> => {
       const lease = await browser.contexts.lease(label, maker && maker !== "task" ? maker : undefined);
       for (const user of grants ?? []) lease.grants.add(user);
       return lease;
@@ -87,29 +87,29 @@ async function plan(episode: Episode, parts: unknown): Promise<Step[]> {
     steps.push(...(await stepsFor(checker, own, `contexts.${label}.`, leaseOf)));
   }
   const changesPages = profile.size > 0 || (seed.cookies ?? seed.local_storage ?? seed.origins);
-  if (changesPages && !seed.tabs && !agentHasActed) steps.push(["the start tabs", () => loadStartTabs(episode)]);
-  if (seedsDefault) episode.history.isSeeded = true;
+  if (changesPages && !seed.tabs && !agentHasActed) steps.push(["the start tabs", () => loadStartTabs(runtime)]);
+  if (seedsDefault) runtime.history.isSeeded = true;
   return steps;
 }
 
 /** Every part is checked before any is applied. */
-export async function add(episode: Episode, parts: unknown): Promise<void> {
+export async function add(runtime: Runtime, parts: unknown): Promise<void> {
   const applied: string[] = [];
-  const steps = await plan(episode, parts);
-  episode.journal.episode.isUsed = true;
-  let operator: Operator | undefined;
+  const steps = await plan(runtime, parts);
+  runtime.journal.episode.isUsed = true;
+  let opContext: OpContext | undefined;
   for (const [name, apply] of steps) {
     try {
       // All goes into one browser. The one that follows a crash has nothing of the earlier steps.
-      operator ??= await Operator.unlogged(episode);
-      await apply(operator);
-      if (name === PROFILE) operator = undefined;
-      else if (operator.browser.link.root.ended) throw new Error(BROWSER_CRASHED);
+      opContext ??= await OpContext.unlogged(runtime);
+      await apply(opContext);
+      if (name === PROFILE) opContext = undefined;
+      else if (opContext.browser.link.root.ended) throw new Error(BROWSER_CRASHED);
       applied.push(name);
     } catch (error) {
-      const why = operator?.browser.link.root.ended === "crashed" ? BROWSER_CRASHED : messageOf(error);
-      const undoes = !episode.history.agentHasActed && !episode.whyKept;
-      if (undoes) await reset(episode, true);
+      const why = opContext?.browser.link.root.ended === "crashed" ? BROWSER_CRASHED : messageOf(error);
+      const undoes = !runtime.history.agentHasActed && !runtime.whyKept;
+      if (undoes) await reset(runtime, true);
       const left = undoes ? "so the browser was reset" : `after these were applied: ${applied.join(", ") || "none"}`;
       throw new OpError("extension_failed", `${name} failed (${why}), ${left}`, "unknown");
     }

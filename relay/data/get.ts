@@ -7,37 +7,37 @@ import { type Exported, filePart, HAR_FILE, STATE_FILE } from "../../protocol/da
 import { LOG_FILE } from "../../protocol/log-folder.ts";
 import type { BrowserState } from "../../protocol/state.ts";
 import { isWorthKeeping } from "../browser/profile.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { readCookies } from "../ops/cookies.ts";
 import { downloadsIn, readStorage } from "../ops/files.ts";
-import { Operator } from "../ops/operator.ts";
+import { OpContext } from "../ops/op-context.ts";
 import { describeLease, describeTabs } from "../ops/tabs.ts";
 import type { Lease } from "../state/contexts.ts";
-import { now } from "../state/history.ts";
-import { UPLOADS } from "../state/home.ts";
+import { now } from "../state/browser-history.ts";
+import { UPLOADS } from "../state/workspace-folder.ts";
 import { IN_HOME, PROFILE_FOLDER } from "./parts.ts";
 
 type Held = Pick<BrowserState, "cookies" | "local_storage" | "tabs" | "downloads">;
 
-async function heldIn(operator: Operator, lease: Lease | undefined): Promise<Held> {
+async function heldIn(opContext: OpContext, lease: Lease | undefined): Promise<Held> {
   return {
-    cookies: await readCookies(operator, lease),
-    local_storage: await readStorage(operator, lease),
-    tabs: await describeTabs(operator.browser, operator.tabsIn(lease)),
-    downloads: await downloadsIn(operator, lease),
+    cookies: await readCookies(opContext, lease),
+    local_storage: await readStorage(opContext, lease),
+    tabs: await describeTabs(opContext.browser, opContext.tabsIn(lease)),
+    downloads: await downloadsIn(opContext, lease),
   };
 }
 
-async function stateOf(operator: Operator): Promise<BrowserState> {
-  const { history, contexts: leases } = operator.browser;
+async function stateOf(opContext: OpContext): Promise<BrowserState> {
+  const { history, contexts: leases } = opContext.browser;
   await leases.prune();
   const contexts: BrowserState["contexts"] = {};
   for (const lease of leases.all()) {
     const { made_by, grants } = describeLease(lease);
-    contexts[lease.label] = { made_by, grants, ...(await heldIn(operator, lease)) };
+    contexts[lease.label] = { made_by, grants, ...(await heldIn(opContext, lease)) };
   }
   return {
-    ...(await heldIn(operator, undefined)),
+    ...(await heldIn(opContext, undefined)),
     closed_tabs: history.closedTabs,
     clock: { mode: "real", now: now() },
     start_tabs: history.startTabs.at(-1)?.tabs ?? [],
@@ -80,11 +80,11 @@ async function* withLog(
 }
 
 /** A stream is the answer's JSON text. */
-export async function get(episode: Episode, allEpisodes: boolean): Promise<Exported | Readable> {
-  const { options, limits, home, journal, evidence } = episode;
-  const operator = await Operator.unlogged(episode);
-  const { profile } = operator.browser;
-  const parts = [filePart(STATE_FILE, JSON.stringify(await stateOf(operator)))];
+export async function get(runtime: Runtime, allEpisodes: boolean): Promise<Exported | Readable> {
+  const { options, limits, home, journal, evidence } = runtime;
+  const opContext = await OpContext.unlogged(runtime);
+  const { profile } = opContext.browser;
+  const parts = [filePart(STATE_FILE, JSON.stringify(await stateOf(opContext)))];
   const omitted: string[] = [];
   let room = limits.dataBytes;
   const fitsIn = (path: string, size: number): boolean => {
@@ -96,8 +96,8 @@ export async function get(episode: Episode, allEpisodes: boolean): Promise<Expor
   // A harness that grades has run a task, even if its agent made no call.
   journal.episode.isUsed = true;
   const reset = allEpisodes ? undefined : journal.episode.reset;
-  await operator.episode.calls.writeHeld();
-  await operator.browser.gatherer.flush();
+  await opContext.runtime.calls.writeHeld();
+  await opContext.browser.evidenceCollector.flush();
   journal.sync();
   const downloads = await filesIn(home.path, "", (path) => IN_HOME.test(path) && !path.startsWith(UPLOADS));
   const kept = profile ? await filesIn(profile, PROFILE_FOLDER, isWorthKeeping) : [];

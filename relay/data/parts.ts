@@ -5,7 +5,7 @@ import { LOG_FILE } from "../../protocol/log-folder.ts";
 import { LabelSchema, type Seed, SeedSchema } from "../../protocol/state.ts";
 import { findProblem, fits } from "../../protocol/validate.ts";
 import { isWorthKeeping } from "../browser/profile.ts";
-import { badValue } from "../ops/operator.ts";
+import { badValue } from "../ops/op-context.ts";
 
 export const PROFILE_FOLDER = ".config/chromium/";
 export const IN_HOME = /^(Uploads|Downloads|Contexts\/([^/]+)\/Downloads)\/./;

@@ -3,14 +3,14 @@ import { messageOf } from "../../common/errors.ts";
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 import { DATA_METHODS, type DataMethod } from "../../protocol/data.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { add, reset } from "./add.ts";
 import { get } from "./get.ts";
 
-const METHODS: Record<DataMethod, { takes: string[]; run(episode: Episode, params: JsonObject): Promise<unknown> }> = {
-  "data/reset": { takes: [], run: (episode) => reset(episode) },
-  "data/add": { takes: ["parts"], run: (episode, { parts }) => add(episode, parts) },
-  "data/get": { takes: ["all_episodes"], run: (episode, params) => get(episode, params.all_episodes === true) },
+const METHODS: Record<DataMethod, { takes: string[]; run(runtime: Runtime, params: JsonObject): Promise<unknown> }> = {
+  "data/reset": { takes: [], run: (runtime) => reset(runtime) },
+  "data/add": { takes: ["parts"], run: (runtime, { parts }) => add(runtime, parts) },
+  "data/get": { takes: ["all_episodes"], run: (runtime, params) => get(runtime, params.all_episodes === true) },
 };
 
 function problemWith(params: unknown, method: DataMethod): string | undefined {
@@ -30,7 +30,7 @@ async function* streamedAnswer(id: string | number | null, result: Readable): As
 }
 
 /** Answers one JSON-RPC request of the data plane, with an object or a stream of its JSON text. */
-export async function answerRpc(episode: Episode, body: string): Promise<object> {
+export async function answerRpc(runtime: Runtime, body: string): Promise<object> {
   const request = parseJson(body);
   const { jsonrpc, id: given, method, params }: JsonObject = isObject(request) ? request : {};
   const id = typeof given === "string" || typeof given === "number" ? given : null;
@@ -50,12 +50,12 @@ export async function answerRpc(episode: Episode, body: string): Promise<object>
   try {
     const changes = known !== "data/get";
     // Without its `reset` line, the next episode would read as part of this one.
-    if (changes && episode.logFailure) throw new OpError("device_unavailable", episode.logFailure, "no");
-    const run = (): Promise<unknown> => METHODS[known].run(episode, (params ?? {}) as JsonObject);
-    const result = (await episode.inTurn(run, changes)) ?? {};
+    if (changes && runtime.logFailure) throw new OpError("device_unavailable", runtime.logFailure, "no");
+    const run = (): Promise<unknown> => METHODS[known].run(runtime, (params ?? {}) as JsonObject);
+    const result = (await runtime.inTurn(run, changes)) ?? {};
     return result instanceof Readable ? Readable.from(streamedAnswer(id, result)) : { jsonrpc: "2.0", id, result };
   } catch (error) {
     const applied = error instanceof OpError ? error.applied : "unknown";
-    return failure(-32000, episode.gate.text(messageOf(error)), { code: `${known.slice(5)}_failed`, applied });
+    return failure(-32000, runtime.gate.text(messageOf(error)), { code: `${known.slice(5)}_failed`, applied });
   }
 }

@@ -4,7 +4,7 @@ import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
 import { ignore } from "../../common/wait.ts";
 import { contentName } from "../../protocol/chain.ts";
-import type { OnOmitted } from "./omissions.ts";
+import type { OnOmitted } from "./omission-log.ts";
 
 export type Kept = { file: string; missing?: undefined } | { file?: undefined; missing: "disk_cap" | "write_failed" };
 

@@ -12,9 +12,9 @@ import type { RelayOptions } from "../options.ts";
 import type { Gate } from "../privacy/gate.ts";
 import { Bodies } from "./bodies.ts";
 import { ContentStore } from "./content-store.ts";
-import { Filmstrip } from "./filmstrip.ts";
+import { PictureRecorder } from "./picture-recorder.ts";
 import { NetworkFile } from "./network-file.ts";
-import { Omissions } from "./omissions.ts";
+import { OmissionLog } from "./omission-log.ts";
 import type { RequestParts } from "./request-watch.ts";
 import { SideFile } from "./side-file.ts";
 
@@ -28,17 +28,17 @@ interface EvidenceParts {
 /** All that a run keeps beside its log. A part that is turned off is `undefined`. */
 export class Evidence {
   readonly isFull: boolean;
-  readonly filmstrip: Filmstrip | undefined;
+  readonly pictures: PictureRecorder | undefined;
   readonly requests: RequestParts | undefined;
   readonly console: { file: SideFile; gate: Gate; maxBytes: number } | undefined;
   readonly #files: Record<"index" | "network" | "console", SideFile>;
-  readonly #omissions: Omissions;
+  readonly #omissions: OmissionLog;
 
   constructor(
     { logDir, full = false, network = false, frames = true }: RelayOptions,
     { limits, gate, diagnostics, recorder }: EvidenceParts,
   ) {
-    const omissions = new Omissions(recorder);
+    const omissions = new OmissionLog(recorder);
     const file = (name: string, what: Omitted["what"]): SideFile =>
       new SideFile(logDir, name, diagnostics, omissions.of(what));
     const store = (name: string, cap: number, what: Omitted["what"]): ContentStore =>
@@ -52,8 +52,8 @@ export class Evidence {
       ? new Bodies(store(BODIES_FOLDER, limits.bodiesBytes, "answers"), gate, limits.bodyBytes)
       : undefined;
     this.isFull = full;
-    this.filmstrip = frames
-      ? new Filmstrip(store(PICTURES_FOLDER, limits.frameBytes, "pictures"), files.index)
+    this.pictures = frames
+      ? new PictureRecorder(store(PICTURES_FOLDER, limits.frameBytes, "pictures"), files.index)
       : undefined;
     this.requests = network || full ? { file: new NetworkFile(files.network, gate), gate, bodies } : undefined;
     this.console = full ? { file: files.console, gate, maxBytes: limits.consoleBytes } : undefined;
@@ -68,7 +68,7 @@ export class Evidence {
 
   /** Each episode has the caps to itself. */
   beginEpisode(): void {
-    for (const part of [this.#omissions, this.filmstrip, this.requests?.bodies, ...Object.values(this.#files)])
+    for (const part of [this.#omissions, this.pictures, this.requests?.bodies, ...Object.values(this.#files)])
       part?.beginEpisode();
   }
 
@@ -80,8 +80,8 @@ export class Evidence {
 
   callRan(call: OpenCall, openCalls: OpenCalls): void {
     const { tab, request } = call;
-    if (request.acts || (this.isFull && tab)) this.filmstrip?.add(call);
-    if (tab) this.filmstrip?.keepUp(tab, () => !openCalls.all().some((open) => (open.tab ?? tab) === tab));
+    if (request.acts || (this.isFull && tab)) this.pictures?.add(call);
+    if (tab) this.pictures?.retakeWhenIdle(tab, () => !openCalls.all().some((open) => (open.tab ?? tab) === tab));
   }
 
   /** Gives what the `stop` line says of it. */

@@ -1,12 +1,12 @@
 import type { MissingPicture } from "../../protocol/frames.ts";
 import { hasSeed } from "../../protocol/redact/tokens.ts";
-import type { Box, Layout, PlacedText, Sight } from "../page/reports.ts";
+import type { Box, Layout, PlacedText, FrameScan } from "../page/reports.ts";
 import type { Gate } from "../privacy/gate.ts";
 
 export type Missing = { missing: MissingPicture };
 
-/** A frame's sight, with the stretches of text between its HTML's tags. */
-export type Seen = Sight & { nodes: string[] };
+/** A frame's scan, with the stretches of text between its HTML's tags. */
+export type Seen = FrameScan & { nodes: string[] };
 
 /** What a picture's frames showed just before it, and just after. */
 export type Sides = [Seen[], Seen[]];

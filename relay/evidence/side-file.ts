@@ -6,7 +6,7 @@ import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
 import { FileSeal } from "../../protocol/chain.ts";
 import type { Stop } from "../../protocol/lines.ts";
 import { AppendFile } from "../log/append-file.ts";
-import type { OnOmitted } from "./omissions.ts";
+import type { OnOmitted } from "./omission-log.ts";
 
 const CHUNK = 256 * 1024;
 

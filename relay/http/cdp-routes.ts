@@ -7,10 +7,10 @@ import { type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { baseOf } from "./access.ts";
 import { clientSocket } from "./client-socket.ts";
-import type { Client, ClientSocket } from "../episode/client.ts";
-import { CommandError } from "../episode/inner-socket.ts";
-import type { Episode } from "../episode/episode.ts";
-import type { User } from "../episode/users.ts";
+import type { Client, ClientSocket } from "../clients/client.ts";
+import { CommandError } from "../clients/inner-socket.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { User } from "../clients/users.ts";
 import { InBandCalls } from "../ops/in-band.ts";
 import { cdpUrls } from "../ops/ops.ts";
 
@@ -27,8 +27,8 @@ function publishedProtocol(): object {
 }
 
 /** What Chromium's debugging port serves, under each user's token. */
-export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
-  const { browser, clients, users, limits, diagnostics } = episode;
+export function cdpRoutes(app: FastifyInstance, runtime: Runtime): void {
+  const { browser, clients, users, limits, diagnostics } = runtime;
 
   const userOf = ({ params }: CdpRequest): User => {
     const user = users.byToken(params.token);
@@ -125,7 +125,7 @@ export function cdpRoutes(app: FastifyInstance, episode: Episode): void {
           diagnostics.warn(`connection ${client.id} fell ${limits.readerBacklogBytes} bytes behind and was closed`);
         const client = accept(clientSocket(webSocket, request.raw.socket, limits, tooSlow));
         webSocket.pause();
-        const inBand = (client.inBand = new InBandCalls(episode, client));
+        const inBand = (client.inBand = new InBandCalls(runtime, client));
         webSocket.on("close", () => {
           client.close("disconnected");
           inBand.close();

@@ -2,11 +2,11 @@ import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { OpError } from "../../protocol/errors.ts";
 import { KEY_PARAMETER, LIVE_PATH } from "../../protocol/live.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import type { LiveParts } from "../options.ts";
 import { baseOf, bearerOf, tokensMatch } from "./access.ts";
 import { LiveSocket } from "./live-socket.ts";
-import { Passes } from "./passes.ts";
+import { LiveKeys } from "./live-keys.ts";
 
 const MAX_WATCHERS = 16;
 
@@ -19,20 +19,20 @@ const denied = (): OpError =>
  */
 export function liveRoutes(
   app: FastifyInstance,
-  episode: Episode,
+  runtime: Runtime,
   live: LiveParts,
   controlToken: string | undefined,
 ): string {
-  const passes = new Passes();
+  const keys = new LiveKeys();
   const checkSession = (session: string): void => {
-    if (!passes.isSession(session)) throw denied();
+    if (!keys.isSession(session)) throw denied();
   };
-  episode.secrets.learn(passes.key);
+  runtime.secrets.learn(keys.key);
 
   app.get<{ Querystring: Record<string, string | undefined> }>(LIVE_PATH, async (request, reply) => {
     const own = `${baseOf(request.raw)}${LIVE_PATH}/`;
     return reply
-      .code(passes.isKey(String(request.query[KEY_PARAMETER])) ? 200 : 403)
+      .code(keys.isKey(String(request.query[KEY_PARAMETER])) ? 200 : 403)
       .headers({
         "content-type": "text/html; charset=utf-8",
         // An agent can steer a tab here, and must not reach the relay's other routes from this origin.
@@ -47,7 +47,7 @@ export function liveRoutes(
   app.post(`${LIVE_PATH}/session`, ({ headers }) => {
     const given = bearerOf(headers);
     const session =
-      controlToken !== undefined && tokensMatch(given, controlToken) ? passes.newSession() : passes.trade(given);
+      controlToken !== undefined && tokensMatch(given, controlToken) ? keys.newSession() : keys.trade(given);
     if (!session) throw denied();
     return { session };
   });
@@ -56,7 +56,7 @@ export function liveRoutes(
     checkSession(bearerOf(headers));
     const left = new AbortController();
     reply.raw.on("close", () => left.abort());
-    return reply.type("application/x-ndjson").send(Readable.from(live.updates(episode.options.logDir, left.signal)));
+    return reply.type("application/x-ndjson").send(Readable.from(live.updates(runtime.options.logDir, left.signal)));
   });
 
   // A page can give a socket no header but this one.
@@ -68,11 +68,11 @@ export function liveRoutes(
       websocket: true,
       async preHandler(request) {
         checkSession(sessionOf(request));
-        if (episode.person.watchers >= MAX_WATCHERS)
+        if (runtime.person.watchers >= MAX_WATCHERS)
           throw new OpError("limit_exceeded", `${MAX_WATCHERS} people are watching already`);
       },
     },
-    (socket, request) => new LiveSocket(socket, episode, sessionOf(request), holder).start(),
+    (socket, request) => new LiveSocket(socket, runtime, sessionOf(request), holder).start(),
   );
-  return `${LIVE_PATH}?${KEY_PARAMETER}=${passes.key}`;
+  return `${LIVE_PATH}?${KEY_PARAMETER}=${keys.key}`;
 }

@@ -3,7 +3,7 @@ import { messageOf } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { type FromLive, LIVE_PATH, type LiveState, type LiveTab, type ToLive } from "../../protocol/live.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { type Audience, Screencast } from "../evidence/screencast.ts";
 import type { Tab } from "../tabs/tab.ts";
 
@@ -22,7 +22,7 @@ const isAddress = (text: string): boolean => /^\w+:\/\//.test(text) && URL.canPa
 /** One person's page at /live: tells it the state, shows it a tab, and takes its input. */
 export class LiveSocket implements Audience {
   readonly #socket: WebSocket;
-  readonly #episode: Episode;
+  readonly #runtime: Runtime;
   readonly #session: string;
   readonly #holder: Holder;
   /** The tab that the person chose. Until they do, the picture follows the agent. */
@@ -34,15 +34,15 @@ export class LiveSocket implements Audience {
   #drawing: { next?: Buffer } | undefined;
   #heardAt = performance.now();
 
-  constructor(socket: WebSocket, episode: Episode, session: string, holder: Holder) {
+  constructor(socket: WebSocket, runtime: Runtime, session: string, holder: Holder) {
     this.#socket = socket;
-    this.#episode = episode;
+    this.#runtime = runtime;
     this.#session = session;
     this.#holder = holder;
   }
 
   start(): void {
-    const { person, browser, limits } = this.#episode;
+    const { person, browser, limits } = this.#runtime;
     const socket = this.#socket;
     const tell = (): void => this.#tell();
     let ticks = 0;
@@ -75,7 +75,7 @@ export class LiveSocket implements Audience {
   }
 
   isEager(): boolean {
-    return this.#holder.session === this.#session && this.#holder.entry === this.#episode.person.held;
+    return this.#holder.session === this.#session && this.#holder.entry === this.#runtime.person.held;
   }
 
   show(picture: Buffer): void {
@@ -86,7 +86,7 @@ export class LiveSocket implements Audience {
   }
 
   async #obey(message: ToLive): Promise<void> {
-    const { person, browser, limits } = this.#episode;
+    const { person, browser, limits } = this.#runtime;
     const live = browser.current;
     const client = live && this.isEager() ? person.clientOn(live) : undefined;
     switch (message.is) {
@@ -108,7 +108,7 @@ export class LiveSocket implements Audience {
         if (this.#shown) await client?.send("Target.activateTarget", { targetId: this.#shown.id });
         return undefined;
       case "hand":
-        if (this.#privateTabs?.some(({ id }) => id === message.tab)) await live?.veil?.hand(message.tab);
+        if (this.#privateTabs?.some(({ id }) => id === message.tab)) await live?.privateTabFilter?.hand(message.tab);
         return this.#askAround();
       case "answer":
         // A call for help is answered with yes by handing back, and in no other way.
@@ -130,10 +130,10 @@ export class LiveSocket implements Audience {
   }
 
   async #askAround(): Promise<void> {
-    const { tabs, veil } = this.#episode.browser.current ?? {};
+    const { tabs, privateTabFilter } = this.#runtime.browser.current ?? {};
     this.#socket.ping();
     await tabs?.readTitles();
-    this.#privateTabs = (await veil?.privateTabs())
+    this.#privateTabs = (await privateTabFilter?.privateTabs())
       ?.filter(({ url }) => !URL.parse(url)?.pathname.replace(/\/+$/, "").endsWith(LIVE_PATH))
       .map(({ targetId: id, title, url }) => ({ id, title, url }));
     this.#tell();
@@ -141,7 +141,7 @@ export class LiveSocket implements Audience {
 
   #tell(): void {
     if (this.#socket.readyState !== this.#socket.OPEN) return;
-    const { person, browser, limits } = this.#episode;
+    const { person, browser, limits } = this.#runtime;
     const tabs = browser.current?.tabs;
     const chosen = tabs?.all().find(({ id }) => id === this.#wanted) ?? tabs?.front();
     if (chosen !== this.#shown) {

@@ -6,10 +6,10 @@ import { OpError } from "../../protocol/errors.ts";
 import { TOOL_CALL_HEADER } from "../../protocol/headers.ts";
 import { type Op, OPS, OPS_PATH } from "../../protocol/ops.ts";
 import { answerRpc } from "../data/rpc.ts";
-import type { Episode } from "../episode/episode.ts";
-import type { User } from "../episode/users.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { User } from "../clients/users.ts";
 import { bracket } from "../ops/bracket.ts";
-import type { Operator } from "../ops/operator.ts";
+import type { OpContext } from "../ops/op-context.ts";
 import { BROWSER_HANDLERS, HANDLERS, type OpCaller } from "../ops/ops.ts";
 import { baseOf, bearerOf, tokensMatch } from "./access.ts";
 import { bodyOf, readInput } from "./op-input.ts";
@@ -17,29 +17,29 @@ import { bodyOf, readInput } from "./op-input.ts";
 /** A registration carries a whole storage state, which may have 5 MB for each origin. */
 const MAX_REGISTRATION_BYTES = 64 * 1024 * 1024;
 
-function runOp(episode: Episode, op: Op, input: JsonObject | OpError, caller: OpCaller): unknown {
+function runOp(runtime: Runtime, op: Op, input: JsonObject | OpError, caller: OpCaller): unknown {
   const { log } = OPS[op] as { log?: string };
   const { headers } = caller;
   const logged = { op, acts: log === "acts", input, headers };
   if (op in BROWSER_HANDLERS)
     return bracket(
-      episode,
+      runtime,
       logged,
-      BROWSER_HANDLERS[op as BrowserOp] as (operator: Operator, input: object) => unknown,
+      BROWSER_HANDLERS[op as BrowserOp] as (opContext: OpContext, input: object) => unknown,
     );
-  const run = (valid: JsonObject): unknown => HANDLERS[op as keyof typeof HANDLERS](episode, valid as never, caller);
-  if (log && headers(TOOL_CALL_HEADER)) return bracket(episode, logged, (_operator, valid) => run(valid));
+  const run = (valid: JsonObject): unknown => HANDLERS[op as keyof typeof HANDLERS](runtime, valid as never, caller);
+  if (log && headers(TOOL_CALL_HEADER)) return bracket(runtime, logged, (_operator, valid) => run(valid));
   if (input instanceof OpError) throw input;
   return run(input);
 }
 
 /** A route for each of browser/v1's ops, and the data plane's. With no `controlToken`, anyone may use them. */
-export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: string | undefined): void {
+export function opRoutes(app: FastifyInstance, runtime: Runtime, controlToken: string | undefined): void {
   /** Gives the user that the request is confined to, if any. */
   const authorize = (op: string, { headers }: FastifyRequest): User | undefined => {
     const bearer = bearerOf(headers);
     if (controlToken !== undefined && tokensMatch(bearer, controlToken)) return undefined;
-    const user = op.startsWith("calls/") ? episode.users.byToken(bearer) : undefined;
+    const user = op.startsWith("calls/") ? runtime.users.byToken(bearer) : undefined;
     if (controlToken === undefined) return undefined;
     if (user) return user;
     throw new OpError("permission_denied", "this needs the header Authorization: Bearer <control token>");
@@ -53,11 +53,11 @@ export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: s
       // Before the body is read.
       onRequest: async (request) => void authorize(op, request),
       // A reset may have begun while the body was read.
-      preHandler: () => episode.ready(),
+      preHandler: () => runtime.ready(),
       handler: async (request) =>
-        runOp(episode, op, readInput(op, request), {
+        runOp(runtime, op, readInput(op, request), {
           user: authorize(op, request),
-          holder: () => episode.users.byToken(bearerOf(request.headers)),
+          holder: () => runtime.users.byToken(bearerOf(request.headers)),
           headers: (name) => request.headers[name.toLowerCase()],
           base: (origin) => baseOf(request.raw, origin),
         }),
@@ -65,10 +65,10 @@ export function opRoutes(app: FastifyInstance, episode: Episode, controlToken: s
   }
   app.post(DATA_PATH, {
     // Base64 takes four bytes for three.
-    bodyLimit: Math.ceil(episode.limits.dataBytes * 1.4) + episode.limits.requestBytes,
+    bodyLimit: Math.ceil(runtime.limits.dataBytes * 1.4) + runtime.limits.requestBytes,
     onRequest: async (request) => void authorize("", request),
     handler: async (request, reply) =>
-      reply.type("application/json; charset=utf-8").send(await answerRpc(episode, bodyOf(request))),
+      reply.type("application/json; charset=utf-8").send(await answerRpc(runtime, bodyOf(request))),
   });
   app.all(`${DATA_PATH}/*`, (request, reply) => {
     authorize("", request);

@@ -19,7 +19,7 @@ import {
   tokensMatch,
 } from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { viewportOf } from "../ops/page.ts";
 import type { McpEndpoint } from "../options.ts";
 import { liveRoutes } from "./live-routes.ts";
@@ -52,14 +52,14 @@ const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 const CARD_TOOLS_MS = 20_000;
 
 /** Fastify's own messages can quote the URL, which holds a token. */
-function asOpError(error: unknown, episode: Episode, bodyLimit: number): OpError {
+function asOpError(error: unknown, runtime: Runtime, bodyLimit: number): OpError {
   if (error instanceof OpError) return error;
   const code = codeOf(error) ?? "";
   if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
     return new OpError("invalid_params", `the body is larger than the limit of ${bodyLimit} bytes`);
   }
   if (/^FST_ERR_(CTP|BAD_URL|MAX_PARAM)/.test(code)) return new OpError("invalid_params", "the request cannot be read");
-  episode.diagnostics.warn(`a request failed: ${messageOf(error)}`);
+  runtime.diagnostics.warn(`a request failed: ${messageOf(error)}`);
   return new OpError("extension_failed", "the relay failed; its diagnostics say how", "unknown");
 }
 
@@ -97,14 +97,14 @@ const inProcess =
     return { ok: status < 300, status, text: async () => text };
   };
 
-/** Serves an episode. Requests wait until it has started. */
-export async function listen(episode: Episode, options: ServerOptions): Promise<Server> {
+/** Serves the relay. Requests wait until it has started. */
+export async function listen(runtime: Runtime, options: ServerOptions): Promise<Server> {
   const sendError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    const known = asOpError(error, episode, request.routeOptions.bodyLimit);
+    const known = asOpError(error, runtime, request.routeOptions.bodyLimit);
     void reply.code(known.status).send(known.toBody());
   };
   const app = Fastify({
-    bodyLimit: episode.limits.requestBytes,
+    bodyLimit: runtime.limits.requestBytes,
     requestTimeout: 120_000,
     forceCloseConnections: true,
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true },
@@ -131,16 +131,16 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
     refuseForeignOrigin(headers);
     if (routeOptions.url === "/healthz") return;
     if (routeOptions.url !== CARD_PATH && !routeOptions.url?.startsWith(LIVE_PATH)) refuseBrowsers(headers);
-    await episode.ready();
+    await runtime.ready();
   });
 
   app.get("/healthz", async () => {
-    await episode.checkHealth();
+    await runtime.checkHealth();
     return { ok: true };
   });
   app.get(CARD_PATH, async () => {
     const tools = options.mcp?.then((endpoint) => endpoint.tools()).catch(() => []);
-    const { browser, whyKept, options: given } = episode;
+    const { browser, whyKept, options: given } = runtime;
     return buildCard(options.name, tools ? await within(CARD_TOOLS_MS, tools, []) : [], {
       chromium: browser.version?.product.replace(/^[^/]*\//, ""),
       mode:
@@ -149,10 +149,10 @@ export async function listen(episode: Episode, options: ServerOptions): Promise<
       canReset: !whyKept,
     });
   });
-  opRoutes(app, episode, options.controlToken);
-  cdpRoutes(app, episode);
+  opRoutes(app, runtime, options.controlToken);
+  cdpRoutes(app, runtime);
   mcpRoute(app, options);
-  const livePath = episode.options.live && liveRoutes(app, episode, episode.options.live, options.controlToken);
+  const livePath = runtime.options.live && liveRoutes(app, runtime, runtime.options.live, options.controlToken);
 
   const { host, port } = options;
   await app.listen({ host, port }).catch(async (error: unknown) => {

@@ -13,11 +13,11 @@ import {
 } from "../../protocol/headers.ts";
 import { DEFAULT_WITHIN_S, MAX_ARGS_BYTES, type Op, type OpRequest } from "../../protocol/ops.ts";
 import type { CallStart } from "../credit/open-call.ts";
-import type { Episode } from "../episode/episode.ts";
-import { OPERATOR } from "../episode/op-client.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { OPERATOR } from "../clients/op-client.ts";
 import { withholdParams } from "../privacy/params.ts";
 import { Withholder } from "../privacy/withhold.ts";
-import { Operator } from "./operator.ts";
+import { OpContext } from "./op-context.ts";
 
 export const MAX_JSON_DEPTH = 100;
 
@@ -51,7 +51,7 @@ function agentsCall(acts: boolean, headers: Headers): CallStart | undefined {
   }
 }
 
-function withheldInput(op: Op, input: JsonObject, { secrets }: Episode): JsonObject {
+function withheldInput(op: Op, input: JsonObject, { secrets }: Runtime): JsonObject {
   const withhold = (method: string, params: unknown): JsonObject => {
     const rules = { keepTyped: false, keepScripts: false };
     return withholdParams(method, isObject(params) ? params : {}, rules, new Withholder(secrets));
@@ -66,19 +66,19 @@ function withheldInput(op: Op, input: JsonObject, { secrets }: Episode): JsonObj
  * valid, whose line then has no `params`, since nothing is known of what its fields hold.
  */
 export async function bracket<R>(
-  episode: Episode,
+  runtime: Runtime,
   { op, acts, input, headers }: { op: Op; acts: boolean; input: JsonObject | OpError; headers: Headers },
-  work: (operator: Operator, input: JsonObject) => R | Promise<R>,
+  work: (opContext: OpContext, input: JsonObject) => R | Promise<R>,
 ): Promise<R> {
-  const browser = await episode.browser.running();
+  const browser = await runtime.browser.running();
   const agents = agentsCall(acts, headers);
-  if (!agents) episode.person.stay();
-  const persons = !agents && BY_HAND.test(op) && episode.person.clientOn(browser);
-  if (persons && !(input instanceof OpError)) return work(new Operator(episode, browser, undefined, persons), input);
-  if (agents) episode.history.agentHasActed = true;
-  const params = acts && !(input instanceof OpError) ? withheldInput(op, input, episode) : undefined;
+  if (!agents) runtime.person.stay();
+  const persons = !agents && BY_HAND.test(op) && runtime.person.clientOn(browser);
+  if (persons && !(input instanceof OpError)) return work(new OpContext(runtime, browser, undefined, persons), input);
+  if (agents) runtime.history.agentHasActed = true;
+  const params = acts && !(input instanceof OpError) ? withheldInput(op, input, runtime) : undefined;
   const checkedParams = async (): Promise<JsonObject | undefined> =>
-    params?.events ? { events: await operator.client.sent() } : params;
+    params?.events ? { events: await opContext.client.sent() } : params;
   const harness = {
     user: "",
     role: OPERATOR,
@@ -90,14 +90,14 @@ export async function bracket<R>(
     withinS: DEFAULT_WITHIN_S,
   };
   const start = { name: op, via: agents ? "mcp" : "agentenv", params, checkedParams } as const;
-  const call = acts || agents ? episode.calls.begin({ ...(agents ?? harness), op: start }) : undefined;
-  const operator = new Operator(episode, browser, call);
+  const call = acts || agents ? runtime.calls.begin({ ...(agents ?? harness), op: start }) : undefined;
+  const opContext = new OpContext(runtime, browser, call);
   // A reset or a stop may have ended it already.
   const end = (ending: { ok: boolean; error?: string }): Promise<unknown> | undefined =>
-    call && episode.calls.end(call.entry.seq, ending).catch(ignore);
+    call && runtime.calls.end(call.entry.seq, ending).catch(ignore);
   try {
     if (input instanceof OpError) throw input;
-    const result = await work(operator, input);
+    const result = await work(opContext, input);
     await end({ ok: true });
     return result;
   } catch (error) {

@@ -2,7 +2,7 @@ import type { Protocol } from "devtools-protocol";
 import { ignore } from "../../common/wait.ts";
 import type { Cookie, NewCookie } from "../../protocol/state.ts";
 import type { Lease } from "../state/contexts.ts";
-import { badValue, type Handlers, inContext, type Operator } from "./operator.ts";
+import { badValue, type Handlers, inContext, type OpContext } from "./op-context.ts";
 
 type CookieParam = Protocol.Network.CookieParam;
 
@@ -13,10 +13,10 @@ function fitsUrl({ domain, path, secure }: Cookie, { hostname, pathname, protoco
   return isInDomain && pathname.startsWith(path) && (!secure || protocol === "https:" || LOOPBACK.has(hostname));
 }
 
-export async function readCookies({ client, episode }: Operator, lease: Lease | undefined): Promise<Cookie[]> {
+export async function readCookies({ client, runtime }: OpContext, lease: Lease | undefined): Promise<Cookie[]> {
   const { cookies } = await client.send("Storage.getCookies", inContext(lease));
   return cookies.map(({ name, value, domain, path, expires, httpOnly, secure, sameSite = "Lax", partitionKey }) => {
-    episode.secrets.learnCredential(value, name);
+    runtime.secrets.learnCredential(value, name);
     return { name, value, domain, path, expires, httpOnly, secure, sameSite, ...(partitionKey && { partitionKey }) };
   });
 }
@@ -41,7 +41,7 @@ function asParam({ max_age: maxAge, ...given }: NewCookie, where: string): Cooki
  * `where` names the list in an error.
  */
 export async function checkCookies(
-  { browser: { link } }: Operator,
+  { browser: { link } }: OpContext,
   given: NewCookie[],
   where: string,
 ): Promise<CookieParam[]> {
@@ -64,36 +64,36 @@ export async function checkCookies(
 }
 
 export async function writeCookies(
-  operator: Operator,
+  opContext: OpContext,
   lease: Lease | undefined,
   cookies: CookieParam[],
 ): Promise<void> {
-  for (const { name, value } of cookies) operator.episode.secrets.learnSeeded(value, name);
-  if (cookies.length > 0) await operator.client.send("Storage.setCookies", { cookies, ...inContext(lease) });
+  for (const { name, value } of cookies) opContext.runtime.secrets.learnSeeded(value, name);
+  if (cookies.length > 0) await opContext.client.send("Storage.setCookies", { cookies, ...inContext(lease) });
 }
 
 export const COOKIE_OPS: Handlers<`cookies/${"get" | "set" | "delete"}`> = {
-  async "cookies/get"(operator, { urls = [], context }) {
+  async "cookies/get"(opContext, { urls = [], context }) {
     const bad = urls.findIndex((url) => !URL.canParse(url));
     if (bad >= 0) throw badValue(`"urls.${bad}" is not a URL`);
     const fits = (cookie: Cookie): boolean => urls.length === 0 || urls.some((url) => fitsUrl(cookie, new URL(url)));
-    return { cookies: (await readCookies(operator, operator.lease(context))).filter(fits) };
+    return { cookies: (await readCookies(opContext, opContext.lease(context))).filter(fits) };
   },
 
-  async "cookies/set"(operator, { cookies, context }) {
-    await writeCookies(operator, operator.lease(context), await checkCookies(operator, cookies, "cookies"));
+  async "cookies/set"(opContext, { cookies, context }) {
+    await writeCookies(opContext, opContext.lease(context), await checkCookies(opContext, cookies, "cookies"));
     return {};
   },
 
-  async "cookies/delete"(operator, { context, ...wanted }) {
-    const lease = operator.lease(context);
+  async "cookies/delete"(opContext, { context, ...wanted }) {
+    const lease = opContext.lease(context);
     const fields = Object.entries(wanted) as [keyof typeof wanted, string][];
-    const doomed = (await readCookies(operator, lease)).filter((cookie) =>
+    const doomed = (await readCookies(opContext, lease)).filter((cookie) =>
       fields.every(([field, value]) => cookie[field] === value),
     );
     // Chromium wants a name or a value.
     const expired = doomed.map((cookie) => ({ ...cookie, value: cookie.name ? "" : "-", expires: 1 }));
-    await writeCookies(operator, lease, expired);
+    await writeCookies(opContext, lease, expired);
     return { deleted: doomed.length };
   },
 };

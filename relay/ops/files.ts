@@ -5,7 +5,7 @@ import { filePart } from "../../protocol/data.ts";
 import type { Download, OriginStorage } from "../../protocol/state.ts";
 import type { Lease } from "../state/contexts.ts";
 import { visitOrigins } from "../state/storage.ts";
-import { badValue, type Handlers, type Operator } from "./operator.ts";
+import { badValue, type Handlers, type OpContext } from "./op-context.ts";
 
 /** Chromium's quota for one origin. */
 const MAX_CHARACTERS = 5 * 1024 * 1024;
@@ -15,19 +15,19 @@ function originOf(text: string, where: string): string {
   throw badValue(`"${where}" is not an origin such as https://example.com`);
 }
 
-function originsOf({ browser }: Operator, lease: Lease | undefined, given: string[] | undefined): string[] {
+function originsOf({ browser }: OpContext, lease: Lease | undefined, given: string[] | undefined): string[] {
   if (!given) return browser.history.originsIn(lease?.label ?? null);
   return [...new Set(given.map((origin, index) => originOf(origin, `origins.${index}`)))];
 }
 
 export async function readStorage(
-  operator: Operator,
+  opContext: OpContext,
   lease: Lease | undefined,
   given?: string[],
 ): Promise<OriginStorage[]> {
-  const origins = originsOf(operator, lease, given).map((origin) => ({ origin }));
-  const found = await visitOrigins(operator.browser.link, lease?.id, origins);
-  for (const { name, value } of found.flat()) operator.episode.secrets.learnCredential(value, name);
+  const origins = originsOf(opContext, lease, given).map((origin) => ({ origin }));
+  const found = await visitOrigins(opContext.browser.link, lease?.id, origins);
+  for (const { name, value } of found.flat()) opContext.runtime.secrets.learnCredential(value, name);
   return origins.map(({ origin }, index) => ({ origin, localStorage: found[index] ?? [] }));
 }
 
@@ -41,53 +41,53 @@ export function checkStorage(given: OriginStorage[], where: string): OriginStora
 }
 
 export async function writeStorage(
-  { browser, episode }: Operator,
+  { browser, runtime }: OpContext,
   lease: Lease | undefined,
   storage: OriginStorage[],
 ): Promise<void> {
   for (const { origin, localStorage } of storage) {
     browser.history.noteOrigin(lease?.label ?? null, origin);
-    for (const { name, value } of localStorage) episode.secrets.learnSeeded(value, name);
+    for (const { name, value } of localStorage) runtime.secrets.learnSeeded(value, name);
   }
   const changes = storage.flatMap(({ origin, localStorage: set }) => (set.length > 0 ? { origin, set } : []));
   await visitOrigins(browser.link, lease?.id, changes);
 }
 
-export async function downloadsIn({ browser }: Operator, lease: Lease | undefined): Promise<Download[]> {
+export async function downloadsIn({ browser }: OpContext, lease: Lease | undefined): Promise<Download[]> {
   await browser.downloads?.copying.all();
   return browser.history.downloads.filter(({ context }) => context === (lease?.label ?? null));
 }
 
 export const FILE_OPS: Handlers<`local_storage/${"get" | "set" | "clear"}` | `downloads/${"list" | "get"}`> = {
-  async "local_storage/get"(operator, { origins, context }) {
-    return { origins: await readStorage(operator, operator.lease(context), origins) };
+  async "local_storage/get"(opContext, { origins, context }) {
+    return { origins: await readStorage(opContext, opContext.lease(context), origins) };
   },
 
-  async "local_storage/set"(operator, { origins, context }) {
-    await writeStorage(operator, operator.lease(context), checkStorage(origins, "origins"));
+  async "local_storage/set"(opContext, { origins, context }) {
+    await writeStorage(opContext, opContext.lease(context), checkStorage(origins, "origins"));
     return {};
   },
 
-  async "local_storage/clear"(operator, { origins: given, context }) {
-    const lease = operator.lease(context);
-    const origins = originsOf(operator, lease, given);
+  async "local_storage/clear"(opContext, { origins: given, context }) {
+    const lease = opContext.lease(context);
+    const origins = originsOf(opContext, lease, given);
     await visitOrigins(
-      operator.browser.link,
+      opContext.browser.link,
       lease?.id,
       origins.map((origin) => ({ origin, clear: true })),
     );
     return { origins };
   },
 
-  async "downloads/list"(operator, { context }) {
-    return { downloads: await downloadsIn(operator, operator.lease(context)) };
+  async "downloads/list"(opContext, { context }) {
+    return { downloads: await downloadsIn(opContext, opContext.lease(context)) };
   },
 
-  async "downloads/get"(operator, { guid, context }) {
-    const download = (await downloadsIn(operator, operator.lease(context))).find((each) => each.guid === guid);
+  async "downloads/get"(opContext, { guid, context }) {
+    const download = (await downloadsIn(opContext, opContext.lease(context))).find((each) => each.guid === guid);
     if (!download) throw badValue('"guid" names no download of that context');
     if (download.path === null) return { download, parts: [] };
-    const path = relative(operator.episode.home.path, download.path).replaceAll(sep, "/");
+    const path = relative(opContext.runtime.home.path, download.path).replaceAll(sep, "/");
     return { download, parts: [filePart(path, await readFile(download.path))] };
   },
 };

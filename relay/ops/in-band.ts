@@ -8,8 +8,8 @@ import { BeginCallSchema, EndCallSchema } from "../../protocol/in-band.ts";
 import { findProblem } from "../../protocol/validate.ts";
 import { type CommandMessage, SERVER_ERROR } from "../cdp/parse-command.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { Client } from "../episode/client.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Client } from "../clients/client.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { callStart, MAX_JSON_DEPTH } from "./bracket.ts";
 
 const INVALID_PARAMS = -32602;
@@ -26,13 +26,13 @@ function checked<S extends Type.TSchema>(schema: S, params: JsonObject): Type.St
 
 /** Answers `Tabtrail.beginCall` and `Tabtrail.endCall` on one connection, and ends the calls that it leaves open. */
 export class InBandCalls {
-  readonly #episode: Episode;
+  readonly #runtime: Runtime;
   readonly #client: Client;
   /** A call enters when this connection begins it, and leaves when it is over. */
   readonly #open = new Set<OpenCall>();
 
-  constructor(episode: Episode, client: Client) {
-    this.#episode = episode;
+  constructor(runtime: Runtime, client: Client) {
+    this.#runtime = runtime;
     this.#client = client;
   }
 
@@ -50,11 +50,11 @@ export class InBandCalls {
 
   close(): void {
     const ending = { ok: false, reason: "disconnected", error: "its connection closed before it was ended" } as const;
-    for (const { seq } of this.#open) this.#episode.calls.end(seq, ending).catch(ignore);
+    for (const { seq } of this.#open) this.#runtime.calls.end(seq, ending).catch(ignore);
   }
 
   async #run(method: string, params: JsonObject): Promise<JsonObject> {
-    const { calls } = this.#episode;
+    const { calls } = this.#runtime;
     const { user } = this.#client;
     if (method === "Tabtrail.beginCall") {
       const { tool, call: id, role, ...input } = checked(BeginCallSchema, params);

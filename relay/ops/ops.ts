@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import type { BrowserOp } from "../../protocol/browser-ops.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Op, OpRequest, OpResponse } from "../../protocol/ops.ts";
-import type { Episode } from "../episode/episode.ts";
-import type { User } from "../episode/users.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { User } from "../clients/users.ts";
 import { callStart, type Headers } from "./bracket.ts";
 import { COOKIE_OPS } from "./cookies.ts";
 import { register, settingsOf } from "./drivers.ts";
 import { FILE_OPS } from "./files.ts";
-import { badValue, type Handlers, Operator } from "./operator.ts";
+import { badValue, type Handlers, OpContext } from "./op-context.ts";
 import { PAGE_OPS } from "./page.ts";
 import { networkPage, recordOf } from "./record.ts";
 import { TAB_OPS } from "./tabs.ts";
@@ -25,7 +25,7 @@ export interface OpCaller {
 }
 
 export type OpHandler<O extends Op> = (
-  episode: Episode,
+  runtime: Runtime,
   input: OpRequest<O>,
   caller: OpCaller,
 ) => OpResponse<O> | Promise<OpResponse<O>>;
@@ -48,8 +48,8 @@ export const BROWSER_HANDLERS: Handlers<BrowserOp> = {
   ...TAB_OPS,
   ...COOKIE_OPS,
   ...FILE_OPS,
-  "sites/set"({ episode }, { sites }) {
-    episode.sites = sites;
+  "sites/set"({ runtime }, { sites }) {
+    runtime.sites = sites;
     return {};
   },
 };
@@ -59,23 +59,23 @@ export const BROWSER_HANDLERS: Handlers<BrowserOp> = {
  * so each of them must keep to `caller.user`.
  */
 export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
-  async cdp(episode, { user: name, isolated, context, origin }, caller) {
+  async cdp(runtime, { user: name, isolated, context, origin }, caller) {
     if (origin !== undefined && !(/^https?:\/\/[^?#@\s]+$/i.test(origin) && URL.canParse(origin)))
       throw badValue('"origin" must be an http or https URL with no query, fragment or credentials');
     if (context !== undefined && isolated) throw badValue('"isolated" cannot go with "context"');
-    if (context !== undefined && !(await Operator.unlogged(episode)).lease(context).grants.has(name))
+    if (context !== undefined && !(await OpContext.unlogged(runtime)).lease(context).grants.has(name))
       throw new OpError("permission_denied", "the lease is not granted to this user; see contexts/grant");
-    const user = episode.users.register(name, isolated, context);
+    const user = runtime.users.register(name, isolated, context);
     if (origin !== undefined) user.base = caller.base(origin);
     return { ...cdpUrls(user.base ?? caller.base(), user.token), token: user.token };
   },
-  "calls/settings"(episode, _input, caller) {
+  "calls/settings"(runtime, _input, caller) {
     const holder = caller.holder();
-    return { ...(holder && { user: holder.name }), ...settingsOf(episode) };
+    return { ...(holder && { user: holder.name }), ...settingsOf(runtime) };
   },
-  "calls/register"(episode, input, caller) {
+  "calls/register"(runtime, input, caller) {
     checkUser(input.user, caller);
-    register(episode, input);
+    register(runtime, input);
     return {};
   },
   "calls/begin"({ calls, history }, input, caller) {
@@ -119,6 +119,6 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
   pause: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("pause", note) }),
   resume: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("resume", note) }),
   log: ({ journal }, { after = 0 }) => journal.page(after),
-  network: (episode, { after = 0 }) => networkPage(episode, after),
+  network: (runtime, { after = 0 }) => networkPage(runtime, after),
   record: recordOf,
 };

@@ -4,10 +4,10 @@ import { deferred, ignore, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { isInside, realPath } from "../../protocol/file-rules.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import { CommandError } from "../episode/inner-socket.ts";
-import type { LiveBrowser } from "../episode/live-browser.ts";
+import { CommandError } from "../clients/inner-socket.ts";
+import type { RunningBrowser } from "../runtime/running-browser.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
-import { badValue, type Handlers, type Operator, unlessDialog } from "./operator.ts";
+import { badValue, type Handlers, type OpContext, unlessDialog } from "./op-context.ts";
 
 type Size = OpResponse<"page/viewport">;
 
@@ -16,9 +16,9 @@ const BLANK_PAINT_MS = 1000;
 
 /** What a page showed last, for when it cannot be asked. */
 const capturesByTab = new WeakMap<Tab, string>();
-const sizesByBrowser = new WeakMap<LiveBrowser, Size>();
+const sizesByBrowser = new WeakMap<RunningBrowser, Size>();
 
-export async function viewportOf(browser: LiveBrowser): Promise<Size | undefined> {
+export async function viewportOf(browser: RunningBrowser): Promise<Size | undefined> {
   const tab = browser.tabs.front(({ isBlocked }) => !isBlocked);
   const metrics = await tab?.ask(() => tab.link.call(tab.session, "Page.getLayoutMetrics"), undefined);
   const { clientWidth: width, clientHeight: height } = metrics?.cssLayoutViewport ?? {};
@@ -26,7 +26,7 @@ export async function viewportOf(browser: LiveBrowser): Promise<Size | undefined
   return sizesByBrowser.get(browser);
 }
 
-async function stateOf(browser: LiveBrowser, tab: Tab): Promise<OpResponse<"page/state">> {
+async function stateOf(browser: RunningBrowser, tab: Tab): Promise<OpResponse<"page/state">> {
   await browser.tabs.readTitles();
   const { id, url, title, dialog, chooser } = tab;
   return {
@@ -39,7 +39,7 @@ async function stateOf(browser: LiveBrowser, tab: Tab): Promise<OpResponse<"page
 }
 
 /** A capture is lost when its page is replaced, so each new page is asked again. */
-async function capture({ client }: Operator, tab: Tab): Promise<string | undefined> {
+async function capture({ client }: OpContext, tab: Tab): Promise<string | undefined> {
   const first = deferred<string>();
   const ask = (): void =>
     void client
@@ -72,17 +72,17 @@ type PageOp =
   "navigate" | "history" | "dialog/answer" | "files/choose" | `page/${"viewport" | "state" | "capture" | "input"}`;
 
 export const PAGE_OPS: Handlers<PageOp> = {
-  async navigate(operator, { url }) {
-    const tab = operator.pageTab();
-    const going = operator.client.send("Page.navigate", { url }, tab.session).catch(asBadValue('"url"'));
+  async navigate(opContext, { url }) {
+    const tab = opContext.pageTab();
+    const going = opContext.client.send("Page.navigate", { url }, tab.session).catch(asBadValue('"url"'));
     const { errorText, isDownload } = (await unlessDialog(tab, going)) ?? {};
     if (errorText && !isDownload) throw new OpError("invalid_argument", `the page did not load: ${errorText}`, "yes");
     return {};
   },
 
-  async history(operator, { direction }) {
-    const { client } = operator;
-    const tab = operator.pageTab();
+  async history(opContext, { direction }) {
+    const { client } = opContext;
+    const tab = opContext.pageTab();
     if (direction === "reload") {
       await unlessDialog(tab, client.send("Page.reload", {}, tab.session));
       return {};
@@ -94,23 +94,23 @@ export const PAGE_OPS: Handlers<PageOp> = {
     return {};
   },
 
-  async "dialog/answer"(operator, { accept, text }) {
-    const tab = operator.browser.tabs.front();
+  async "dialog/answer"(opContext, { accept, text }) {
+    const tab = opContext.browser.tabs.front();
     if (!tab?.dialog) throw badValue("the page has no dialog");
     const answer = { accept, promptText: text ?? tab.dialog.default_text };
-    await operator.client.send("Page.handleJavaScriptDialog", answer, operator.on(tab).session);
+    await opContext.client.send("Page.handleJavaScriptDialog", answer, opContext.on(tab).session);
     return {};
   },
 
-  async "files/choose"(operator, { paths }) {
-    const tab = operator.browser.tabs.front();
+  async "files/choose"(opContext, { paths }) {
+    const tab = opContext.browser.tabs.front();
     if (!tab?.chooser) throw badValue("the page has no file chooser open");
     const { session, backendNodeId, multiple } = tab.chooser;
-    operator.on(tab);
+    opContext.on(tab);
     if (paths.length > 1 && !multiple) throw badValue("the chooser takes one file");
-    const files = paths.map((path, index) => uploadAt(operator.episode.home.uploads, path, index));
+    const files = paths.map((path, index) => uploadAt(opContext.runtime.home.uploads, path, index));
     tab.closeChooser();
-    await unlessDialog(tab, operator.client.send("DOM.setFileInputFiles", { files, backendNodeId }, session));
+    await unlessDialog(tab, opContext.client.send("DOM.setFileInputFiles", { files, backendNodeId }, session));
     return {};
   },
 
@@ -120,22 +120,22 @@ export const PAGE_OPS: Handlers<PageOp> = {
     return size;
   },
 
-  "page/state": (operator) => stateOf(operator.browser, operator.pageTab()),
+  "page/state": (opContext) => stateOf(opContext.browser, opContext.pageTab()),
 
-  async "page/capture"(operator) {
-    const tab = operator.pageTab();
-    const taken = tab.dialog ? undefined : await capture(operator, tab);
+  async "page/capture"(opContext) {
+    const tab = opContext.pageTab();
+    const taken = tab.dialog ? undefined : await capture(opContext, tab);
     if (taken) capturesByTab.set(tab, taken);
     const png = taken || tab.dialog ? capturesByTab.get(tab) : undefined;
-    return { ...(png ? { png } : { blank: true }), page: await stateOf(operator.browser, tab) };
+    return { ...(png ? { png } : { blank: true }), page: await stateOf(opContext.browser, tab) };
   },
 
-  async "page/input"(operator, { events }) {
-    const tab = operator.pageTab();
+  async "page/input"(opContext, { events }) {
+    const tab = opContext.pageTab();
     for (const [index, { method, params }] of events.entries()) {
       if (tab.dialog || tab.session.ended) break;
       try {
-        await unlessDialog(tab, operator.client.send(method, (params ?? {}) as never, tab.session));
+        await unlessDialog(tab, opContext.client.send(method, (params ?? {}) as never, tab.session));
       } catch (error) {
         // An input that closes its tab loses its answer.
         if (tab.session.ended && !tab.goneWith) break;

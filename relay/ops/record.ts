@@ -2,18 +2,18 @@
 import { mapStrings } from "../../common/json.ts";
 import { type Header, httpVersionOf, type NetworkLine, type RequestLine } from "../../protocol/network.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { describeTabs } from "./tabs.ts";
 
 const MAX_NETWORK_LINES = 500;
 /** The record may be shown to a person, so what came from a page is scrubbed as in the log. */
 const FROM_A_PAGE = /^(url|final_url|title|message|default_text|input|filename|path)$/;
 
-export async function recordOf(episode: Episode): Promise<OpResponse<"record">> {
-  const { browser, gate, clients, openCalls, journal, stopSwitch } = episode;
+export async function recordOf(runtime: Runtime): Promise<OpResponse<"record">> {
+  const { browser, gate, clients, openCalls, journal, stopSwitch } = runtime;
   const live = browser.current;
   const tabs = live ? await describeTabs(live, live.tabs.all()) : [];
-  const { since, closedTabs, downloads, dialogs, startTabs } = episode.history;
+  const { since, closedTabs, downloads, dialogs, startTabs } = runtime.history;
   const seen = {
     tabs: tabs.map(({ opener, ...tab }) => ({ ...tab, ...(opener && { opener }) })),
     closed_tabs: closedTabs,
@@ -56,7 +56,7 @@ function linesOf(number: number, request: RequestLine): NetworkLine[] {
   ];
 }
 
-export function networkPage({ evidence }: Episode, after: number): OpResponse<"network"> {
+export function networkPage({ evidence }: Runtime, after: number): OpResponse<"network"> {
   const lines: NetworkLine[] = [];
   let more = false;
   for (const [number, request] of evidence.requests?.file.requestsAfter(Math.floor(after / 2)) ?? []) {

@@ -6,12 +6,12 @@ import { FileRules } from "../../protocol/file-rules.ts";
 import { HostList } from "../../protocol/policy.ts";
 import type { Site, StartTab } from "../../protocol/state.ts";
 import { Guard } from "../admission/guard.ts";
-import type { Episode } from "../episode/episode.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import type { RelayOptions } from "../options.ts";
 import type { Lease } from "../state/contexts.ts";
-import { MAX_REMEMBERED, now } from "../state/history.ts";
+import { MAX_REMEMBERED, now } from "../state/browser-history.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
-import { Operator, unlessDialog } from "./operator.ts";
+import { OpContext, unlessDialog } from "./op-context.ts";
 import { closeTab, openTab } from "./tabs.ts";
 
 const BLANK = "about:blank";
@@ -42,8 +42,8 @@ function siteOf(url: string, sites: Site[]): string | null {
   return sites.find(({ domains }) => domains.some((domain) => names.includes(domain.toLowerCase())))?.name ?? null;
 }
 
-async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab> {
-  const site = siteOf(url, operator.episode.sites);
+async function load(opContext: OpContext, tab: Tab, url: string): Promise<StartTab> {
+  const site = siteOf(url, opContext.runtime.sites);
   const [began, ms] = [performance.now(), site === null ? OTHER_SITE_MS : OWN_SITE_MS];
   const over = new AbortController();
   const go = async (): Promise<string | null> => {
@@ -51,7 +51,7 @@ async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab
     // A new tab's renderer may still be starting. Until it has answered once, it can load a page without telling us.
     await tab.link.call(tab.session, "Page.getFrameTree");
     const loaded = once(tab as never, "loaded", { signal: over.signal }).catch(ignore);
-    const { errorText, loaderId } = await operator.client.send("Page.navigate", { url }, tab.session);
+    const { errorText, loaderId } = await opContext.client.send("Page.navigate", { url }, tab.session);
     if (!errorText && loaderId) await loaded;
     return errorText || null;
   };
@@ -77,33 +77,33 @@ async function load(operator: Operator, tab: Tab, url: string): Promise<StartTab
 
 /** Gives a context these tabs in place of those that it has, and waits for them to load. */
 export async function replaceTabs(
-  operator: Operator,
+  opContext: OpContext,
   lease: Lease | undefined,
   urls: string[],
   front = 0,
 ): Promise<StartTab[]> {
-  const old = operator.tabsIn(lease);
+  const old = opContext.tabsIn(lease);
   // A tab that has been nowhere is as good as a new one, and much quicker.
   const tabs = old
     .filter(({ documents, url, crashed }) => documents === 0 && isBlank(url) && !crashed)
     .slice(0, urls.length);
-  while (tabs.length < urls.length) tabs.push(await openTab(operator, lease, BLANK, tabs.length > 0));
-  await Promise.all(old.filter((tab) => !tabs.includes(tab)).map((tab) => closeTab(operator, tab)));
+  while (tabs.length < urls.length) tabs.push(await openTab(opContext, lease, BLANK, tabs.length > 0));
+  await Promise.all(old.filter((tab) => !tabs.includes(tab)).map((tab) => closeTab(opContext, tab)));
   const inFront = tabs[front];
-  if (inFront && inFront !== operator.browser.tabs.front())
-    await operator.client.send("Target.activateTarget", { targetId: inFront.id });
-  const loaded = await Promise.all(tabs.map((tab, index) => load(operator, tab, urls[index] ?? BLANK)));
+  if (inFront && inFront !== opContext.browser.tabs.front())
+    await opContext.client.send("Target.activateTarget", { targetId: inFront.id });
+  const loaded = await Promise.all(tabs.map((tab, index) => load(opContext, tab, urls[index] ?? BLANK)));
   if (tabs.some(({ crashed, goneWith }) => crashed || goneWith)) throw new Error("a tab crashed before all had loaded");
   return loaded;
 }
 
 /** Throws when a tab on one of the environment's own sites does not load. */
-export async function loadStartTabs(episode: Episode): Promise<void> {
-  const { startUrls = [], upstream } = episode.options;
+export async function loadStartTabs(runtime: Runtime): Promise<void> {
+  const { startUrls = [], upstream } = runtime.options;
   if (upstream !== undefined) return;
   const [at, urls] = [now(), startUrls.length > 0 ? [...startUrls] : [BLANK]];
-  const tabs = await replaceTabs(await Operator.unlogged(episode), undefined, urls);
-  pushRecent(episode.history.startTabs, { at, tabs }, MAX_REMEMBERED);
+  const tabs = await replaceTabs(await OpContext.unlogged(runtime), undefined, urls);
+  pushRecent(runtime.history.startTabs, { at, tabs }, MAX_REMEMBERED);
   const failed = tabs.find(({ site, outcome }) => site !== null && outcome !== "loaded");
   if (failed)
     throw new Error(`the start tab on ${failed.site} did not load: ${failed.error ?? failed.status ?? failed.outcome}`);

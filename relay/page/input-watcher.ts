@@ -1,4 +1,4 @@
-import type { AimWatcher } from "./aim-watcher.ts";
+import type { InputTargetWatcher } from "./input-target-watcher.ts";
 import type { FieldWatcher } from "./field-watcher.ts";
 import type { InputKind, Mark, Report, WatcherConfig } from "./reports.ts";
 
@@ -16,10 +16,10 @@ interface TaskConsole {
 
 /** Reports when a frame handles input, and marks what the page then asks for. It runs in the page: see `WatcherScript`. */
 export function watchInput(
-  { name, labelPrefix, reportsAims }: WatcherConfig,
+  { name, labelPrefix, reportsInputTargets }: WatcherConfig,
   report: (report: Report) => void,
   lastKey: FieldWatcher["lastKey"],
-  aims: AimWatcher,
+  inputTargets: InputTargetWatcher,
 ): InputWatcher {
   const INPUT_KINDS: Record<string, InputKind | undefined> = {
     pointerdown: "down",
@@ -101,18 +101,18 @@ export function watchInput(
   }
 
   /** A page can give an element any property, and a mark must never cost an input its report. */
-  function aimOf(event: Event): string | undefined {
+  function targetOf(event: Event): string | undefined {
     try {
-      return reportsAims ? aims.aim(event) : undefined;
+      return reportsInputTargets ? inputTargets.inputTarget(event) : undefined;
     } catch {
       return undefined;
     }
   }
 
-  function mark(is: Mark["is"], url?: string, byUser = false, aim?: string): void {
+  function mark(is: Mark["is"], url?: string, byUser = false, inputTarget?: string): void {
     const handling = handled.length > 0 && (byUser || handled.some((event) => event.eventPhase !== Event.NONE));
     // `trace` comes with the async stack, where `debug` has only an id to ask for it by.
-    console.trace(name, JSON.stringify({ is, handling, byUser, aim, ...(url && { url }) } satisfies Mark));
+    console.trace(name, JSON.stringify({ is, handling, byUser, inputTarget, ...(url && { url }) } satisfies Mark));
   }
 
   let lastInput: { kind: InputKind; at: number } | undefined;
@@ -122,7 +122,7 @@ export function watchInput(
     if (event.type === "formdata") return mark("formdata", undefined, true);
     if (!event.isTrusted) {
       if (!/^(click|change|submit)$/.test(event.type) || taskIsOpen) return;
-      mark("dispatch", undefined, false, aimOf(event));
+      mark("dispatch", undefined, false, targetOf(event));
       return reportEndOfTask();
     }
     const kind = INPUT_KINDS[event.type];
@@ -135,7 +135,7 @@ export function watchInput(
       lastInput = { kind, at: event.timeStamp };
       const { field: keyField, text: plainText } = lastKey();
       const inPlainField = event.type === "keydown" && keyField === event.composedPath()[0];
-      const aim = /^(down|keydown|text)$/.test(kind) && aimOf(event);
+      const inputTarget = /^(down|keydown|text)$/.test(kind) && targetOf(event);
       const inputLabel = frameKey + inputCount++;
       // Pages restart their idle timers on a move, and such a timer is no doing of the click that follows.
       if (kind !== "move" || hasLabel) label(kind === "move" ? "" : inputLabel);
@@ -144,7 +144,7 @@ export function watchInput(
         is: "inputBegan",
         input: kind,
         label: inputLabel,
-        ...(aim && { aim }),
+        ...(inputTarget && { inputTarget }),
         ...(inPlainField && { inPlainField }),
         ...(kind === "keyup" && plainText && { plainText }),
       });

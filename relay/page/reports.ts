@@ -11,8 +11,8 @@ export interface WatcherConfig {
   /** Begins each label in an async stack. Clients can see those, so it has nothing of `name` in it. */
   labelPrefix: string;
   selectors: Selectors;
-  /** Pictures are taken, so what input is aimed at is worth knowing. */
-  reportsAims: boolean;
+  /** Pictures are taken, so the element that an input reaches is worth knowing. */
+  reportsInputTargets: boolean;
 }
 
 /** What the watcher tells the relay through its binding. */
@@ -24,8 +24,8 @@ export type Report =
   | { is: "besidePassword"; key: string; value: string }
   | { is: "formLeft" }
   | { is: "secretInput"; kind: SecretKind; changed: boolean; leaves: boolean }
-  | { is: "changed"; what: "content" | "scroll"; sinceLook: number }
-  | ({ is: "aimed" } & Aim)
+  | { is: "changed"; what: "content" | "scroll"; sinceScan: number }
+  | ({ is: "inputTarget" } & InputTarget)
   | {
       is: "inputBegan";
       input: InputKind;
@@ -33,7 +33,7 @@ export type Report =
       label: string;
       inPlainField?: true;
       plainText?: string;
-      aim?: string;
+      inputTarget?: string;
     }
   | { is: "taskEnded"; closing: boolean };
 
@@ -41,7 +41,7 @@ export type Report =
 export type Box = Pick<PictureMark, "x" | "y" | "width" | "height">;
 
 /** The element that an input reached, just before the page handled it. */
-export interface Aim {
+export interface InputTarget {
   id: string;
   kind: PictureMark["kind"];
   /** Absent in a frame of another origin, which cannot know where it lies. */
@@ -78,19 +78,19 @@ export interface Mark {
   handling?: boolean;
   /** The browser is following a link or sending a form, and no script made up the URL. */
   byUser?: boolean;
-  aim?: string | undefined;
+  inputTarget?: string | undefined;
 }
 
 export type Focus = "ordinary" | "secret" | "nothing" | "unknown";
 
 /** What a picture of a frame would show that its HTML does not. */
-export interface Sight {
+export interface FrameScan {
   showsSecretField: boolean;
   /** What its unmasked fields hold. */
   text: string;
   /** In CSS pixels. The top frame alone has it. */
   viewport: { width: number; height: number } | undefined;
-  /** Where the latest aims' elements can be seen now, by the aims' ids. */
+  /** Where the latest inputs' targets can be seen now, by their ids. */
   boxes: Record<string, Box | undefined>;
   /** It takes time, so it is given on request. */
   layout?: Layout;
@@ -106,7 +106,7 @@ export interface ShownField {
 
 export interface PlacedText {
   text: string;
-  /** In fractions of its frame's viewport. Empty when it is out of sight, and absent when its place is unknown. */
+  /** In fractions of its frame's viewport. Empty when it is not visible, and absent when its place is unknown. */
   boxes?: Box[];
   /** How often its element, or one around it, has had its style or class set. */
   restyles?: number;

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { watchAims } from "./aim-watcher.ts";
+import { watchInputTargets } from "./input-target-watcher.ts";
 import { vocabulary } from "../../protocol/redact/vocabulary.ts";
 import { WORDS, type Words } from "../../protocol/redact/words.ts";
 import { fieldKinds } from "./field-kinds.ts";
@@ -7,9 +7,9 @@ import { watchFields } from "./field-watcher.ts";
 import { watchForms } from "./form-watcher.ts";
 import { watchInput } from "./input-watcher.ts";
 import { layoutReader } from "./layout-reader.ts";
-import type { Report, Selectors, Sight, WatcherConfig } from "./reports.ts";
+import type { Report, Selectors, FrameScan, WatcherConfig } from "./reports.ts";
 
-const PARTS = { vocabulary, fieldKinds, watchForms, watchFields, watchInput, watchAims, layoutReader };
+const PARTS = { vocabulary, fieldKinds, watchForms, watchFields, watchInput, watchInputTargets, layoutReader };
 
 function watchPage(config: WatcherConfig, parts: typeof PARTS, languages: Words[]): void {
   const { name, binding, selectors } = config;
@@ -20,15 +20,15 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS, languages: Words[
   const fields = parts.watchFields(kinds, parts.watchForms(kinds, report), selectors.secret, report, (root) =>
     input.listenIn(root),
   );
-  const aims = parts.watchAims(report, () => fields.roots());
-  const input = parts.watchInput(config, report, () => fields.lastKey(), aims);
+  const inputTargets = parts.watchInputTargets(report, () => fields.roots());
+  const input = parts.watchInput(config, report, () => fields.lastKey(), inputTargets);
   const layoutOf = parts.layoutReader(() => fields.roots());
-  const see = (look: number, withLayout: boolean): Sight => {
+  const see = (scanId: number, withLayout: boolean): FrameScan => {
     const shown = fields.see();
     return {
       showsSecretField: shown.some(({ isSecret }) => isSecret),
       text: shown.flatMap(({ texts }) => texts).join("\n"),
-      ...aims.see(look),
+      ...inputTargets.see(scanId),
       ...(withLayout && { layout: layoutOf(shown) }),
     };
   };
@@ -65,7 +65,7 @@ function watchPage(config: WatcherConfig, parts: typeof PARTS, languages: Words[
 }
 
 /**
- * The watcher as it is sent to pages. It runs in an isolated world of every frame, out of sight of the page's scripts
+ * The watcher as it is sent to pages. It runs in an isolated world of every frame, hidden from the page's scripts
  * and beyond their getters. Its functions are sent as source text, so each can use nothing from outside itself. Its
  * names are random, so that no page or client can imitate it.
  */
@@ -75,9 +75,9 @@ export class WatcherScript {
   readonly labelPrefix = `${randomBytes(6).toString("hex")}:`;
   readonly source: string;
 
-  constructor(selectors: Selectors, reportsAims = false) {
+  constructor(selectors: Selectors, reportsInputTargets = false) {
     const { name, binding, labelPrefix } = this;
-    const config: WatcherConfig = { name, binding, labelPrefix, selectors, reportsAims };
+    const config: WatcherConfig = { name, binding, labelPrefix, selectors, reportsInputTargets };
     const parts = Object.entries(PARTS).map(([key, part]) => `${key}: ${part.toString()}`);
     this.source = `(${watchPage.toString()})(${JSON.stringify(config)}, {${parts.join()}}, ${JSON.stringify(Object.values(WORDS))})`;
   }

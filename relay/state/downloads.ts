@@ -8,13 +8,13 @@ import type { Link } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
 import type { Lease } from "./contexts.ts";
-import { type History, MAX_REMEMBERED, now } from "./history.ts";
-import type { Home } from "./home.ts";
+import { type BrowserHistory, MAX_REMEMBERED, now } from "./browser-history.ts";
+import type { WorkspaceFolder } from "./workspace-folder.ts";
 
 export interface DownloadsParts {
   link: Link;
-  history: History;
-  home: Home;
+  history: BrowserHistory;
+  home: WorkspaceFolder;
   /** Where Chromium saves a file when no client has named a folder. */
   folder: string;
   /** A larger file could not be given out, so it is not copied. */

@@ -81,7 +81,7 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   /** As the browser last gave it. `Tabs.readTitles` asks again. */
   title: string;
   /** Set while a popup's opener is being read for secrets. Nothing of the popup's URL goes on record until then. */
-  vetting: Promise<unknown> | undefined;
+  openerRead: Promise<unknown> | undefined;
   crashed = false;
   /** How often its renderer has crashed. */
   crashes = 0;
@@ -111,7 +111,7 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   }
 
   get urlForRecord(): string | undefined {
-    return this.vetting ? undefined : this.url;
+    return this.openerRead ? undefined : this.url;
   }
 
   /** For a closed tab: whether the whole browser was stopped, or died. */
@@ -132,7 +132,7 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
 
   /** Has the secret fields report their values, a new popup's opener's too. True when each of its own frames was read. */
   async readFields(): Promise<boolean> {
-    const [isRead] = await Promise.all([this.ask(() => readFields(this), false), this.vetting]);
+    const [isRead] = await Promise.all([this.ask(() => readFields(this), false), this.openerRead]);
     return isRead;
   }
 

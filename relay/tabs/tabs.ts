@@ -123,7 +123,7 @@ export class Tabs
 
     const request = this.#takeRequestFor(tab, targetInfo.url);
     if (request?.url) tab.url = request.url;
-    tab.vetting = request?.fieldsRead.then(() => (tab.vetting = undefined));
+    tab.openerRead = request?.fieldsRead.then(() => (tab.openerRead = undefined));
     this.emit("opened", tab, request);
     void this.#starting.add(watch.start(waitingForDebugger));
     this.#first.resolve();

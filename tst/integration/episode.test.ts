@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { verifyLog } from "../../dist/reader/index.js";
-import { Episode } from "../../dist/relay/episode/episode.js";
+import { Runtime } from "../../dist/relay/episode/episode.js";
 import { startRelay } from "../../dist/relay/index.js";
 import { fileLines, tempFolder, until } from "../support/util.ts";
 
@@ -13,12 +13,12 @@ test("an episode that has stopped can be made again: the log goes on, and nothin
   const logDir = join(tempFolder(), "log");
   const found = [];
   for (const name of ["first", "second"]) {
-    const episode = await Episode.open({ logDir, chromium });
-    await episode.start();
-    const user = episode.users.register(name);
-    await episode.clients.runOne(user, "Target.createTarget", { url: "about:blank" });
-    found.push([episode.users.byName("first")?.name, (await episode.browser.running()).tabs.all().length]);
-    await episode.stop();
+    const runtime = await Runtime.open({ logDir, chromium });
+    await runtime.start();
+    const user = runtime.users.register(name);
+    await runtime.clients.runOne(user, "Target.createTarget", { url: "about:blank" });
+    found.push([runtime.users.byName("first")?.name, (await runtime.browser.running()).tabs.all().length]);
+    await runtime.stop();
   }
   expect(found).toEqual([
     ["first", 2],

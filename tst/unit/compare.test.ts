@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { align } from "../../reader/analysis/compare/align.ts";
 import { compare } from "../../reader/analysis/compare/compare.ts";
 import { Counterparts } from "../../reader/analysis/compare/counterparts.ts";
-import { piecesOf } from "../../reader/analysis/compare/made-up.ts";
+import { piecesOf } from "../../reader/analysis/compare/generated-values.ts";
 import { Snapshot } from "../../protocol/snapshot.ts";
 import { call, navigated } from "../support/logs.ts";
 

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { Settings } from "../../cli/flags.ts";
+import { Settings } from "../../cli/settings/flags.ts";
 import { surfaceOf } from "../support/surface.ts";
 import { filesUnder, tempFolder } from "../support/util.ts";
 

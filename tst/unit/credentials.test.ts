@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { dotenvValues } from "../../cli/secrets-file.ts";
+import { dotenvValues } from "../../cli/settings/secrets-file.ts";
 import { readTextFile } from "../../common/text-file.ts";
 import { withholdArgs } from "../../relay/privacy/args.ts";
 import { withholdParams } from "../../relay/privacy/params.ts";

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { deferred } from "../../common/wait.ts";
 import { Brackets } from "../../drivers/brackets.ts";
-import { Lanes } from "../../drivers/lanes.ts";
+import { RoleQueues } from "../../drivers/role-queues.ts";
 import { PageDriver } from "../../drivers/page-driver.ts";
 import { Sessions } from "../../drivers/sessions.ts";
 import { OpError } from "../../protocol/errors.ts";
@@ -52,7 +52,7 @@ function rig({ opening = Promise.resolve(), requireLog = false } = {}) {
     sessions: new Sessions(backend, HOUR),
     brackets: new Brackets({ relay, user: "pw", requireLog, diagnostics }),
   };
-  const driver = new PageDriver(new Lanes(async () => lane), {
+  const driver = new PageDriver(new RoleQueues(async () => lane), {
     deadlineMs: 360_000,
     allowUnsafeCode: false,
     keepResults: false,

@@ -2,11 +2,11 @@ import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { deferred } from "../../common/wait.ts";
-import { Camera } from "../../relay/evidence/camera.ts";
+import { Screenshotter } from "../../relay/evidence/screenshotter.ts";
 import { ContentStore } from "../../relay/evidence/content-store.ts";
-import { Filmstrip } from "../../relay/evidence/filmstrip.ts";
+import { Filmstrip } from "../../relay/evidence/picture-recorder.ts";
 import { SideFile } from "../../relay/evidence/side-file.ts";
-import { unpainted } from "../../relay/evidence/vetting.ts";
+import { unpainted } from "../../relay/evidence/safe-capture.ts";
 import { framesOf } from "../support/beside.ts";
 import { sleep, tempFolder, until } from "../support/util.ts";
 
@@ -36,7 +36,7 @@ test.each([
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
     return { ...unpainted(Buffer.from("picture")), document: tab.documents, boxes: {} };
   };
-  filmstrip.watch(tab, Object.assign(new Camera(tab), { shoot }));
+  filmstrip.watch(tab, Object.assign(new Screenshotter(tab), { shoot }));
   filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
   await filmstrip.finish();
   expect(framesOf({ logDir })).toEqual([{ entry: 7, ...expected }]);
@@ -56,7 +56,7 @@ test.each([
     pictures.push({ ...unpainted(Buffer.from("picture")), document: 0, boxes: {} });
     return pictures.at(-1);
   };
-  filmstrip.watch(tab, Object.assign(new Camera(tab), { shoot, pictureAt: (time) => time && pictures.at(-1) }));
+  filmstrip.watch(tab, Object.assign(new Screenshotter(tab), { shoot, pictureAt: (time) => time && pictures.at(-1) }));
   filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
   filmstrip.add({ seq: 8, tab, aims: new Map(), entry: {}, request: { acts } });
   await filmstrip.finish();

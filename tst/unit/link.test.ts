@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { Isolation } from "../../relay/admission/isolation.ts";
-import { LiveBrowser } from "../../relay/episode/live-browser.ts";
+import { RunningBrowser } from "../../relay/runtime/running-browser.ts";
 import { fakeLink, turn } from "../support/fake-link.ts";
 
 function send(link, session, method) {
@@ -68,7 +68,7 @@ test("an isolated user whose context could not be made gets one on its next try"
     listen: (onMessage) => (listener = onMessage),
     send: ([message]) => listener(Buffer.from(JSON.stringify({ id: JSON.parse(message).id, ...replies.shift() }))),
   };
-  const browser = new LiveBrowser(transport, { recorder: { commitDrafts() {} }, limits: {}, evidence: {} });
+  const browser = new RunningBrowser(transport, { recorder: { commitDrafts() {} }, limits: {}, evidence: {} });
   const user = { name: "ada", isolated: true };
   await expect(browser.isolationOf(user)).rejects.toThrow("createBrowserContext failed");
   expect(await browser.isolationOf(user)).toBeInstanceOf(Isolation);

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { loadPolicy } from "../../cli/policy-file.ts";
+import { loadPolicy } from "../../cli/settings/policy-file.ts";
 import { ToolPolicy } from "../../drivers/policy/tool-policy.ts";
 import { HostList } from "../../protocol/policy.ts";
 import { logFile } from "../support/logs.ts";

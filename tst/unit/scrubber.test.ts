@@ -4,7 +4,7 @@ import { Scrubber } from "../../protocol/redact/scrubber.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
 import { KeyRun } from "../../relay/privacy/key-run.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
-import { callLine } from "../../relay/privacy/tool-text.ts";
+import { callLine } from "../../relay/privacy/call-line.ts";
 import { TypedText } from "../../relay/privacy/typed-text.ts";
 import { newGate, newTab } from "../support/ledger.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { deferred } from "../../common/wait.ts";
-import { CommandQueue } from "../../relay/episode/command-queue.ts";
+import { CommandQueue } from "../../relay/clients/command-queue.ts";
 import { typingOf } from "../../relay/privacy/keys.ts";
 import { TypingCheck } from "../../relay/privacy/typing-check.ts";
 import { turn } from "../support/fake-link.ts";

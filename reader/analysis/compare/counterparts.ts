@@ -1,6 +1,6 @@
 import { setRecent } from "../../../common/recent-set.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
-import { asLiteral, FORMS, type MadeUp, type MadeUpKind, madeUpIn, piecesOf, shapeOf } from "./made-up.ts";
+import { asLiteral, FORMS, type MadeUp, type MadeUpKind, generatedIn, piecesOf, shapeOf } from "./generated-values.ts";
 import { rebaser } from "./texts.ts";
 
 /** A difference that was not held against a run. */
@@ -76,7 +76,7 @@ export class Counterparts {
     const mayVary = (value: MadeUp): boolean => !isChosen || value.kind !== "number" || this.#of(value) !== undefined;
     const pairs =
       before === replayed
-        ? madeUpIn(before).map((value): Pair => [value, value.value])
+        ? generatedIn(before).map((value): Pair => [value, value.value])
         : (pairUp(before, replayed, mayVary) ??
           pairUp(replayed.slice(0, MAX_TEXT), before, mayVary)?.map(
             ([value, was]): Pair => [{ ...value, value: was }, value.value],
@@ -94,7 +94,7 @@ export class Counterparts {
 
   /** Carries a text that the agent gave. The values in it were not the app's to make up, so they must come back as given. */
   give(recorded: string): string {
-    for (const value of madeUpIn(this.rebase(recorded))) {
+    for (const value of generatedIn(this.rebase(recorded))) {
       const now = this.#of(value) ?? value.value;
       this.#set(keyOf(value, value.value), now);
       this.#note(value.kind, value.value, now);
@@ -116,8 +116,8 @@ export class Counterparts {
     for (const [shape, lines] of byShape(this.rebase(recorded))) {
       const others = now.get(shape);
       if (others?.length !== lines.length) continue;
-      const theirs = others.flatMap(madeUpIn);
-      for (const [index, value] of lines.flatMap(madeUpIn).entries())
+      const theirs = others.flatMap(generatedIn);
+      for (const [index, value] of lines.flatMap(generatedIn).entries())
         if (value.kind !== "time") this.#set(`seen ${keyOf(value, value.value)}`, theirs[index]?.value ?? value.value);
     }
   }
@@ -140,7 +140,7 @@ export class Counterparts {
 
   /** The tabs' ids are not reported, since they differ between any two runs. */
   pairTabs(recorded: string, replayed: string): void {
-    for (const value of madeUpIn(recorded)) this.#set(keyOf(value, value.value), replayed);
+    for (const value of generatedIn(recorded)) this.#set(keyOf(value, value.value), replayed);
     this.#set(`noted id ${recorded} ${replayed}`, "");
   }
 

@@ -2,11 +2,11 @@ import { isList, isObject, mapStrings } from "../../../common/json.ts";
 import { elementsOf, mapTargets } from "../../../protocol/snapshot.ts";
 import { looksLikeStandIn } from "../../../protocol/stand-ins.ts";
 import { isStandIn, showText } from "../../log/model.ts";
-import { describeCall } from "../../log/words.ts";
+import { describeCall } from "../../log/describe.ts";
 import { align } from "./align.ts";
 import { compare, type Difference, type Side, sideOf } from "./compare.ts";
 import { Counterparts, type LetPass } from "./counterparts.ts";
-import { shapeOf } from "./made-up.ts";
+import { shapeOf } from "./generated-values.ts";
 import { inputOf, type PlannedCall } from "./plan.ts";
 
 export interface DiffSide extends Side {

@@ -1,5 +1,5 @@
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
-import { asLiteral } from "./made-up.ts";
+import { asLiteral } from "./generated-values.ts";
 
 /** What stands in `text` where `pattern` says `<redacted>`; `undefined` if the rest differs. */
 export function redactedParts(pattern: string, text: string): string[] | undefined {

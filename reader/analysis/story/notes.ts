@@ -6,7 +6,7 @@ import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { factsOf, isPageTool } from "../../../protocol/tools.ts";
 import { neverRan } from "../conduct.ts";
 import { type CallLine, isStandIn, showText, type TabLine } from "../../log/model.ts";
-import { describeCall } from "../../log/words.ts";
+import { describeCall } from "../../log/describe.ts";
 import { type Cause, causeOf, causeOfEvent } from "./cause.ts";
 
 export interface CallNote {

@@ -11,7 +11,7 @@ import {
   showText,
   type TabLine,
 } from "../../log/model.ts";
-import { describeCall, describeOutcome, withoutColour } from "../../log/words.ts";
+import { describeCall, describeOutcome, withoutColour } from "../../log/describe.ts";
 import { type Cause, type CauseCounts, causeOf, causeOfEvent, countedAs, noCauses } from "./cause.ts";
 import { type Dialog, type DialogNote, dialogsOf } from "./dialogs.ts";
 import { changesState, type Endpoint, endpointsOf } from "./endpoints.ts";
@@ -81,7 +81,7 @@ function firstLineOf(error: unknown): string {
 }
 
 /** Takes notes on entries and requests, which may come in any order, and works out the story from them. */
-export class StoryTeller {
+export class StoryBuilder {
   readonly #calls = new Earliest<CallNote>(MAX_NOTES);
   readonly #navigations = new Earliest<NavigationNote>(MAX_NOTES);
   readonly #requests = new Earliest<RequestNote>(MAX_NOTES);

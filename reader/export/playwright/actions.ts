@@ -10,7 +10,7 @@ export interface Words {
   element: (target: unknown) => string;
 }
 
-export class Inexpressible extends Error {}
+export class NotExportable extends Error {}
 
 type Action = (args: JsonObject, words: Words) => string[];
 
@@ -77,6 +77,6 @@ export function opActions(op: string, { url, direction, events }: JsonObject, { 
   if (op === "navigate") return [`${page}.goto(${value(url)})`];
   if (op === "history")
     return [`${page}.${direction === "back" ? "goBack" : direction === "forward" ? "goForward" : "reload"}()`];
-  if (op !== "page/input" || !isList(events)) throw new Inexpressible(`the op ${op} has no counterpart`);
+  if (op !== "page/input" || !isList(events)) throw new NotExportable(`the op ${op} has no counterpart`);
   return events.filter(isObject).map(({ method, params }) => `input(${page}, ${value(method)}, ${value(params)})`);
 }

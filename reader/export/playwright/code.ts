@@ -2,7 +2,7 @@
 import { printable, printableJson } from "../../../common/printable.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { type ElementNote, MAX_NAME } from "../../../protocol/snapshot.ts";
-import { asLiteral, FORMS, type MadeUp, piecesOf } from "../../analysis/compare/made-up.ts";
+import { asLiteral, FORMS, type MadeUp, piecesOf } from "../../analysis/compare/generated-values.ts";
 
 /** Source code, where a value could stand. */
 export class Code {

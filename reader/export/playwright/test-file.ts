@@ -3,7 +3,7 @@ import { printable } from "../../../common/printable.ts";
 import { elementsOf } from "../../../protocol/snapshot.ts";
 import { AWAIT_HUMAN } from "../../../protocol/tools.ts";
 import { isCutOff, tellingEventsOf } from "../../analysis/compare/compare.ts";
-import { type MadeUp, madeUpIn, piecesOf } from "../../analysis/compare/made-up.ts";
+import { type MadeUp, generatedIn, piecesOf } from "../../analysis/compare/generated-values.ts";
 import {
   filledInput,
   inputOf,
@@ -13,9 +13,9 @@ import {
   variableOf,
 } from "../../analysis/compare/plan.ts";
 import { showText } from "../../log/model.ts";
-import { describeCall, describeOutcome } from "../../log/words.ts";
+import { describeCall, describeOutcome } from "../../log/describe.ts";
 import type { Run } from "../run.ts";
-import { ACTIONS, Inexpressible, opActions, type Words } from "./actions.ts";
+import { ACTIONS, NotExportable, opActions, type Words } from "./actions.ts";
 import { Code, literal, locatorOf, pattern } from "./code.ts";
 import { HELPERS } from "./helpers.ts";
 
@@ -45,7 +45,7 @@ class TestWriter {
     const urls = [...startUrls, ...calls.flatMap(({ tabEvents }) => tabEvents.map(({ url }) => showText(url)))];
     this.origin = URL.parse(urls.find((url) => /^https?:/.test(url)) ?? "")?.origin ?? "";
     for (const planned of calls) {
-      for (const value of stringsIn(inputOf(planned)).flatMap(madeUpIn))
+      for (const value of stringsIn(inputOf(planned)).flatMap(generatedIn))
         this.#lastGivenAt.set(keyOf(value), planned.entry);
     }
   }
@@ -75,7 +75,7 @@ class TestWriter {
         ...(acts.length > 0 ? [SETTLE] : []),
       ];
     } catch (error) {
-      if (!(error instanceof Inexpressible)) throw error;
+      if (!(error instanceof NotExportable)) throw error;
       return [
         `// ${title}`,
         `throw new Error(${literal(`NOT EXPORTED: #${entry} ${showText(call.tool)}: ${error.message}`)});`,
@@ -116,7 +116,7 @@ class TestWriter {
           showText(target),
           elementsOf(call.meta).find((note) => note.target === target),
         );
-        if (locator === undefined) throw new Inexpressible("the log does not name its element");
+        if (locator === undefined) throw new NotExportable("the log does not name its element");
         return locator;
       },
     };
@@ -125,8 +125,8 @@ class TestWriter {
   #actions(planned: PlannedCall, page: string): string[] {
     const { entry, call, ops, tabEvents } = planned;
     const args = argsOf(planned);
-    if (call.human) throw new Inexpressible("a person took over here");
-    if (!call.ok) throw new Inexpressible("it did not end well in the recording, so what it did is not known");
+    if (call.human) throw new NotExportable("a person took over here");
+    if (!call.ok) throw new NotExportable("it did not end well in the recording, so what it did is not known");
     if (call.tool === "browser_tabs" && args.action === "list") return [];
     if (call.tool === "browser_tabs" && args.action === "new") {
       const name = `page${entry}`;
@@ -138,13 +138,13 @@ class TestWriter {
     }
     if (call.tool === "browser_tabs" && args.action === "close")
       page = this.#pagesByTab.get(tabEvents.find(({ event }) => event === "closed")?.id ?? "") ?? "";
-    if (!page) throw new Inexpressible("no earlier call opened its tab");
+    if (!page) throw new NotExportable("no earlier call opened its tab");
     if (call.tool === "browser_tabs") return [`await ${page}.${args.action === "close" ? "close" : "bringToFront"}();`];
     const words = this.#words(planned, page);
     const actions = ops
       ? (args.ops as PlannedOp[]).flatMap(({ op, params }) => opActions(op, params, words))
       : ACTIONS.get(call.tool)?.(args, words);
-    if (!actions) throw new Inexpressible("this tool has no counterpart");
+    if (!actions) throw new NotExportable("this tool has no counterpart");
     return actions.map((action) => `await ${action};`);
   }
 

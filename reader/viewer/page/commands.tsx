@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { methodKind } from "../../../protocol/methods.ts";
 import { type CommandLine, candidatesOf, showText } from "../../log/model.ts";
-import { count, describeOutcome, duration } from "../../log/words.ts";
+import { count, describeOutcome, duration } from "../../log/describe.ts";
 import { Value } from "./value.tsx";
 
 const PAGE = 200;

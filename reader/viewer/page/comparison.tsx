@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { DiffSide, DiffStep, RunDiff } from "../../analysis/compare/diff.ts";
-import { count } from "../../log/words.ts";
+import { count } from "../../log/describe.ts";
 import { Detail } from "./detail.tsx";
 import type { ShownLog } from "./shown-log.ts";
 import { useKeys } from "./use-keys.ts";

@@ -12,7 +12,7 @@ import {
   duration,
   ISOLATE_ROLES,
   shortTab,
-} from "../../log/words.ts";
+} from "../../log/describe.ts";
 import { Commands, reveal, whyParamsWithheld } from "./commands.tsx";
 import type { Tied } from "./happenings.ts";
 import { titleOf, toneOf } from "./labels.ts";

@@ -1,7 +1,7 @@
 import type { JSX, RefObject } from "preact";
 import { isGrave } from "../../analysis/findings.ts";
 import { showText } from "../../log/model.ts";
-import { count, describeCleaned, duration } from "../../log/words.ts";
+import { count, describeCleaned, duration } from "../../log/describe.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { toggleTheme } from "./theme.ts";
 

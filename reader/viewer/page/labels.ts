@@ -2,7 +2,7 @@ import type { Line } from "../../../protocol/lines.ts";
 import { wentWrong } from "../../analysis/filter.ts";
 import { isTabEvent, showText } from "../../log/model.ts";
 import type { Step } from "../../analysis/steps.ts";
-import { count, describeCall, describeLine, describeTabEvent, shortTab } from "../../log/words.ts";
+import { count, describeCall, describeLine, describeTabEvent, shortTab } from "../../log/describe.ts";
 
 /** Stands where a run's `stop` line would. */
 export type CutOff = Line & { cutOff: true };

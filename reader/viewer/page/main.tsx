@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { count } from "../../log/words.ts";
+import { count } from "../../log/describe.ts";
 import { RESTART_PATH, UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
 import { App } from "./app.tsx";
 import { Comparison } from "./comparison.tsx";

@@ -1,7 +1,7 @@
 import { stringsIn } from "../../../common/json.ts";
 import { linesOf, type Step } from "../../analysis/steps.ts";
 import { isTabEvent, showText } from "../../log/model.ts";
-import { describeDecision, describeOutcome, describeTabEvent } from "../../log/words.ts";
+import { describeDecision, describeOutcome, describeTabEvent } from "../../log/describe.ts";
 import { titleOf } from "./labels.ts";
 import type { ShownLog } from "./shown-log.ts";
 

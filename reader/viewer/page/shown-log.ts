@@ -3,10 +3,10 @@ import type { PictureRecord } from "../../../protocol/frames.ts";
 import type { Line } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import { markOwnLengths } from "../../../protocol/stand-ins.ts";
-import { type CallStep, Joiner, linesOf, type Step } from "../../analysis/steps.ts";
+import { type CallStep, StepJoiner, linesOf, type Step } from "../../analysis/steps.ts";
 import { Summarizer, type Summary } from "../../analysis/summary.ts";
 import { isCommand, isTabEvent } from "../../log/model.ts";
-import { describeLine } from "../../log/words.ts";
+import { describeLine } from "../../log/describe.ts";
 import type { Update } from "../update.ts";
 import { byStep, type Tied } from "./happenings.ts";
 import type { CutOff } from "./labels.ts";
@@ -136,7 +136,7 @@ export class ShownLogBuilder {
     const lines = (running.length > 0 ? this.#lines.concat(running) : this.#lines).sort(bySeq);
     const summary = this.#summarizer.summary(state !== "still" || error !== undefined);
     const unsealed = new Set(summary.findings.find(({ kind }) => kind === "unsealed")?.entries);
-    const joiner = new Joiner(() => 0);
+    const joiner = new StepJoiner(() => 0);
     let isUnsealed = false;
     for (const [index, line] of lines.entries()) {
       joiner.push(line);

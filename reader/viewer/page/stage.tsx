@@ -4,7 +4,7 @@ import type { PictureRecord } from "../../../protocol/frames.ts";
 import { elementsOf, Snapshot, targetsOf } from "../../../protocol/snapshot.ts";
 import type { CallStep, Step } from "../../analysis/steps.ts";
 import { isStandIn, isTabEvent, showText } from "../../log/model.ts";
-import { withoutColour } from "../../log/words.ts";
+import { withoutColour } from "../../log/describe.ts";
 import { marksOf, Picture } from "./picture.tsx";
 import type { ShownLog } from "./shown-log.ts";
 import { Value } from "./value.tsx";

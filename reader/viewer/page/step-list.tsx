@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { candidatesOf, duringOf, showText } from "../../log/model.ts";
 import { overlapsOf, type Step } from "../../analysis/steps.ts";
-import { BY_THE_HARNESS, byThePage, describeOutcome, describeTabEvent, duration, refs } from "../../log/words.ts";
+import { BY_THE_HARNESS, byThePage, describeOutcome, describeTabEvent, duration, refs } from "../../log/describe.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { useWindow } from "./use-window.ts";

@@ -5,7 +5,7 @@ import type { ConsoleLine } from "../../../protocol/console.ts";
 import { NO_ANSWER_SEEN, BODIES_FOLDER, type Header, type RequestLine } from "../../../protocol/network.ts";
 import { showText } from "../../log/model.ts";
 import { whyNoBody, whyWithheld } from "../../log/reasons.ts";
-import { count, duration } from "../../log/words.ts";
+import { count, duration } from "../../log/describe.ts";
 import type { Tie, Tied } from "./happenings.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { Value } from "./value.tsx";

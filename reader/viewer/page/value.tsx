@@ -3,7 +3,7 @@ import { isList, isObject } from "../../../common/json.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { isStandIn } from "../../log/model.ts";
 import { whyWithheld } from "../../log/reasons.ts";
-import { count, withoutColour } from "../../log/words.ts";
+import { count, withoutColour } from "../../log/describe.ts";
 
 const MAX_DEPTH = 8;
 

@@ -1,0 +1,154 @@
+import { parseEnv } from "node:util";
+import { messageOf, UsageError } from "../../common/errors.ts";
+import { printable, printableJson } from "../../common/printable.ts";
+import { readTextFile } from "../../common/text-file.ts";
+import { textOf } from "../../drivers/index.ts";
+import { BROWSER_OPS, type BrowserOp } from "../../protocol/browser-ops.ts";
+import { BrowserClient } from "../../protocol/client.ts";
+import { AWAIT_HUMAN, isPageTool } from "../../protocol/tools.ts";
+import type { LetPass } from "../../reader/analysis/compare/counterparts.ts";
+import { type PlannedCall, planReplay, secretsIn } from "../../reader/analysis/compare/plan.ts";
+import { EntryFolder } from "../../reader/log/entries.ts";
+import { GrowingFile } from "../../reader/log/growing-file.ts";
+import { isCall, showText } from "../../reader/log/model.ts";
+import { LineParser } from "../../reader/log/parse.ts";
+import { logFileOf } from "../../reader/log/source.ts";
+import { count, describeCall } from "../../reader/log/describe.ts";
+import { type CallRunner, type Divergence, replay as runPlan } from "../../reader/replay/replay.ts";
+import { letPassLines, sideLines, whatDiffers } from "../../reader/text/differences.ts";
+import { isGuessable } from "../../relay/privacy/guessable.ts";
+import type { Settings } from "../settings/flags.ts";
+import { damageReporter } from "./log.ts";
+import { isolatedBy, type ServerWords, stackOptions } from "../settings/options.ts";
+import { isSameFile } from "../output/out-file.ts";
+import { say, stopSignal } from "../output/output.ts";
+import { originsOf } from "../replay/rebase.ts";
+import { confirmSites, remoteSites } from "../replay/sites.ts";
+import { startingState } from "../replay/state.ts";
+import { gatherTexts } from "../replay/texts.ts";
+import { type Stack, startStack } from "../server/stack.ts";
+
+export interface ReplayFlags {
+  episode?: number;
+  rebase?: string[];
+  state?: string;
+  yes?: boolean;
+  json?: boolean;
+}
+
+/** It reads the file, since `GET log` would wait behind a command that a dialog is holding up. */
+function runnerOn({ driver, relay }: Stack, client: BrowserClient): CallRunner {
+  const file = new GrowingFile(logFileOf(relay.logDir));
+  const parser = new LineParser(relay.logDir);
+  const folding = new EntryFolder();
+  return {
+    call: async ({ role, ...request }) => textOf(await driver.call({ id: `role:${role}`, role }, request)),
+    async ops({ id, ...call }, ops) {
+      try {
+        for (const { op, params } of ops) await client.op(op as BrowserOp, params, { ...call, call: id });
+      } catch {
+        // The op's line has the failure, and is compared.
+      }
+    },
+    async newLines() {
+      const lines = [];
+      for await (const chunk of file.read()) lines.push(folding.push(parser.push(chunk), undefined));
+      // The latest pixel call is held back, in case more ops join it.
+      return [...lines.flat(), ...folding.rest({ drafts: new Map(), isLive: true }).filter(isCall)];
+    },
+  };
+}
+
+async function checkTools({ driver }: Stack, plan: PlannedCall[]): Promise<void> {
+  const stray = plan.find(({ ops }) => ops?.some(({ op }) => !Object.hasOwn(BROWSER_OPS, op)));
+  if (stray) throw new UsageError(`#${stray.entry} has an op that this tabtrail does not know`);
+  const calls = plan.filter(({ call, ops }) => call.acts !== false && call.ok && !ops && call.tool !== AWAIT_HUMAN);
+  const role = calls[0]?.call.who;
+  const offered = role === undefined ? [] : await driver.allTools({ id: `role:${role}`, role });
+  const lacking = calls.find(({ call }) => !offered.some(({ name }) => name === call.tool) && !isPageTool(call.tool));
+  if (!lacking) return;
+  throw new UsageError(
+    `#${lacking.entry} calls ${showText(lacking.call.tool)}, which the MCP server does not offer; give replay the Playwright MCP flags or the server that the run had`,
+  );
+}
+
+function divergenceText({ entry, tool, difference, recorded, replayed, newEntry }: Divergence): string[] {
+  if (difference === "human")
+    return [`STOPPED at #${entry} (${tool}): a person took over, and that cannot be replayed`];
+  return [
+    `DIVERGED at #${entry} (${tool}): ${whatDiffers(difference)}`,
+    ...sideLines("recorded", recorded),
+    ...sideLines(newEntry === undefined ? "replayed" : `replayed as #${newEntry}`, replayed),
+  ];
+}
+
+export async function replay(path: string, flags: ReplayFlags, settings: Settings, words: ServerWords): Promise<void> {
+  const rebase = originsOf(flags.rebase);
+  const { relay: options, driver } = await stackOptions(settings, words);
+  driver.playwright?.refuseAny(["server.port", "server.host", "server.allowedHosts"], "replay serves nobody");
+  const plan = await planReplay(path, { onDamage: damageReporter(), episode: flags.episode });
+  if (plan.length === 0) throw new UsageError(`${path} has no calls to replay`);
+  if (isSameFile(options.logDir, path))
+    throw new UsageError("the new log needs a folder of its own; pass another --log-dir");
+  const isolateRoles = driver.isolateRoles || plan.some(({ call }) => showText(call.user).endsWith(`:${call.who}`));
+  const isolating = isolatedBy({ ...driver, isolateRoles });
+  // An isolated agent never saw the harness's tabs.
+  const state = startingState(flags.state, options.startUrls?.length || isolating ? [] : plan, rebase);
+  const takeOver = plan.findIndex(({ call }) => call.human);
+  const reached = takeOver < 0 ? plan : plan.slice(0, takeOver);
+  const startTabs = { tabs: (options.startUrls ?? []).map((url) => ({ url })) };
+  await confirmSites(remoteSites(reached, rebase, [state, startTabs]), flags.yes ?? false);
+  const needs = reached.flatMap((planned) => planned.needs);
+  const secretsFile = driver.playwright?.secretsFile ?? settings.text("secrets");
+  const named = secretsFile === undefined ? {} : parseEnv(readTextFile(secretsFile, "the secrets file"));
+  const texts = await gatherTexts(needs, { ...named, ...driver.playwright?.config.secrets } as Record<string, string>);
+  // A guessable secret is left for the relay to learn from its field. Listed here, it would be scrubbed from unrelated text too.
+  const secrets = [...(options.secrets ?? []), ...secretsIn(needs, texts).filter((text) => !isGuessable(text))];
+
+  const stop = new AbortController();
+  void stopSignal().then((signal) => stop.abort(new UsageError(`stopped by ${signal}`)));
+  const webmcp = driver.webmcp || plan.some(({ call }) => isPageTool(showText(call.tool)));
+  // Its secrets are known from the start, so no line has to wait for its form.
+  const limits = { ...options.limits, typingHoldMs: 0 };
+  const stack = await startStack(
+    { ...options, secrets, limits, webmcp, isolatedBy: isolating },
+    { ...driver, webmcp, isolateRoles },
+    false,
+  );
+  const client = new BrowserClient({ url: stack.relay.url, token: stack.relay.controlToken });
+  stop.signal.addEventListener("abort", () => void stack.close());
+  let done = 0;
+  let skipped = 0;
+  let letPass: LetPass[] = [];
+  const onCall = ({ entry, call }: PlannedCall, status: string): void => {
+    if (status === "skipped") skipped++;
+    say(`[${++done}/${plan.length}] #${entry} ${describeCall(call).slice(0, 100)} (${showText(call.tool)}): ${status}`);
+  };
+  let divergence: Divergence | undefined;
+  try {
+    await checkTools(stack, reached);
+    if (state)
+      await client.add(state).catch((error: unknown) => {
+        throw new UsageError(`the starting state could not be loaded: ${messageOf(error)}`);
+      });
+    const onLetPass = (differences: LetPass[]): unknown => (letPass = differences);
+    divergence = await runPlan(plan, runnerOn(stack, client), {
+      texts,
+      rebase,
+      onCall,
+      onLetPass,
+      signal: stop.signal,
+    });
+    stop.signal.throwIfAborted();
+  } finally {
+    await stack.close();
+    say(`Log: ${stack.relay.logDir}`);
+  }
+
+  const same = `OK: ${count(done - skipped, "call")} replayed with no divergence${skipped > 0 ? `; ${count(skipped, "reading call")} skipped` : ""}`;
+  const lines = flags.json
+    ? [printableJson({ ok: !divergence, calls: done - skipped, skipped, log: stack.relay.logDir, divergence, letPass })]
+    : [...(divergence ? divergenceText(divergence) : [same]), ...letPassLines(letPass)].map(printable);
+  process.stdout.write(`${lines.join("\n")}\n`);
+  if (divergence) process.exitCode = 1;
+}

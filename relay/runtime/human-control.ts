@@ -1,0 +1,145 @@
+import { EventEmitter } from "node:events";
+import { randomUUID } from "node:crypto";
+import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
+import { OpError } from "../../protocol/errors.ts";
+import type { LiveAsk } from "../../protocol/live.ts";
+import { MAX_QUESTION, type OpResponse } from "../../protocol/ops.ts";
+import { TAKE_OVER } from "../../protocol/tools.ts";
+import type { CallEnding } from "../credit/calls.ts";
+import type { OpenCall } from "../credit/open-call.ts";
+import type { Runtime } from "./runtime.ts";
+import type { RunningBrowser } from "./running-browser.ts";
+import { OPERATOR, type OpClient } from "../clients/op-client.ts";
+
+type Answer = OpResponse<"calls/ask">["answer"];
+
+interface Hold {
+  call: OpenCall;
+  idleS: number;
+  timer: NodeJS.Timeout;
+  client?: OpClient;
+  /** Set once it is being given up. */
+  ending?: Promise<number>;
+}
+
+/** The longest take-over. */
+const HOLD_S = 12 * 60 * 60;
+/** Well within what proxies and clients wait for an answer. */
+const POLL_MS = 20_000;
+
+/** The person who may step in: who holds the controls, and what agents are asking of them. */
+export class HumanControl extends EventEmitter<{ changed: [] }> {
+  /** How many have /live open. */
+  watchers = 0;
+  readonly #runtime: Runtime;
+  /** One enters when its call first asks, and leaves when that call ends. */
+  readonly #asksByEntry = new Map<number, LiveAsk & { answer: Deferred<Answer>; isAnswered?: true }>();
+  #hold: Hold | undefined;
+
+  constructor(runtime: Runtime) {
+    super();
+    this.#runtime = runtime;
+    this.setMaxListeners(0);
+  }
+
+  get isWatched(): boolean {
+    return this.watchers > 0;
+  }
+
+  /** The take-over's entry, while there is one. */
+  get held(): number | undefined {
+    return this.#hold?.call.seq;
+  }
+
+  get asks(): LiveAsk[] {
+    return [...this.#asksByEntry.values()].flatMap(({ answer: _answer, isAnswered, ...ask }) =>
+      isAnswered ? [] : ask,
+    );
+  }
+
+  /** Gives the entry. The controls are lost after `idleS` with no `stay`. */
+  take(idleS: number, note?: string): number {
+    const { calls, stopSwitch } = this.#runtime;
+    if (this.#hold)
+      throw new OpError("permission_denied", `another person holds the controls, since entry ${this.held}`);
+    const args = note ? { note } : {};
+    const identity = { user: "", role: OPERATOR, tool: TAKE_OVER, id: randomUUID(), human: true };
+    const call = calls.begin({ ...identity, acts: true, args, held: false, withinS: HOLD_S });
+    const vanished = { ok: false, reason: "cancelled", error: `the person was not heard from for ${idleS} s` } as const;
+    const hold = { call, idleS, timer: setTimeout(() => void this.#end(hold, vanished), idleS * 1000).unref() };
+    this.#hold = hold;
+    stopSwitch.isTakenOver = true;
+    this.#runtime.takeoverSecrets.gather();
+    // A reset, a stop or the longest time can end its call.
+    void call.over.then(() => this.#end(hold, { ok: false }));
+    this.emit("changed");
+    return call.seq;
+  }
+
+  stay(): void {
+    this.#hold?.timer.refresh();
+  }
+
+  /** What the holder's input goes through. */
+  clientOn(browser: RunningBrowser): OpClient | undefined {
+    const hold = this.#hold;
+    if (!hold || hold.ending) return undefined;
+    this.stay();
+    if (hold.client?.browser !== browser) hold.client = this.#runtime.clients.forOp(browser, hold.call);
+    return hold.client;
+  }
+
+  async release(entry = this.held): Promise<number> {
+    if (!this.#hold || entry !== this.held)
+      throw new OpError("invalid_argument", "that take-over has ended, or there is none");
+    return this.#end(this.#hold, { ok: true });
+  }
+
+  /** Waits a while for the answer to a call's question. Asking again goes on waiting. */
+  async ask({ seq: entry, request, over }: OpenCall, kind: LiveAsk["kind"], text: string): Promise<Answer> {
+    const { options, gate } = this.#runtime;
+    let ask = this.#asksByEntry.get(entry);
+    if (!ask) {
+      if (!options.live || !(kind === "help" || this.isWatched || options.awaitsPerson)) return "not_asked";
+      const answer = deferred<Answer>();
+      ask = { entry, role: request.role, kind, text: gate.text(text, 2 * MAX_QUESTION), answer };
+      this.#asksByEntry.set(entry, ask);
+      void over.then(() => {
+        answer.resolve("cancelled");
+        this.#asksByEntry.delete(entry);
+        this.emit("changed");
+      });
+      this.emit("changed");
+    }
+    return within(POLL_MS, ask.answer.promise, "waiting" as const);
+  }
+
+  /** A call for help is answered with yes by handing back. */
+  answer(entry: number, yes: boolean): void {
+    const ask = this.#asksByEntry.get(entry);
+    if (!ask) return;
+    ask.isAnswered = true;
+    ask.answer.resolve(!yes ? "declined" : ask.kind === "help" ? "handed_back" : "approved");
+    this.emit("changed");
+  }
+
+  #end(hold: Hold, ending: CallEnding): Promise<number> {
+    return (hold.ending ??= this.#handBack(hold, ending));
+  }
+
+  async #handBack({ call, timer, client }: Hold, ending: CallEnding): Promise<number> {
+    const { calls, stopSwitch, clients } = this.#runtime;
+    clearTimeout(timer);
+    await client?.finish();
+    // A snapshot shows what a password field holds.
+    await Promise.all([...call.crashesByTab.keys()].map((tab) => tab.emptySecretFields()));
+    if (!call.ended) await calls.end(call.entry.seq, ending).catch(ignore);
+    this.#runtime.takeoverSecrets.keep();
+    this.#hold = undefined;
+    stopSwitch.isTakenOver = false;
+    for (const each of clients.all()) each.catchUp();
+    if (ending.ok) for (const { entry, kind } of this.asks) if (kind === "help") this.answer(entry, true);
+    this.emit("changed");
+    return call.seq;
+  }
+}

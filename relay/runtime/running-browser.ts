@@ -1,0 +1,154 @@
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { asString, type JsonObject } from "../../common/json.ts";
+import { OpError } from "../../protocol/errors.ts";
+import { Isolation } from "../admission/isolation.ts";
+import { isHeadlessShell } from "../browser/headless-shell.ts";
+import type { Supervised } from "../browser/supervisor.ts";
+import { PrivateTabFilter } from "../browser/private-tab-filter.ts";
+import { type Answer, Link, type Loss } from "../cdp/link.ts";
+import type { Session } from "../cdp/session.ts";
+import type { Transport } from "../cdp/transport.ts";
+import { BrowserCredit } from "../credit/browser-credit.ts";
+import type { Command } from "../credit/command.ts";
+import type { CreditParts } from "../credit/tab-credit.ts";
+import { EvidenceCollector, type EvidenceCollectorParts } from "../evidence/evidence-collector.ts";
+import type { Limits } from "../limits.ts";
+import type { WatcherScript } from "../page/watcher.ts";
+import type { TypingCheck } from "../privacy/typing-check.ts";
+import { Contexts, type Lease } from "../state/contexts.ts";
+import { Downloads } from "../state/downloads.ts";
+import type { BrowserHistory } from "../state/browser-history.ts";
+import type { WorkspaceFolder } from "../state/workspace-folder.ts";
+import { dismissDialogs } from "../tabs/dismiss-dialogs.ts";
+import type { Tab } from "../tabs/tab.ts";
+import { Tabs } from "../tabs/tabs.ts";
+import type { User } from "../clients/users.ts";
+
+export interface BrowserParts extends CreditParts, EvidenceCollectorParts {
+  typing: TypingCheck;
+  script: WatcherScript;
+  limits: Limits;
+  diagnostics: Diagnostics;
+  webmcp: boolean;
+  holdsChoosers: boolean;
+  home: WorkspaceFolder;
+  history: BrowserHistory;
+}
+
+const bringsForward = ({ method, params }: Command): boolean =>
+  method === "Target.createTarget" ? params.background !== true : /activateTarget|bringToFront/.test(method);
+
+const folderIn = (params: string): string | undefined => asString((JSON.parse(params) as JsonObject).downloadPath);
+
+/** One browser from its launch to its exit, with its tabs and all that listens to them. */
+export class RunningBrowser implements Supervised {
+  readonly link: Link;
+  readonly tabs: Tabs;
+  readonly contexts: Contexts;
+  readonly history: BrowserHistory;
+  /** Not followed in a browser that is someone else's. */
+  readonly downloads: Downloads | undefined;
+  /** The folder of its temporary profile, if it has one. */
+  readonly profile: string | undefined;
+  readonly credit: BrowserCredit;
+  readonly script: WatcherScript;
+  readonly evidenceCollector: EvidenceCollector;
+  /** Set in a person's own browser. */
+  readonly privateTabFilter: PrivateTabFilter | undefined;
+  readonly #parts: BrowserParts;
+  /** An isolated user's context outlasts its connections. */
+  readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
+
+  constructor(transport: Transport, parts: BrowserParts) {
+    const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
+    this.#parts = parts;
+    this.script = script;
+    this.privateTabFilter = transport instanceof PrivateTabFilter ? transport : undefined;
+    this.link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
+    const { link } = this;
+    this.tabs = new Tabs({ link, script, probeMs: limits.probeMs, webmcp, holdsChoosers });
+    this.contexts = new Contexts(link);
+    this.history = history;
+    this.profile = transport.launched?.profile;
+    const folder = transport.launched?.downloads;
+    const contextOf = (frameId: string): string | null => this.labelOf(this.tabs.ofTarget(frameId));
+    this.downloads = folder
+      ? new Downloads({ link, history, home, folder, maxBytes: limits.dataBytes, contextOf })
+      : undefined;
+    this.contexts.on("leased", (lease) => this.downloads?.allowIn(lease));
+    this.contexts.on("ended", ({ label }) => {
+      history.forgetContext(label);
+      home.dropContext(label);
+    });
+    this.tabs.on("opened", (tab) => parts.gate.watch(tab));
+    this.credit = new BrowserCredit(this.tabs, parts);
+    this.tabs.on("opened", (tab) => history.watch(tab, this.labelOf(tab)));
+    this.evidenceCollector = new EvidenceCollector(this, parts);
+  }
+
+  async start(product: string): Promise<void> {
+    await Promise.all([
+      this.tabs.start(this.#parts.ownsBrowser),
+      this.downloads?.start(isHeadlessShell(product)),
+      this.privateTabFilter ?? this.evidenceCollector.start(),
+    ]);
+  }
+
+  /** `null` is the default context. */
+  labelOf(tab: Tab | undefined): string | null {
+    return this.contexts.byId(tab?.contextId)?.label ?? null;
+  }
+
+  send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
+    const { kind, method, tab } = command;
+    const onLeft = kind === "navigation" && tab ? dismissDialogs(tab) : undefined;
+    const gather = this.evidenceCollector.sending(command);
+    const hear = (answer: Answer): void => {
+      onLeft?.();
+      if (method.endsWith(".setDownloadBehavior") && (typeof answer === "string" || answer.ok))
+        this.downloads?.noteTakenOver(session, this.#contextOfDownloads(command, params), folderIn(params));
+      this.credit.answered(command, answer);
+      gather?.(answer);
+      if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
+      onAnswer(answer);
+    };
+    this.credit.sending(command, () => this.link.send(session, method, params, hear, command.mustBeLogged));
+  }
+
+  async isolationOf(user: User): Promise<Isolation> {
+    const known = this.#isolationsByUser.get(user);
+    const { home } = (await known) ?? {};
+    if (known && (!home || this.contexts.byId(home.id))) return known;
+    if (this.#isolationsByUser.get(user) !== known) return this.isolationOf(user);
+    const isolation = this.#homeOf(user).then((own) => new Isolation(this, user.name, own));
+    this.#isolationsByUser.set(user, isolation);
+    // A failure is not kept, so that the user's next connection tries again.
+    isolation.catch(() => this.#isolationsByUser.delete(user));
+    return isolation;
+  }
+
+  /** Ends every session and command. Settles once their lines are written. */
+  async end(loss: Loss): Promise<void> {
+    const tabs = this.tabs.all();
+    this.link.end(this.link.root, loss);
+    this.downloads?.cancelAll();
+    // With the sessions gone nothing waits on the browser, so one turn is enough for every check to come back.
+    await new Promise(setImmediate);
+    for (const tab of tabs) this.#parts.typing.flush(tab);
+    await Promise.all([this.#parts.pending.all(), this.downloads?.copying.all()]);
+    for (const { id } of this.contexts.all()) this.contexts.forget(id);
+  }
+
+  /** `params` is as it was sent, since the command may have been given a context on its way. */
+  #contextOfDownloads({ method, tab }: Command, params: string): Lease | undefined {
+    const named = asString((JSON.parse(params) as JsonObject).browserContextId);
+    return this.contexts.byId(method.startsWith("Page.") ? tab?.contextId : named);
+  }
+
+  async #homeOf({ name, isolated, context }: User): Promise<Lease | undefined> {
+    if (context === undefined) return isolated ? this.contexts.leaseFor(name) : undefined;
+    const lease = this.contexts.byLabel(context);
+    if (!lease) throw new OpError("permission_denied", "this address's lease has ended", "no", "revoked");
+    return lease;
+  }
+}

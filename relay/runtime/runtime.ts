@@ -1,0 +1,307 @@
+import { rmSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Diagnostics } from "../../common/diagnostics.ts";
+import { deferred, ignore, Pending, within } from "../../common/wait.ts";
+import { OpError } from "../../protocol/errors.ts";
+import { FileRules } from "../../protocol/file-rules.ts";
+import type { Start } from "../../protocol/lines.ts";
+import { HostList } from "../../protocol/policy.ts";
+import type { Site } from "../../protocol/state.ts";
+import { LOG_FORMAT, VERSION } from "../../protocol/version.ts";
+import { Admission } from "../admission/admission.ts";
+import { Guard } from "../admission/guard.ts";
+import { StopSwitch } from "../admission/stop-switch.ts";
+import { isHeadlessShell, refuseWhatTheShellLacks } from "../browser/headless-shell.ts";
+import type { ProfileFiles } from "../browser/profile.ts";
+import { type BrowserSource, openBrowserSource } from "../browser/source.ts";
+import { Supervisor } from "../browser/supervisor.ts";
+import { Calls } from "../credit/calls.ts";
+import { OpenCalls } from "../credit/open-calls.ts";
+import { scrubbing, stderrDiagnostics } from "../diagnostics.ts";
+import { Evidence } from "../evidence/evidence.ts";
+import { DEFAULT_LIMITS, type Limits } from "../limits.ts";
+import type { Journal } from "../log/journal.ts";
+import { openJournal } from "../log/open.ts";
+import type { RelayOptions } from "../options.ts";
+import { checkSelectors } from "../page/check-selectors.ts";
+import { WatcherScript } from "../page/watcher.ts";
+import { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
+import { Gate } from "../privacy/gate.ts";
+import { SecretStore } from "../privacy/store.ts";
+import { TypingCheck } from "../privacy/typing-check.ts";
+import { BrowserHistory } from "../state/browser-history.ts";
+import { WorkspaceFolder } from "../state/workspace-folder.ts";
+import { CLOSE_CODES } from "../clients/client.ts";
+import { Clients } from "../clients/clients.ts";
+import { closeWhenIdle } from "./idle-timeout.ts";
+import { RunningBrowser } from "./running-browser.ts";
+import { HumanControl } from "./human-control.ts";
+import { Users } from "../clients/users.ts";
+
+const FINISH_MS = 2500;
+
+type Opened = Pick<Runtime, "limits" | "hosts" | "gate" | "diagnostics" | "journal" | "secrets" | "home"> & {
+  source: BrowserSource;
+};
+
+function startLine({ name, labels = {}, upstream }: RelayOptions, product: string): Start {
+  return {
+    format: LOG_FORMAT,
+    tabtrail: VERSION,
+    chromium: product.replace(/^[^/]*\//, ""),
+    ...(name !== undefined && { environment: name }),
+    ...(Object.keys(labels).length > 0 && { labels }),
+    ...(upstream !== undefined && {
+      upstream: true,
+      warning: "the browser is someone else's: other clients could go unlogged",
+    }),
+  };
+}
+
+/**
+ * The one owner of a running browser and of all that belongs to it: users, clients, calls, secrets, evidence and the
+ * log. A reset replaces the browser, and keeps the log, the secrets and the sites. It holds nothing once stopped.
+ */
+export class Runtime {
+  readonly limits: Limits;
+  readonly hosts: HostList | undefined;
+  readonly gate: Gate;
+  /** Scrubbed of every secret that the relay knows. */
+  readonly diagnostics: Diagnostics;
+  readonly journal: Journal;
+  readonly users: Users;
+  readonly stopSwitch: StopSwitch;
+  readonly openCalls: OpenCalls;
+  readonly calls: Calls;
+  readonly takeoverSecrets: TakeoverSecrets;
+  readonly clients: Clients;
+  readonly browser: Supervisor<RunningBrowser>;
+  readonly options: RelayOptions;
+  readonly secrets: SecretStore;
+  readonly home: WorkspaceFolder;
+  readonly files: FileRules;
+  readonly evidence: Evidence;
+  /** Each is called as a reset begins, and the reset waits for it. */
+  readonly resetListeners = new Set<() => Promise<void>>();
+  readonly person = new HumanControl(this);
+  sites: Site[] = [];
+  history = new BrowserHistory();
+  readonly #source: BrowserSource;
+  readonly #started = deferred();
+  /** Settles when the latest of `inTurn`'s work has. */
+  #turn: Promise<unknown> = this.#started.promise;
+  /** The same, for work that requests must not overlap. */
+  #settled: Promise<unknown> = this.#turn;
+  #idleTimer: NodeJS.Timeout | undefined;
+  #hasStarted = false;
+  #stopping: Promise<string> | undefined;
+
+  /** Takes the log folder. `options.secrets` must have tabtrail's own tokens too. A failure leaves nothing behind. */
+  static async open(options: RelayOptions): Promise<Runtime> {
+    const limits = { ...DEFAULT_LIMITS, ...options.limits };
+    const hosts = options.hosts && new HostList(options.hosts);
+    const output = options.diagnostics ?? stderrDiagnostics();
+    const secrets = new SecretStore(limits);
+    for (const name of options.keptKeys ?? []) secrets.keepKey(name);
+    for (const value of options.secrets ?? []) secrets.learn(value);
+    for (const { name, value } of options.credentials ?? []) secrets.learnCredential(value, name);
+    const gate = new Gate(secrets, limits.typingHoldMs);
+    const diagnostics = scrubbing(output, (text) => gate.text(text));
+    const source = await openBrowserSource(options, hosts);
+    let home: WorkspaceFolder | undefined;
+    try {
+      home = new WorkspaceFolder();
+      const journal = await openJournal(resolve(options.logDir), {
+        redact: (body) => gate.line(body),
+        secretsVersion: () => secrets.version,
+        unfinishedMs: limits.unfinishedMs,
+        diagnostics,
+      });
+      return new Runtime(options, { limits, hosts, secrets, gate, diagnostics, source, journal, home });
+    } catch (error) {
+      home?.remove();
+      source.close();
+      throw error;
+    }
+  }
+
+  private constructor(options: RelayOptions, { source, journal, ...opened }: Opened) {
+    const { keepScripts = false, full = false, requireLog = true, webmcp = false, filesDir } = options;
+    const { limits, hosts, secrets, gate, diagnostics, home } = opened;
+    const logDir = resolve(options.logDir);
+    const evidence = new Evidence({ ...options, logDir }, { ...opened, recorder: journal });
+    const openCalls = new OpenCalls(limits);
+    const stopSwitch = new StopSwitch(journal, journal.wasPaused);
+    const protectedPaths = [logDir, ...(options.protectedPaths ?? [])];
+    const files = new FileRules({ protectedPaths, filesDir, uploadsDir: home.uploads });
+    const ownsBrowser = options.upstream === undefined;
+    const parts = {
+      ...opened,
+      keepScripts,
+      keepResults: full || options.keepResults === true,
+      full,
+      requireLog,
+      webmcp,
+      ownsBrowser,
+      holdsChoosers: ownsBrowser && !options.headed,
+      evidence,
+      openCalls,
+      stopSwitch,
+      journal,
+      recorder: journal,
+      pending: new Pending(),
+      typing: new TypingCheck(secrets, gate),
+      script: new WatcherScript(
+        { secret: options.secretFields ?? [], plain: options.plainFields ?? [] },
+        evidence.pictures !== undefined,
+      ),
+      guard: new Guard(files, hosts),
+    };
+
+    this.limits = limits;
+    this.hosts = hosts;
+    this.gate = gate;
+    this.diagnostics = diagnostics;
+    this.journal = journal;
+    this.openCalls = openCalls;
+    this.stopSwitch = stopSwitch;
+    this.options = options;
+    this.secrets = secrets;
+    this.home = home;
+    this.files = files;
+    this.#source = source;
+    this.evidence = evidence;
+    this.users = new Users(limits.users, secrets);
+    this.browser = new Supervisor(
+      source,
+      (transport) => this.#watch(new RunningBrowser(transport, { ...parts, history: this.history })),
+      parts,
+    );
+    this.calls = new Calls({ ...parts, tabs: () => this.browser.current?.tabs.all() ?? [] });
+    const takeoverSecrets = (this.takeoverSecrets = new TakeoverSecrets(secrets));
+    this.clients = new Clients({
+      ...parts,
+      takeoverSecrets,
+      admission: new Admission(parts),
+      browser: () => this.browser.running(),
+    });
+    this.browser.on("lost", () => this.calls.browserCrashed());
+    this.calls.on("ran", (call) => evidence.callRan(call, openCalls));
+  }
+
+  /** Why this browser is never reset or given another profile, if it is not. */
+  get whyKept(): string | undefined {
+    if (this.options.upstream !== undefined) return "the browser is someone else's (--upstream)";
+    return this.options.profileDir === undefined ? undefined : "its profile is one that you keep (--user-data-dir)";
+  }
+
+  /** Why things that need a line are refused just now, if they are. */
+  get logFailure(): string | undefined {
+    return this.options.requireLog === false ? undefined : this.journal.failure;
+  }
+
+  /**
+   * Launches the browser and writes the `start` line, unless `needed` fails. Requests wait for `prepare`. After a failure,
+   * `stop` cleans up.
+   */
+  async start(needed?: Promise<unknown>, prepare?: () => Promise<unknown>): Promise<void> {
+    await this.browser.start({
+      cause: "start",
+      onAnswering: async ({ link }, { product }) => {
+        await needed;
+        if (isHeadlessShell(product)) refuseWhatTheShellLacks(this.options);
+        await checkSelectors(link, "--secret-field", this.options.secretFields ?? []);
+        await checkSelectors(link, "--plain-field", this.options.plainFields ?? []);
+        this.journal.write({ start: startLine(this.options, product) });
+      },
+    });
+    this.evidence.start();
+    this.secrets.onFull = () => {
+      this.journal.write({ omitted: { what: "text", reason: "cap" } });
+      (this.options.diagnostics ?? stderrDiagnostics()).warn(
+        "the store of secrets is full; all free text is withheld until a reset",
+      );
+    };
+    if (this.secrets.isFull) this.secrets.onFull();
+    this.#hasStarted = true;
+    await prepare?.();
+    this.#started.resolve();
+    if (this.options.idleMs) this.#idleTimer = closeWhenIdle(this, this.options.idleMs);
+  }
+
+  /** Waits for the start and for a reset or a load, and throws once the relay is stopping. */
+  async ready(): Promise<void> {
+    for (let awaited: unknown; awaited !== this.#settled; ) await (awaited = this.#settled);
+    if (this.#stopping) throw new OpError("device_unavailable", "the relay is stopping");
+  }
+
+  /** The data plane does one thing at a time. With `isAlone`, other requests wait meanwhile. */
+  inTurn<T>(work: () => Promise<T>, isAlone: boolean): Promise<T> {
+    const done = this.#turn.then(work);
+    this.#turn = done.catch(ignore);
+    if (isAlone) this.#settled = this.#turn;
+    return done;
+  }
+
+  /** Ends all that is open, and replaces the browser by a clean one. With `isUndo`, the episode goes on. */
+  async reset(isUndo = false): Promise<void> {
+    this.users.revoke(() => true);
+    const told = Promise.all(Array.from(this.resetListeners, (listener) => listener().catch(ignore)));
+    await this.#endWork(CLOSE_CODES.relaunch);
+    await this.browser.restart({ cause: "data/reset" }, () => {
+      for (const file of this.history.downloadedFiles) rmSync(file, { force: true });
+      this.home.empty();
+      this.history = new BrowserHistory();
+      if (isUndo || !this.journal.episode.isUsed) return;
+      this.journal.beginEpisode();
+      this.evidence.beginEpisode();
+      this.secrets.beginEpisode();
+    });
+    await told;
+  }
+
+  async relaunch(profile: ProfileFiles): Promise<void> {
+    await this.#endWork(CLOSE_CODES.relaunch);
+    await this.browser.restart({ cause: "data/add", profile }, ignore);
+  }
+
+  async checkHealth(): Promise<void> {
+    if (!(await this.browser.answers())) throw new OpError("device_unavailable", "the browser does not answer");
+    if (this.journal.failure) throw new OpError("device_unavailable", this.journal.failure);
+  }
+
+  /** Ends what is open, stops the browser and seals the log. Gives the head of the chain. */
+  stop(signal?: string): Promise<string> {
+    return (this.#stopping ??= this.#stop(signal));
+  }
+
+  #watch(browser: RunningBrowser): RunningBrowser {
+    browser.contexts.on("ended", (lease) => {
+      this.users.revoke(({ context }) => context === lease.label);
+      for (const client of this.clients.all())
+        if (client.isolation?.home === lease) client.close("tab_closed", CLOSE_CODES.leaseEnded);
+    });
+    return browser;
+  }
+
+  /** Settles once all that was open is written, while the pages can still be read for secrets. */
+  async #endWork(closeCode?: number): Promise<void> {
+    for (const client of this.clients.all()) client.close("interrupted", closeCode);
+    await this.gate.releaseAll();
+    const requests = Promise.resolve(this.browser.current?.evidenceCollector.finish());
+    const interrupted = within(FINISH_MS, this.calls.interruptAll(closeCode !== undefined), undefined);
+    await Promise.all([interrupted, this.evidence.pictures?.finish(), within(FINISH_MS, requests, undefined)]);
+  }
+
+  async #stop(signal: string | undefined): Promise<string> {
+    clearInterval(this.#idleTimer);
+    await this.#endWork();
+    await Promise.all([this.browser.stop(), this.calls.interruptAll()]);
+    if (this.#hasStarted) await within(FINISH_MS, this.#turn, undefined);
+    await this.evidence.pictures?.finish();
+    this.#source.close();
+    this.home.remove();
+    const sealed = this.evidence.close();
+    return this.journal.close(this.#hasStarted ? { ...(signal !== undefined && { signal }), ...sealed } : undefined);
+  }
+}
