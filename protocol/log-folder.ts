@@ -58,9 +58,9 @@ export function readDrafts(folder: string): Map<number, Line> {
 
 export const INTERRUPTED = { ok: false, reason: "interrupted", error: "the relay stopped before this ended" } as const;
 
-/** What a draft says once its writer is known to have died. One that has `ok` had ended, and its text was held back. */
+/** What a draft says once its writer is known to have died. One that has `ms` had ended, and its text was held back. */
 export function asInterrupted<T extends LineBody>(draft: T): T {
-  return draft.action && draft.action.ok === undefined
+  return draft.action && draft.action.ms === undefined
     ? { ...draft, action: { ...draft.action, ...INTERRUPTED } }
     : draft;
 }

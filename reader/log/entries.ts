@@ -39,7 +39,7 @@ function withOutcome(line: Line, { entry: _entry, ...ending }: Outcome): Line {
 
 /** A draft or an unfinished line that has no end: still running, or cut off when its writer died. */
 function withoutEnd(line: Line, isLive: boolean): Line {
-  if (!line.action || line.action.ok !== undefined) return line;
+  if (!line.action || line.action.ms !== undefined) return line;
   if (isLive) return { ...line, action: { ...line.action, unfinished: true } };
   return line.action.unfinished ? withOutcome(line, { entry: line.seq, ...INTERRUPTED }) : asInterrupted(line);
 }

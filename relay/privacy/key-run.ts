@@ -58,10 +58,16 @@ export class KeyRun {
     const last = this.#keys.at(-1);
     if (!last || last.text === "\n") return;
     if (!isAlone) this.#keys.push({ text: "\n", isSecret: false });
-    else last.isSecret ||= this.#begun.length > 0 || BEGINS_CARD.test(textOf(this.#keys));
+    else last.isSecret ||= this.#beginsPassword() || BEGINS_CARD.test(textOf(this.#keys));
     const released = this.#gate.released(this.#tab);
     if (released) void released.then(() => this.#decide());
     else this.#decide();
+  }
+
+  /** A key or two begin one of the many random tokens by chance. */
+  #beginsPassword(): boolean {
+    const text = textOf(this.#begun);
+    return text !== "" && this.#secrets.beginsSecret(text, { passwordsAlone: text.length < MIN_SECRET_LENGTH - 1 });
   }
 
   #decide(): void {

@@ -35,6 +35,7 @@ interface Secret {
 
 const MAX_RECENT = 4096;
 const MAX_RECENT_LENGTH = 256;
+const MAX_PASSWORD_LENGTH = 30;
 const MAX_TOKEN_LENGTH = 2048;
 
 /** The values that must not be written down. They live in memory and nowhere else. */
@@ -223,11 +224,12 @@ export class SecretStore {
   }
 
   /** Whether some secret that is searched for begins with `text`. */
-  beginsSecret(text: string): boolean {
+  beginsSecret(text: string, { passwordsAlone = false } = {}): boolean {
     for (const secret of this.#secretsByValue.keys()) {
-      if (secret.length >= MIN_SECRET_LENGTH && secret.startsWith(text) && !this.guessable.has(secret)) return true;
+      const fits = secret.length >= MIN_SECRET_LENGTH && !(passwordsAlone && secret.length > MAX_PASSWORD_LENGTH);
+      if (fits && secret.startsWith(text) && !this.guessable.has(secret)) return true;
     }
-    return [...this.#tokens].some((token) => token.startsWith(text));
+    return !passwordsAlone && [...this.#tokens].some((token) => token.startsWith(text));
   }
 
   /** Whether a secret of this value is withheld by its place, and not searched for. */

@@ -180,6 +180,17 @@ test("a run of keys is withheld from where it starts to spell a secret, and kept
   expect((await Promise.all(verdicts)).join("")).toBe("a hut h*******!h");
 });
 
+test.each([
+  ["h", false],
+  ["k", true],
+])("the key %s by itself is kept unless it begins a password: %s", async (key, isKept) => {
+  const { secrets, gate } = newGate(["hunter2", "k".repeat(43)]);
+  const run = new KeyRun(newTab("A"), gate, secrets);
+  const kept = run.push(key);
+  run.flush(true);
+  expect(await kept).toBe(isKept);
+});
+
 test("a text field that nobody listed is scrubbed, in any kind of line and in a request", () => {
   const redactor = new Redactor(storeWith(["hunter2"]));
   const [given, kept] = ["hunter2", "<redacted>"].map((text) => ({ novel: `a ${text}`, nested: { list: [text] } }));

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { deferred } from "../../common/wait.ts";
 import { Screenshotter } from "../../relay/evidence/screenshotter.ts";
 import { ContentStore } from "../../relay/evidence/content-store.ts";
-import { Filmstrip } from "../../relay/evidence/picture-recorder.ts";
+import { PictureRecorder } from "../../relay/evidence/picture-recorder.ts";
 import { SideFile } from "../../relay/evidence/side-file.ts";
 import { unpainted } from "../../relay/evidence/safe-capture.ts";
 import { framesOf } from "../support/beside.ts";
@@ -26,9 +26,9 @@ test.each([
   const tab = Object.assign(new EventEmitter(), { documents: 0 });
   let shots = 0;
   const store = new ContentStore(join(logDir, "frames"), 1000, console);
-  const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
-  const shoot = async () => {
-    if (meanwhile.inputs) filmstrip.noteInput(tab);
+  const recorder = new PictureRecorder(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const take = async () => {
+    if (meanwhile.inputs) recorder.noteInput(tab);
     const commit = () => (tab.documents = meanwhile.documents ?? 0);
     if (meanwhile.lag) setTimeout(commit, meanwhile.lag);
     else commit();
@@ -36,9 +36,9 @@ test.each([
     if (spoilsThePicture && shots++ === 0) return { missing: "unreadable" };
     return { ...unpainted(Buffer.from("picture")), document: tab.documents, boxes: {} };
   };
-  filmstrip.watch(tab, Object.assign(new Screenshotter(tab), { shoot }));
-  filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
-  await filmstrip.finish();
+  recorder.watch(tab, Object.assign(new Screenshotter(tab), { take }));
+  recorder.add({ seq: 7, tab, inputTargets: new Map(), entry: {}, request: { acts: true } });
+  await recorder.finish();
   expect(framesOf({ logDir })).toEqual([{ entry: 7, ...expected }]);
 });
 
@@ -49,17 +49,17 @@ test.each([
   const logDir = tempFolder();
   const tab = Object.assign(new EventEmitter(), { documents: 0 });
   const store = new ContentStore(join(logDir, "frames"), 1000, console);
-  const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const recorder = new PictureRecorder(store, new SideFile(logDir, "frames/index.jsonl", console));
   const pictures = [];
-  const shoot = async () => {
+  const take = async () => {
     await sleep(5);
     pictures.push({ ...unpainted(Buffer.from("picture")), document: 0, boxes: {} });
     return pictures.at(-1);
   };
-  filmstrip.watch(tab, Object.assign(new Screenshotter(tab), { shoot, pictureAt: (time) => time && pictures.at(-1) }));
-  filmstrip.add({ seq: 7, tab, aims: new Map(), entry: {}, request: { acts: true } });
-  filmstrip.add({ seq: 8, tab, aims: new Map(), entry: {}, request: { acts } });
-  await filmstrip.finish();
+  recorder.watch(tab, Object.assign(new Screenshotter(tab), { take, pictureAt: (time) => time && pictures.at(-1) }));
+  recorder.add({ seq: 7, tab, inputTargets: new Map(), entry: {}, request: { acts: true } });
+  recorder.add({ seq: 8, tab, inputTargets: new Map(), entry: {}, request: { acts } });
+  await recorder.finish();
   expect(framesOf({ logDir })).toEqual([7, 8].map((entry) => ({ entry, file })));
   expect(pictures).toHaveLength(expected);
 });
@@ -67,14 +67,14 @@ test.each([
 test("pictures that wait for a hold are bounded, and those past the bound say so", async () => {
   const logDir = tempFolder();
   const store = new ContentStore(join(logDir, "frames"), 1000, console);
-  const filmstrip = new Filmstrip(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const recorder = new PictureRecorder(store, new SideFile(logDir, "frames/index.jsonl", console));
   const hold = deferred();
   const { redacted } = unpainted(Buffer.from("picture"));
   const held = { isPlain: false, size: 50 * 1024 * 1024, redacted: () => hold.promise.then(redacted) };
-  for (const entry of [1, 2, 3]) filmstrip.addScreenshot(entry, "jpg", Promise.resolve(held));
+  for (const entry of [1, 2, 3]) recorder.addScreenshot(entry, "jpg", Promise.resolve(held));
   await until(() => framesOf({ logDir }).length > 0);
   hold.resolve();
-  await filmstrip.finish();
+  await recorder.finish();
   expect(framesOf({ logDir }).map(({ entry, missing }) => [entry, missing])).toEqual([
     [3, "too_many"],
     [1, undefined],

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { verifyLog } from "../../dist/reader/index.js";
-import { Runtime } from "../../dist/relay/episode/episode.js";
+import { Runtime } from "../../dist/relay/runtime/runtime.js";
 import { startRelay } from "../../dist/relay/index.js";
 import { fileLines, tempFolder, until } from "../support/util.ts";
 
