@@ -30,7 +30,15 @@ export const DecisionSchema = Type.Enum(
 
 const SecretKindSchema = Type.Enum(["password", "code", "card", "other"]);
 
-const WhyWithheld = Type.Enum(["secret_field", "not_typed", "unchecked", "dialog", "unreadable", "credentials"]);
+const WhyWithheld = Type.Enum([
+  "secret_field",
+  "not_typed",
+  "form_unsent",
+  "unchecked",
+  "dialog",
+  "unreadable",
+  "credentials",
+]);
 
 const scrubbed = Maybe(flag("Text in this line was lost to a known secret"));
 

@@ -58,9 +58,11 @@ export function readDrafts(folder: string): Map<number, Line> {
 
 export const INTERRUPTED = { ok: false, reason: "interrupted", error: "the relay stopped before this ended" } as const;
 
-/** What a draft says once its writer is known to have died. One that has `ms` had ended, and its text was held back. */
+/** A call that has ended stays a draft while its text waits for a form to be sent. */
+export const awaitsForm = ({ action }: LineBody): boolean =>
+  action?.via === "mcp" && action.withheld?.args === "form_unsent";
+
+/** What a draft says once its writer is known to have died. */
 export function asInterrupted<T extends LineBody>(draft: T): T {
-  return draft.action && draft.action.ms === undefined
-    ? { ...draft, action: { ...draft.action, ...INTERRUPTED } }
-    : draft;
+  return draft.action && !awaitsForm(draft) ? { ...draft, action: { ...draft.action, ...INTERRUPTED } } : draft;
 }

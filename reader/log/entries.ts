@@ -1,6 +1,6 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line, Outcome } from "../../protocol/lines.ts";
-import { asInterrupted, hasLiveWriter, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
+import { asInterrupted, awaitsForm, hasLiveWriter, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
 import { markOwnLengths } from "../../protocol/stand-ins.ts";
 import { Episodes } from "./episodes.ts";
 import { OpCalls } from "./op-calls.ts";
@@ -39,7 +39,7 @@ function withOutcome(line: Line, { entry: _entry, ...ending }: Outcome): Line {
 
 /** A draft or an unfinished line that has no end: still running, or cut off when its writer died. */
 function withoutEnd(line: Line, isLive: boolean): Line {
-  if (!line.action || line.action.ms !== undefined) return line;
+  if (!line.action || awaitsForm(line)) return line;
   if (isLive) return { ...line, action: { ...line.action, unfinished: true } };
   return line.action.unfinished ? withOutcome(line, { entry: line.seq, ...INTERRUPTED }) : asInterrupted(line);
 }

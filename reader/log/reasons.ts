@@ -43,6 +43,7 @@ export const whyNoBody = wordsFrom<NonNullable<KeptBody["missing"]>>(
 export const whyWithheld = wordsFrom<WhyWithheld | NonNullable<ConsoleLine["withheld"]>>(
   {
     secret_field: "a secret field was taking input",
+    form_unsent: "it was typed beside a password field, and the form had not been sent",
     not_typed: "it reached no field, so it may have been meant for a secret one",
     unchecked: "it may be a secret, and no check showed that it is not",
     dialog: "a dialog was open, so the page could not be checked for secrets",

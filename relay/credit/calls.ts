@@ -236,7 +236,9 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     if (released.length === 0) await written;
     else {
       void this.#ending.add(this.#waiting.add(written));
-      recorder.amend(call.entry, { action: { ...call.entry.draft.action, ...line } as Loose<Call> });
+      recorder.amend(call.entry, {
+        action: { ...call.entry.draft.action, ...line, withheld: { args: "form_unsent" } } as Loose<Call>,
+      });
       recorder.commitDrafts();
     }
     const hasRun = !call.held && reason !== "refused" && reason !== "interrupted";
