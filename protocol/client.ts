@@ -27,6 +27,8 @@ export interface BrowserClientOptions {
   /** The control token, or a user's own token, which serves for that user's `calls/*`. */
   token?: string | undefined;
   timeoutMs?: number;
+  /** The time allowed for an op that does not wait for the browser. `timeoutMs` overrides it. */
+  quickOpTimeoutMs?: number;
   /** In place of the global one. `Relay.fetch` reaches a relay in the same process with no socket. */
   fetch?: Fetch | undefined;
 }
@@ -135,8 +137,9 @@ export class BrowserClient {
     throw new OpError(code, `${method}: ${String(detail)}`, isRefusal ? "no" : "unknown");
   }
 
-  #send<O extends Op>(op: O, input: object, headers: object = {}, ms = OP_MS): Promise<OpResponse<O>> {
-    return this.#request(OPS[op].method, `${OPS_PATH}/${op}`, input, headers, ms) as Promise<OpResponse<O>>;
+  #send<O extends Op>(op: O, input: object, headers: object = {}, ms?: number): Promise<OpResponse<O>> {
+    const allowed = ms ?? this.#options.quickOpTimeoutMs ?? OP_MS;
+    return this.#request(OPS[op].method, `${OPS_PATH}/${op}`, input, headers, allowed) as Promise<OpResponse<O>>;
   }
 
   async #request(method: string, path: string, input: object, extraHeaders: object, ms: number): Promise<unknown> {

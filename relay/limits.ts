@@ -22,16 +22,22 @@ export const DEFAULT_LIMITS = {
   unfinishedMs: 60_000,
   /** How long a page has to answer one of the relay's own questions. */
   probeMs: 2000,
+  /** How long an `upstream` browser has to accept the connection, unless a person must allow it. */
+  upstreamConnectMs: 10_000,
   /** Work that waits longer than this, and not for an answer to its own request, may be the page's own. */
   unexplainedWaitMs: 250,
   /** How long someone who has vanished from /live keeps the controls. */
   holderMs: 30_000,
+  /** How often /live checks that a watcher is still there. */
+  livePingMs: 1000,
   /** Disk that an episode's pictures may take. */
   frameBytes: 256 * MiB,
   /** With `full`: one response's body, all of an episode's, and its console messages. */
   bodyBytes: 2 * MiB,
   bodiesBytes: 256 * MiB,
   consoleBytes: 32 * MiB,
+  /** A tab's console keeps 200 messages in this time. */
+  consoleWindowMs: 200,
   /** How long text that is typed beside a password field waits to be written, unless its form is sent or left. */
   typingHoldMs: 50_000,
   secrets: 10_000,

@@ -4,13 +4,13 @@ import type { Exit } from "../../common/child.ts";
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
 import { asString, isObject, parseJson } from "../../common/json.ts";
 import type { Transport } from "../cdp/transport.ts";
+import { DEFAULT_LIMITS } from "../limits.ts";
 import type { RelayOptions } from "../options.ts";
 import { announcedSockets, RUNNING_BROWSER } from "./running.ts";
 import { PrivateTabFilter } from "./private-tab-filter.ts";
 
 type Headers = Record<string, string>;
 
-const CONNECT_MS = 10_000;
 /** A person has to find the browser's question and answer it. */
 const CONSENT_MS = 300_000;
 const MIN_TOKEN_LENGTH = 8;
@@ -94,7 +94,8 @@ async function connectAt(url: string, headers: Headers, ms: number): Promise<Tra
 /** Connects to a Chromium that someone else runs, by its debugging port or its browser socket. */
 export async function connectUpstream(url: string, options: RelayOptions): Promise<Transport> {
   const isPersons = hasPrivateTabs(options);
-  const ms = options.upstreamTimeoutMs || (isPersons ? CONSENT_MS : CONNECT_MS);
+  const { upstreamConnectMs } = { ...DEFAULT_LIMITS, ...options.limits };
+  const ms = options.upstreamTimeoutMs || (isPersons ? CONSENT_MS : upstreamConnectMs);
   const transport = await (url === RUNNING_BROWSER
     ? connectRunning(ms)
     : connectAt(url, options.upstreamHeaders ?? {}, ms));

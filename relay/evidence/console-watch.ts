@@ -17,7 +17,6 @@ type Said = Pick<ConsoleLine, "source" | "level"> & {
 };
 type Held = Said & Pick<ConsoleLine, "at" | "withheld"> & { nearSecretField: boolean; credit: Promise<CreditFields> };
 
-const TICK_MS = 200;
 const MAX_PER_TICK = 200;
 const MAX_VALUES = 32;
 const MAX_TEXT = 4096;
@@ -74,16 +73,22 @@ export class ConsoleWatch {
   readonly #file: SideFile;
   readonly #gate: Gate;
   readonly #maxFileBytes: number;
+  readonly #tickMs: number;
   #held: Held[] = [];
   #written = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #secretKeyAt = Number.NEGATIVE_INFINITY;
 
-  constructor(tab: Tab, credit: Requester["credit"], parts: { file: SideFile; gate: Gate; maxBytes: number }) {
+  constructor(
+    tab: Tab,
+    credit: Requester["credit"],
+    parts: { file: SideFile; gate: Gate; maxBytes: number; tickMs: number },
+  ) {
     this.#tab = tab;
     this.#file = parts.file;
     this.#gate = parts.gate;
     this.#maxFileBytes = parts.maxBytes;
+    this.#tickMs = parts.tickMs;
     tab.on("attached", (session) =>
       tab.link.tell(session, session.target?.type === "worker" ? "Runtime.enable" : "Log.enable"),
     );
@@ -135,7 +140,7 @@ export class ConsoleWatch {
       nearSecretField: this.#tab.hasSecretField,
       ...(withheld && { withheld }),
     });
-    this.#timer ??= setTimeout(() => void this.finish(), TICK_MS).unref();
+    this.#timer ??= setTimeout(() => void this.finish(), this.#tickMs).unref();
   }
 
   async #lineOf(

@@ -30,7 +30,7 @@ export class Evidence {
   readonly isFull: boolean;
   readonly pictures: PictureRecorder | undefined;
   readonly requests: RequestParts | undefined;
-  readonly console: { file: SideFile; gate: Gate; maxBytes: number } | undefined;
+  readonly console: { file: SideFile; gate: Gate; maxBytes: number; tickMs: number } | undefined;
   readonly #files: Record<"index" | "network" | "console", SideFile>;
   readonly #omissions: OmissionLog;
 
@@ -56,7 +56,9 @@ export class Evidence {
       ? new PictureRecorder(store(PICTURES_FOLDER, limits.frameBytes, "pictures"), files.index)
       : undefined;
     this.requests = network || full ? { file: new NetworkFile(files.network, gate), gate, bodies } : undefined;
-    this.console = full ? { file: files.console, gate, maxBytes: limits.consoleBytes } : undefined;
+    this.console = full
+      ? { file: files.console, gate, maxBytes: limits.consoleBytes, tickMs: limits.consoleWindowMs }
+      : undefined;
     this.#files = files;
     this.#omissions = omissions;
   }

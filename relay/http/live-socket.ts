@@ -11,8 +11,6 @@ import type { Tab } from "../tabs/tab.ts";
 type Holder = { session: string; entry: number };
 
 const TICK_MS = 250;
-/** Titles and private tabs have to be asked for, so that is done at every fourth tick. */
-const SLOW_TICKS = 4;
 const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
 const BY_HAND =
   /^(Input\.(dispatch(Mouse|Key)Event|insertText|imeSetComposition)|Page\.(handleJavaScriptDialog|navigate|reload))$/;
@@ -49,7 +47,8 @@ export class LiveSocket implements Audience {
     const timer = setInterval(() => {
       if (performance.now() - this.#heardAt > limits.holderMs || socket.bufferedAmount > MAX_UNSENT_BYTES)
         return socket.terminate();
-      if (ticks++ % SLOW_TICKS === 0) void this.#askAround().catch(ignore);
+      // Titles and private tabs have to be asked for, so that is done with the ping and not at every tick.
+      if (ticks++ % Math.ceil(limits.livePingMs / TICK_MS) === 0) void this.#askAround().catch(ignore);
       tell();
     }, TICK_MS).unref();
     const heard = (): void => {

@@ -190,12 +190,12 @@ test("many start tabs are all seen to load, though their renderers start togethe
 });
 
 test("a client that asks for a CDP address during a slow load waits for it", async () => {
-  const { relay } = await started();
+  const relay = new BrowserClient({ url: (await started()).url, token: CONTROL_TOKEN, quickOpTimeoutMs: 200 });
   const loading = relay.add({ tabs: [{ url: site.page("<img src=/gate?slow>") }] });
   await until(() => site.received("/gate?slow"));
   const asking = relay.cdp({ user: "late" }).catch(({ message }) => message);
   // Longer than the client waits for an op that needs no browser.
-  await sleep(16_000);
+  await sleep(600);
   await Promise.all([site.openGate(), loading]);
   expect(await asking).toMatchObject({ ws_url: expect.stringMatching(/^ws:/) });
 });

@@ -2,12 +2,16 @@ import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { har as validateHar } from "har-validator";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { BrowserClient } from "../../dist/protocol/index.js";
+import { startRelay } from "../../dist/relay/index.js";
 import { bodyOf, framesOf, messagesOf, requestsOf } from "../support/beside.ts";
+import { chromiumUnderTest } from "../support/browsers.ts";
+import { connectCdp } from "../support/cdp.ts";
 import { leaksOf } from "../support/leaks.ts";
 import { checker } from "../support/schemas.ts";
 import { canary } from "../support/secret-pages.ts";
-import { runCli, serve } from "../support/service.ts";
+import { CONTROL_TOKEN, runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { tempFolder, until } from "../support/util.ts";
 import { startReviewer } from "../support/viewer.ts";
@@ -83,11 +87,24 @@ test("console messages, uncaught errors and Chromium's own messages are kept, wi
 test("a console that is flooded is cut, and says so", async () => {
   await open("<script>for (let n = 0; n < 5000; n++) console.log('flood', n)</script>");
   await said(({ withheld }) => withheld === "too_many");
-  // The bound is 200 messages in 200 ms, and a busy machine draws the flood out.
   const kept = messagesOf(service).filter(({ text }) => text?.startsWith("flood"));
   expect(kept.filter(({ at }, n) => at < kept[n - 1]?.at)).toEqual([]);
-  const ticks = Math.ceil((Date.parse(kept.at(-1).at) - Date.parse(kept[0].at)) / 200) + 1;
-  expect(kept.length).toBeLessThanOrEqual(Math.min(200 * ticks, 4999));
+  expect(kept.length).toBeLessThanOrEqual(4999);
+});
+
+test("a console keeps 200 messages in its window of time, and no more", async () => {
+  // A busy machine draws a flood out over many windows of 200 ms, so this one outlasts it.
+  const options = { logDir: tempFolder(), chromium: chromiumUnderTest(), controlToken: CONTROL_TOKEN, full: true };
+  const relay = await startRelay({ ...options, limits: { consoleWindowMs: 600_000 } });
+  onTestFinished(() => relay.close());
+  const { ws_url } = await new BrowserClient({ url: relay.url, token: CONTROL_TOKEN }).cdp({ user: "raw" });
+  const tab = await (await connectCdp(ws_url)).newTab("about:blank");
+  await tab.evaluate("for (let n = 0; n < 1000; n++) console.log('flood', n)");
+  await relay.close();
+  expect(messagesOf(options).map(({ text, withheld }) => text ?? withheld)).toEqual([
+    ...Array.from({ length: 200 }, (_, n) => `flood ${n}`),
+    "too_many",
+  ]);
 });
 
 test("a secret that a page logs, whole or key by key, is in no file", async () => {

@@ -287,12 +287,12 @@ test("a holder whose page closes keeps the controls for the stated time, and no 
     logDir: tempFolder(),
     controlToken: CONTROL_TOKEN,
     live,
-    limits: { holderMs: 2500 },
+    limits: { holderMs: 1500, livePingMs: 250 },
   });
   const [holder, other] = [await watch(relay), await watch(relay)];
   holder.send({ is: "take" });
-  await sleep(4000);
-  expect([holder.state.holder, holder.state.idleS]).toEqual(["you", 2.5]);
+  await sleep(2000);
+  expect([holder.state.holder, holder.state.idleS]).toEqual(["you", 1.5]);
   holder.socket.terminate();
   await until(() => other.state.holder === "nobody");
   await relay.close();

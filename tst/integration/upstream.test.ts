@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
+import { startRelay } from "../../dist/relay/index.js";
 import { connectCdp } from "../support/cdp.ts";
 import { watch } from "../support/live.ts";
 import { forwardTo, startBrowser } from "../support/own-browser.ts";
@@ -113,10 +114,7 @@ describe("--upstream chrome", () => {
     handed = await person.newTab(site.page("<title>Handed</title><button>In the handed tab</button>"));
     before = (await pages()).map(({ targetId }) => targetId).sort();
 
-    consent = await forwardTo(
-      theirs.port,
-      async (request) => !request.includes("/json") && (await sleep(11_000, true)),
-    );
+    consent = await forwardTo(theirs.port, async (request) => !request.includes("/json") && (await sleep(600, true)));
     const config = announce("google-chrome", 9, announce("microsoft-edge", consent.port));
     service = await serve(["--upstream", "chrome", "--full"], { env: { XDG_CONFIG_HOME: config } });
     agent = await service.agent();
@@ -185,6 +183,14 @@ describe("--upstream chrome", () => {
     expect(service.everythingWritten()).not.toMatch(
       new RegExp([PRIVATE, ...before.filter((id) => id !== handed.id)].join("|")),
     );
+  });
+
+  test("a person has longer to allow the connection than another browser has to accept it", async () => {
+    const start = (upstream) => startRelay({ logDir: tempFolder(), upstream, limits: { upstreamConnectMs: 200 } });
+    await expect(start(theirs.url.replace(`:${theirs.port}/`, `:${consent.port}/`))).rejects.toThrow("timed out");
+    vi.stubEnv("XDG_CONFIG_HOME", announce("google-chrome", consent.port));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    await (await start("chrome")).close();
   });
 
   test("it says what to do when no browser allows it, and when the person says no", async () => {
