@@ -6,10 +6,9 @@ import type { OpRequest, OpResponse } from "../protocol/ops.ts";
 import { AWAIT_HUMAN } from "../protocol/tools.ts";
 import type { Passing } from "./backend/agent.ts";
 import type { Lane } from "./role-queues.ts";
-import type { ToolRequest } from "./page-driver.ts";
 import type { Ask } from "./policy/approval.ts";
 import { errorResult } from "./results.ts";
-import { type EndAndResult, turnedDown } from "./run-call.ts";
+import { type EndAndResult, type ToolRequest, turnedDown } from "./run-call.ts";
 
 type Answer = Exclude<OpResponse<"calls/ask">["answer"], "waiting">;
 

@@ -33,9 +33,7 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   fetch?: Fetch;
   /** Another MCP server to wrap, on stdio. `{cdp_url}` stands for the user's address. */
   command?: readonly string[];
-  /** Flags for Playwright MCP. Those that shape the browser's launch are the relay's, and are refused here. */
-  mcpArgs?: readonly string[];
-  /** In place of `mcpArgs`, from one who has acted on those that are the relay's. */
+  /** Playwright MCP's settings. The caller has already acted on those that are the relay's. */
   playwright?: PlaywrightSettings;
   /** The relay launched the browser on this machine. The driver may save its downloads, and leaves an idle one to the relay. */
   ownsBrowser?: boolean;
@@ -99,11 +97,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   const secretsByName = new Map<string, string>();
   let host: Promise<HostChild> | undefined;
   const createHost = async (): Promise<HostChild> => {
-    const settings = options.playwright ?? (await PlaywrightSettings.read(options.mcpArgs ?? []));
-    if (!options.playwright) {
-      settings.refuseRelaySettings();
-      for (const warning of settings.warnings) diagnostics.warn(warning);
-    }
+    const settings = options.playwright ?? (await PlaywrightSettings.read([]));
     for (const [name, value] of Object.entries(settings.config.secrets ?? {})) secretsByName.set(name, value);
     return new HostChild({
       ...child,

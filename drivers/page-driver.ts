@@ -12,39 +12,18 @@ import { type BackendSession, type Greeting, Refusal } from "./backend/backend.t
 import type { Bracket, CallEnd } from "./brackets.ts";
 import type { Lane, RoleQueues } from "./role-queues.ts";
 import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./await-human.ts";
-import type { Ask } from "./policy/approval.ts";
 import { PolicyCheck, onRecord } from "./policy/policy-check.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
-import { runCall, turnedDown } from "./run-call.ts";
+import { runCall, type ToolRequest, turnedDown } from "./run-call.ts";
 import type { TokenScrubber } from "./token-scrubber.ts";
 
 export interface Caller {
   /** An MCP session's id, or the role where the protocol has no sessions. */
   id: string;
   role: string;
-  onToolsChanged?: (() => void) | undefined;
-  /** Its MCP client, between requests. With it, `onToolsChanged` is not used. */
+  /** Its MCP client, between requests. */
   agent?: Agent | undefined;
-}
-
-export interface ToolRequest {
-  tool: string;
-  args: JsonObject;
-  /** The agent's own id for the call. */
-  id?: string | undefined;
-  /** The id of its MCP request. */
-  jsonrpcId?: string | number | undefined;
-  traceparent?: string | undefined;
-  /** The agent has cancelled. */
-  signal?: AbortSignal | undefined;
-  /** Absent when the agent's client cannot put a question to a person. */
-  ask?: Ask | undefined;
-  /** Log the call and refuse it, for this reason. */
-  refuse?: string | undefined;
-  /** Its MCP client during this call, and the request's `_meta`. */
-  agent?: Agent | undefined;
-  meta?: JsonObject | undefined;
 }
 
 export interface DriverSettings {
@@ -75,11 +54,7 @@ function asOffered(tool: Tool): Tool {
   return factsOf(tool.name).script ? { ...tool, _meta: { ...tool._meta, [HIDDEN_META_KEY]: true } } : tool;
 }
 
-function agentOf({ id, agent, onToolsChanged }: Caller): Agent {
-  const notify = ({ method }: RpcMessage): unknown =>
-    method === "notifications/tools/list_changed" && onToolsChanged?.();
-  return agent ?? { ...silentAgent(id), notify };
-}
+const agentOf = ({ id, agent }: Caller): Agent => agent ?? silentAgent(id);
 
 /** Passes an MCP server's tools through, and puts each call between `calls/begin` and `calls/end`. */
 export class PageDriver {

@@ -2,15 +2,35 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type CallToolResult, ProtocolError } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
+import type { JsonObject } from "../common/json.ts";
 import { unlessAborted } from "../common/wait.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
 import { factsOf } from "../protocol/tools.ts";
-import type { Passing } from "./backend/agent.ts";
+import type { Agent, Passing } from "./backend/agent.ts";
 import { type BackendSession, Refusal } from "./backend/backend.ts";
 import type { CallEnd } from "./brackets.ts";
-import type { DriverSettings, ToolRequest } from "./page-driver.ts";
+import type { Ask } from "./policy/approval.ts";
 import { endingOf, errorResult, refusalResult, rpcErrorResult } from "./results.ts";
 import type { Lease } from "./sessions.ts";
+
+export interface ToolRequest {
+  tool: string;
+  args: JsonObject;
+  /** The agent's own id for the call. */
+  id?: string | undefined;
+  /** The id of its MCP request. */
+  jsonrpcId?: string | number | undefined;
+  traceparent?: string | undefined;
+  /** The agent has cancelled. */
+  signal?: AbortSignal | undefined;
+  /** Absent when the agent's client cannot put a question to a person. */
+  ask?: Ask | undefined;
+  /** Log the call and refuse it, for this reason. */
+  refuse?: string | undefined;
+  /** Its MCP client during this call, and the request's `_meta`. */
+  agent?: Agent | undefined;
+  meta?: JsonObject | undefined;
+}
 
 export type EndAndResult = [CallEnd, CallToolResult];
 
@@ -37,7 +57,7 @@ export function turnedDown(tool: string, ending: CallEnd, giveUp: AbortSignal): 
 
 export async function runCall(
   { tool, args, refuse, agent, meta, signal }: ToolRequest & Passing,
-  settings: DriverSettings,
+  settings: { deadlineMs: number; allowUnsafeCode: boolean; keepResults: boolean },
   lease: Lease,
   elements: ElementNote[],
   giveUp: AbortSignal,

@@ -1,7 +1,7 @@
 import { codeOf, messageOf } from "../common/errors.ts";
 import { isList, isObject, type Loose, parseJson } from "../common/json.ts";
 import { DATA_PATH, type DataMethod, type Exported, type Part, pathOfPart, STATE_FILE } from "./data.ts";
-import { OpError } from "./errors.ts";
+import { ErrorBodySchema, OpError } from "./errors.ts";
 import {
   DEFAULT_ROLE,
   encodeRole,
@@ -11,7 +11,7 @@ import {
   TOOL_CALL_HEADER,
 } from "./headers.ts";
 import type { Decision } from "./lines.ts";
-import { ErrorBodySchema, OPS, OPS_PATH, type Op, type OpRequest, type OpResponse, type ToolCall } from "./ops.ts";
+import { OPS, OPS_PATH, type Op, type OpRequest, type OpResponse, type ToolCall } from "./ops.ts";
 import type { BrowserState, Seed } from "./state.ts";
 import { fits } from "./validate.ts";
 

@@ -1,4 +1,4 @@
-import type { ErrorBody } from "./ops.ts";
+import Type from "typebox";
 
 export const ERROR_STATUS = {
   invalid_argument: 400,
@@ -11,6 +11,23 @@ export const ERROR_STATUS = {
 } as const;
 
 export type ErrorCode = keyof typeof ERROR_STATUS;
+
+export const ErrorBodySchema = Type.Object({
+  ok: Type.Literal(false),
+  error: Type.Object({
+    code: Type.Unsafe<ErrorCode>({ enum: Object.keys(ERROR_STATUS) }),
+    message: Type.String(),
+    retryable: Type.Boolean(),
+    applied: Type.Enum(["yes", "no", "unknown"]),
+    reason: Type.Optional(
+      Type.Enum(["log_required", "revoked"], {
+        description: "The call must not go unlogged; the token ended with a reset or with its lease",
+      }),
+    ),
+  }),
+});
+export type ErrorBody = Type.Static<typeof ErrorBodySchema>;
+
 /** Narrows a code where a client has to act on the difference. */
 export type ErrorReason = NonNullable<ErrorBody["error"]["reason"]>;
 export type Applied = "yes" | "no" | "unknown";

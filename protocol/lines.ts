@@ -228,7 +228,6 @@ export type LineKind = keyof typeof kinds;
 export type Reason = Type.Static<typeof ReasonSchema>;
 export type SecretKind = Type.Static<typeof SecretKindSchema>;
 export type WhyWithheld = Type.Static<typeof WhyWithheld>;
-export type Text = Type.Static<typeof Text>;
 export type Credit = Type.Static<typeof CreditSchema>;
 export type Call = Type.Static<typeof Call>;
 export type Command = Type.Static<typeof Command>;
@@ -238,8 +237,6 @@ export type Decision = Type.Static<typeof DecisionSchema>;
 export type TabEvent = Type.Static<typeof TabEvent>;
 export type Outcome = Type.Static<typeof Outcome>;
 export type Start = Type.Static<typeof Start>;
-export type BrowserEvent = Type.Static<typeof BrowserEvent>;
-export type Gap = Type.Static<typeof Gap>;
 export type Omitted = Type.Static<typeof Omitted>;
 export type Stop = Type.Static<typeof Stop>;
 

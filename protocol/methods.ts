@@ -93,7 +93,3 @@ export const METHOD_KINDS: ReadonlyMap<string, MethodKind> = new Map<string, Met
 export function methodKind(method: string): MethodKind {
   return METHOD_KINDS.get(method) ?? "change";
 }
-
-export function methodActs(method: string): boolean {
-  return methodKind(method) !== "read";
-}

@@ -1,6 +1,5 @@
 import Type from "typebox";
 import { BROWSER_OPS } from "./browser-ops.ts";
-import { ERROR_STATUS, type ErrorCode } from "./errors.ts";
 import { DecisionSchema, type Line, LineSchema, ReasonSchema } from "./lines.ts";
 import { NetworkLineSchema } from "./network.ts";
 import { PolicySchema } from "./policy.ts";
@@ -247,38 +246,6 @@ export const OPS = {
 export type Op = keyof typeof OPS;
 export type OpRequest<O extends Op> = Type.Static<(typeof OPS)[O]["request"]>;
 export type OpResponse<O extends Op> = Type.Static<(typeof OPS)[O]["response"]>;
-
-/** For readers of logs: ops that normally get no entry of their own. */
-export const UNLOGGED_OPS: readonly Op[] = [
-  "calls/settings",
-  "calls/register",
-  "calls/begin",
-  "calls/activate",
-  "calls/end",
-  "calls/tabs",
-  "calls/preview",
-  "calls/ask",
-  "control/release",
-  "log",
-  "network",
-  "record",
-];
-
-export const ErrorBodySchema = Type.Object({
-  ok: Type.Literal(false),
-  error: Type.Object({
-    code: Type.Unsafe<ErrorCode>({ enum: Object.keys(ERROR_STATUS) }),
-    message: Type.String(),
-    retryable: Type.Boolean(),
-    applied: Type.Enum(["yes", "no", "unknown"]),
-    reason: Maybe(
-      Type.Enum(["log_required", "revoked"], {
-        description: "The call must not go unlogged; the token ended with a reset or with its lease",
-      }),
-    ),
-  }),
-});
-export type ErrorBody = Type.Static<typeof ErrorBodySchema>;
 
 export const ToolCallSchema = Type.Object({
   tool: Type.String({ minLength: 1, maxLength: 256 }),

@@ -3,7 +3,8 @@ import { ConsoleSchema } from "./console.ts";
 import { PictureRecordSchema } from "./frames.ts";
 import { LineSchema } from "./lines.ts";
 import { RequestSchema } from "./network.ts";
-import { ErrorBodySchema, OPS, ToolCallSchema } from "./ops.ts";
+import { ErrorBodySchema } from "./errors.ts";
+import { OPS, ToolCallSchema } from "./ops.ts";
 import { PolicySchema } from "./policy.ts";
 import { BrowserStateSchema, SeedSchema } from "./state.ts";
 

@@ -1,5 +1,4 @@
-export { findChromium } from "./browser/find.ts";
-export { type DiagnosticsLevel, stderrDiagnostics } from "./diagnostics.ts";
-export { DEFAULT_LIMITS, type Limits } from "./limits.ts";
-export type { McpEndpoint, RelayOptions } from "./options.ts";
+// docs/api.md describes each of these, and a test keeps the two in step.
+export type { Limits } from "./limits.ts";
+export type { RelayOptions } from "./options.ts";
 export { type Relay, startRelay } from "./relay.ts";

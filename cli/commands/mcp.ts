@@ -1,5 +1,5 @@
 import { UsageError } from "../../common/errors.ts";
-import type { PageDriver } from "../../drivers/index.ts";
+import type { PageDriver } from "../../drivers/page-driver.ts";
 import { findChromium } from "../../relay/browser/find.ts";
 import type { RelayOptions } from "../../relay/index.ts";
 import { type FlagName, longName, type Settings, STDIO_FLAGS } from "../settings/flags.ts";
@@ -10,8 +10,9 @@ import { seal, serve } from "./serve.ts";
 import { startStack, warmUp } from "../server/stack.ts";
 import { AwaitedDriver, clientLeaves, peekOpening } from "../server/stdio-client.ts";
 
-/** On demand, so that Chromium is started before the MCP libraries load. */
-const drivers = () => import("../../drivers/index.ts");
+// These load on demand, so that Chromium starts before the MCP libraries load.
+const loadDriver = () => import("../../drivers/create.ts");
+const loadStdio = () => import("../../drivers/mcp/stdio.ts");
 
 interface Running {
   driver: PageDriver;
@@ -34,7 +35,7 @@ function withOwnRelay(relay: RelayOptions): Start {
 
 function withRelayAt(relayUrl: string): Start {
   return async (options) => {
-    const driver = (await drivers()).createPageDriver({ ...options, relayUrl });
+    const driver = (await loadDriver()).createPageDriver({ ...options, relayUrl });
     return { driver, close: () => driver.close() };
   };
 }
@@ -72,15 +73,15 @@ async function onStdio(
 
   // A 2026 client may start a process just to ask for its revision, and kill it a second later. That must not create a log.
   const awaited = new AwaitedDriver(
-    async () => (await import("../../drivers/create.ts")).greetingFor(options),
+    async () => (await loadDriver()).greetingFor(options),
     given.policy?.needsBoundRoles ?? false,
   );
-  const early = isDiscovery ? (await drivers()).serveOnStdio(awaited, role) : undefined;
+  const early = isDiscovery ? (await loadStdio()).serveOnStdio(awaited, role) : undefined;
   if (early && (await Promise.race([awaited.wanted, stopped])) !== true) return early.close();
 
   const running = await start(options);
   awaited.provide(running.driver);
-  const server = early ?? (await drivers()).serveOnStdio(running.driver, role);
+  const server = early ?? (await loadStdio()).serveOnStdio(running.driver, role);
   let signal: string | undefined;
   try {
     if (!options.isolateRoles) await Promise.race([warmUp(running.driver, role), stopped]);

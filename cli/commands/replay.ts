@@ -2,7 +2,7 @@ import { parseEnv } from "node:util";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { printable, printableJson } from "../../common/printable.ts";
 import { readTextFile } from "../../common/text-file.ts";
-import { textOf } from "../../drivers/index.ts";
+import { textOf } from "../../drivers/results.ts";
 import { BROWSER_OPS, type BrowserOp } from "../../protocol/browser-ops.ts";
 import { BrowserClient } from "../../protocol/client.ts";
 import { AWAIT_HUMAN, isPageTool } from "../../protocol/tools.ts";

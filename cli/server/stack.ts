@@ -1,11 +1,11 @@
 import { setFlagsFromString } from "node:v8";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { deferred } from "../../common/wait.ts";
-import type { PageDriver } from "../../drivers/index.ts";
+import type { PageDriver } from "../../drivers/page-driver.ts";
 import { DEFAULT_ROLE } from "../../protocol/headers.ts";
 import { hasPrivateTabs } from "../../relay/browser/upstream.ts";
-import { type McpEndpoint, type Relay, type RelayOptions, startRelay } from "../../relay/index.ts";
-import type { LiveParts } from "../../relay/options.ts";
+import type { LiveParts, McpEndpoint } from "../../relay/options.ts";
+import { type Relay, type RelayOptions, startRelay } from "../../relay/index.ts";
 import type { DriverOptions } from "../settings/options.ts";
 
 /** A relay, its browser and a page driver, wired together. */
@@ -47,9 +47,10 @@ export async function startStack(
   const mcp = deferred<McpEndpoint>();
   const live = http || relayOptions.awaitsPerson || hasPrivateTabs(relayOptions) ? LIVE : undefined;
   // The driver loads while Chromium starts.
-  const [relay, { createPageDriver, McpHttpEndpoint }] = await Promise.all([
+  const [relay, { createPageDriver }, { McpHttpEndpoint }] = await Promise.all([
     startRelay({ ...relayOptions, har, live, mcp: http ? mcp.promise : undefined }),
-    import("../../drivers/index.ts"),
+    import("../../drivers/create.ts"),
+    import("../../drivers/mcp/http.ts"),
   ]);
   const { mcpToken = relay.generatedMcpToken, rolesByMcpToken, secrets, protectedPaths = [] } = relayOptions;
   const driver = createPageDriver({

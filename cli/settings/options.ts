@@ -2,11 +2,12 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { UsageError } from "../../common/errors.ts";
 import { readTextFile } from "../../common/text-file.ts";
-import type { PageDriverOptions } from "../../drivers/index.ts";
+import type { PageDriverOptions } from "../../drivers/create.ts";
 import { PlaywrightSettings } from "../../drivers/playwright/settings.ts";
 import { MAX_WITHIN_S } from "../../protocol/ops.ts";
 import { RUNNING_BROWSER } from "../../relay/browser/running.ts";
-import { type DiagnosticsLevel, type RelayOptions, stderrDiagnostics } from "../../relay/index.ts";
+import { type DiagnosticsLevel, stderrDiagnostics } from "../../relay/diagnostics.ts";
+import type { RelayOptions } from "../../relay/index.ts";
 import type { FlagName, Settings } from "./flags.ts";
 import { newLogDir } from "./log-dir.ts";
 import { say } from "../output/output.ts";
@@ -140,7 +141,12 @@ async function playwrightSettings(
   if (command.length === 0) {
     // Chromium has to wait for any settings that the child must read. What we need later can load meanwhile.
     const loading = setImmediate(
-      () => void Promise.allSettled([import("../../drivers/index.ts"), import("../../relay/http/server.ts")]),
+      () =>
+        void Promise.allSettled([
+          import("../../drivers/create.ts"),
+          import("../../drivers/mcp/http.ts"),
+          import("../../relay/http/server.ts"),
+        ]),
     );
     return PlaywrightSettings.read([
       ...settings.list("mcpArg"),

@@ -1,11 +1,11 @@
 // The settings of a driver whose relay runs in another process. Each is given once, to one of the two.
 import { resolve } from "node:path";
 import { messageOf, UsageError } from "../../common/errors.ts";
-import type { PageDriverOptions } from "../../drivers/index.ts";
+import type { PageDriverOptions } from "../../drivers/create.ts";
 import { BrowserClient } from "../../protocol/client.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import { stderrDiagnostics } from "../../relay/index.ts";
+import { stderrDiagnostics } from "../../relay/diagnostics.ts";
 import { type FlagName, longName, RELAY_FLAGS, type Settings, variableOf } from "./flags.ts";
 import {
   type DriverOptions,

@@ -1,7 +1,21 @@
 // What the driver and the Playwright MCP child say to each other, on Node's IPC channel. No other process can reach that.
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
-import type { HostStart, Opening } from "./host-sessions.ts";
+import type { Folders } from "../backend/workspace.ts";
+import type { McpConfig } from "./config.ts";
+import type { RelayedBrowser } from "./host-launch.ts";
 import type { Resolved } from "./resolve.ts";
+
+/** What the driver says of a session before its first call. */
+export interface Opening {
+  folders: Folders;
+  socketUrl: string;
+  /** The URL of the tab that is in front. */
+  front?: string | undefined;
+}
+
+export interface HostStart extends RelayedBrowser {
+  config: McpConfig;
+}
 
 /** What the child can be asked. All but `resolve` come after `start`. */
 export interface HostMethods {

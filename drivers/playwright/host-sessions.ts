@@ -4,29 +4,11 @@ import { ignore } from "../../common/wait.ts";
 import { factsOf } from "../../protocol/tools.ts";
 import type { Folders } from "../backend/workspace.ts";
 import type { McpConfig } from "./config.ts";
-import {
-  type Internals,
-  launchThroughRelay,
-  type RelayedBrowser,
-  restoreSharedSettings,
-  SESSION_SWITCH,
-} from "./host-launch.ts";
-import type { Located } from "./host-messages.ts";
+import { type Internals, launchThroughRelay, restoreSharedSettings, SESSION_SWITCH } from "./host-launch.ts";
+import type { HostStart, Located, Opening } from "./host-messages.ts";
 import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } from "./internals.ts";
 
-/** What the driver says of a session before its first call. */
-export interface Opening {
-  folders: Folders;
-  socketUrl: string;
-  /** The URL of the tab that is in front. */
-  front?: string | undefined;
-}
-
 const MAX_DOWNLOADS = 10_000;
-
-export interface HostStart extends RelayedBrowser {
-  config: McpConfig;
-}
 
 interface Session {
   socketUrl: string;

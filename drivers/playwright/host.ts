@@ -2,8 +2,8 @@
 import type { Transport } from "@modelcontextprotocol/client";
 import { messageOf } from "../../common/errors.ts";
 import { ignore } from "../../common/wait.ts";
-import type { FromHost, HostMethods, ToHost } from "./host-messages.ts";
-import { HostSessions, type Opening } from "./host-sessions.ts";
+import type { FromHost, HostMethods, Opening, ToHost } from "./host-messages.ts";
+import { HostSessions } from "./host-sessions.ts";
 import { loadInternals, type ToolDefinition } from "./internals.ts";
 
 const { tools, server, inprocess, Server } = loadInternals();

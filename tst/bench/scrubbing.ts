@@ -1,4 +1,4 @@
-import { Scrubber } from "../../dist/protocol/index.js";
+import { Scrubber } from "../../dist/protocol/redact/scrubber.js";
 import { seeded } from "../support/util.ts";
 import { interleave, reportRatios, timed } from "./measure.ts";
 

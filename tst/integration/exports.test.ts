@@ -8,7 +8,7 @@ import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { describe, expect, test } from "vitest";
-import { FrameFolder } from "../../dist/reader/index.js";
+import { PictureFolder } from "../../dist/reader/log/pictures.js";
 import { call, chained, command, logFile, navigated, SMALL_RUN } from "../support/logs.ts";
 import { runCli } from "../support/service.ts";
 import { tempFolder } from "../support/util.ts";
@@ -356,5 +356,5 @@ test("requests and pictures with a value of an enum that is not known are kept",
   mkdirSync(join(folder, "frames"));
   writeFileSync(join(folder, "frames/index.jsonl"), '{"entry":2,"missing":"too_dark"}\n');
   expect((await exported("har", folder)).log.entries).toMatchObject([{ request: { url: request.url } }]);
-  expect(await new FrameFolder(folder).frames()).toEqual([{ entry: 2, missing: "too_dark" }]);
+  expect(await new PictureFolder(folder).frames()).toEqual([{ entry: 2, missing: "too_dark" }]);
 });

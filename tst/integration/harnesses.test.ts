@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -33,6 +33,14 @@ describe("the manual's recipe", () => {
       args: { url },
       tab: event.id,
     });
+  });
+
+  test("for one call of a pixel agent logs both ops under it", async () => {
+    const [, code] = /```js\n(.*?)```/s.exec(readFileSync("docs/episodes.md", "utf8").split("\n## Pixel agents\n")[1]);
+    const [client] = /^import .*\n\nconst browser = .*\n/.exec(recipe("A pixel agent's loop"));
+    await node(client + code, { TABTRAIL_CONTROL_TOKEN: CONTROL_TOKEN });
+    const ops = (await service.log()).calls.filter(({ call }) => call === "toolu_01");
+    expect(ops).toMatchObject(Array(2).fill({ who: "pilot", tool: "computer_click", ok: true }));
   });
 
   test("for a pixel agent logs each step", async () => {

@@ -1,7 +1,8 @@
 import { get } from "node:http";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { BrowserClient, encodeToolCall, UNLOGGED_OPS } from "../../protocol/index.ts";
+import { BrowserClient } from "../../protocol/index.ts";
+import { encodeToolCall } from "../../protocol/headers.ts";
 import { connectCdp } from "../support/cdp.ts";
 import { checker } from "../support/schemas.ts";
 import { CONTROL_TOKEN, serve } from "../support/service.ts";
@@ -11,6 +12,13 @@ let service;
 beforeAll(async () => (service = await serve([], { env: { ENVIRONMENT_NAME: "shop-eval" } })));
 afterAll(() => service.stop());
 
+const UNLOGGED_OPS = [
+  ...["settings", "register", "begin", "activate", "end", "tabs", "preview", "ask"].map((op) => `calls/${op}`),
+  "control/release",
+  "log",
+  "network",
+  "record",
+];
 const TOOL_CALL = { "AgentEnv-Tool-Call": encodeToolCall({ tool: "t", call: "c" }) };
 
 async function op(name, body, headers = {}) {

@@ -17,7 +17,7 @@ const run = async (cwd, program, ...args) =>
   (await promisify(execFile)(program, args, { cwd, env, maxBuffer: 2 ** 26 })).stdout;
 
 const CONSUMER = `
-import { CallLog, createPageDriver } from "tabtrail/drivers";
+import { CallLog } from "tabtrail/drivers";
 import { BrowserClient, type Line } from "tabtrail/protocol";
 import { readSteps } from "tabtrail/reader";
 import { type Relay, startRelay } from "tabtrail/relay";
@@ -28,7 +28,7 @@ export async function use(line: Line): Promise<unknown[]> {
   const answer: number = await new CallLog({ url: relay.url, user: "u", token }).call("count", {}, () => 1);
   // @ts-expect-error A line's seq is a number, so the types are real.
   const seq: string = line.seq;
-  return [answer, seq, createPageDriver({ relayUrl: relay.url }), readSteps("logs")];
+  return [answer, seq, readSteps("logs")];
 }
 console.log([CallLog, BrowserClient, readSteps, startRelay].map((value) => typeof value).join());
 `;

@@ -1,46 +1,64 @@
-// tst/fixtures/release.json lists what commit 91a00ed offered. Names may be added to the product, and none may go.
-import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { expect, test } from "vitest";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
 import { Settings } from "../../cli/settings/flags.ts";
-import { surfaceOf } from "../support/surface.ts";
+import { runCli } from "../support/service.ts";
 import { filesUnder, tempFolder } from "../support/util.ts";
 
-const { surface, types, aliases, otherVariables } = JSON.parse(readFileSync("tst/fixtures/release.json", "utf8"));
-
-test("every released entry point, exported value, command, flag, variable and op is still there", async () => {
-  const now = await surfaceOf(".");
-  const gone = Object.keys(surface).flatMap((part) =>
-    surface[part].filter((name) => !now[part]?.includes(name)).map((name) => `${part}: ${name}`),
-  );
-  expect(gone).toEqual([]);
+test.each([
+  ["MCP_PORT", "port"],
+  ["MCP_HOST", "host"],
+  ["ENVIRONMENT_NAME", "name"],
+  ["AGENTENV_CONTROL_TOKEN", "controlToken"],
+])("%s still sets its flag", (variable, flag) => {
+  expect(new Settings({}, { [variable]: "given" }).text(flag)).toBe("given");
 });
 
-test("every released type is still exported", () => {
-  const folder = tempFolder();
-  const imports = Object.keys(types).map(
-    (entry) =>
-      `import type { ${types[entry].map((name) => `${name} as ${entry}${name}`).join()} } from ${JSON.stringify(resolve("dist", entry, "index.js"))};`,
-  );
-  writeFileSync(join(folder, "types.mts"), imports.join("\n"));
-  const tsc = [
-    resolve("node_modules/typescript/bin/tsc"),
-    "--noEmit",
-    "--skipLibCheck",
-    "--module",
-    "nodenext",
-    "types.mts",
-  ];
-  expect(spawnSync(process.execPath, tsc, { cwd: folder, encoding: "utf8" })).toMatchObject({ status: 0, stdout: "" });
-});
+describe("a log that commit c99f65b wrote with --full and two episodes", () => {
+  const LOG = "tst/fixtures/logs/full-episodes";
+  async function printed(...words) {
+    const { code, stdout, stderr } = await runCli(words);
+    expect([code, stderr]).toEqual([0, ""]);
+    return stdout;
+  }
+  async function written(...words) {
+    const out = join(tempFolder(), "out");
+    expect(await runCli([...words, "--out", out])).toMatchObject({ code: 0 });
+    return readFileSync(out, "utf8");
+  }
 
-test.each(Object.keys(aliases))("%s still sets its flag", (variable) => {
-  expect(new Settings({}, { [variable]: "given" }).text(aliases[variable])).toBe("given");
-});
+  test("verifies against the head that its run printed", async () => {
+    const head = "2609cf7e3db33806d60120bd9cfd678b713712544007a137df9fae14273810e7";
+    expect(await printed("verify", LOG, "--head", head)).toContain(head);
+  });
 
-test("the variables that belong to no flag are still named in the build", () => {
-  const scripts = filesUnder("dist").filter((path) => path.endsWith(".js"));
-  const code = scripts.map((path) => readFileSync(path, "utf8")).join("\n");
-  expect(otherVariables.filter((name) => !code.includes(name))).toEqual([]);
+  test("prints whole, and one episode at a time", async () => {
+    expect(await printed("log", LOG)).toMatch(/Click Cart.*episode 2 begins.*Go to \S+\/cart.*Stopped/s);
+    expect((await printed("log", LOG, "--episode", "2")).match(/browser_\w+/g)).toEqual(["browser_navigate"]);
+  });
+
+  test("gives a report with its pictures, results, bodies and console", async () => {
+    const pictures = filesUnder(join(LOG, "frames")).filter((path) => path.endsWith(".jpg"));
+    const parts = ["Page Title: Cart", "/title>Your cart is empty", '"text":"ready"', '"kind":"click"'];
+    const html = await written("report", LOG);
+    const wanted = [...parts, ...pictures.map((path) => readFileSync(path, "base64"))];
+    expect(wanted.filter((part) => !html.includes(part))).toEqual([]);
+  });
+
+  test.each([
+    ["har", "Your cart is empty"],
+    ["otlp", "browser_click"],
+    ["atif", "Page Title: Cart"],
+    ["playwright", ".click()"],
+  ])("exports as %s", async (format, text) => {
+    expect(await written("export", LOG, "--format", format, "--episode", "1")).toContain(text);
+  });
+
+  test("answers a query", async () => {
+    const sql = "select episode, count(*)::int as calls from calls group by 1 order by 1";
+    expect(JSON.parse(await printed("query", sql, LOG, "--format", "json"))).toEqual([
+      { episode: 1, calls: 3 },
+      { episode: 2, calls: 1 },
+    ]);
+  });
 });

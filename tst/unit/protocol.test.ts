@@ -4,18 +4,13 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { SeqSet } from "../../common/seq-set.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
-import { decodeRole, encodeRole } from "../../protocol/headers.ts";
-import {
-  decodeToolCall,
-  encodeToolCall,
-  findProblem,
-  LineSchema,
-  METHOD_KINDS,
-  methodActs,
-  OPS,
-  OpError,
-  schemaFiles,
-} from "../../protocol/index.ts";
+import { decodeRole, decodeToolCall, encodeRole, encodeToolCall } from "../../protocol/headers.ts";
+import { findProblem } from "../../protocol/validate.ts";
+import { LineSchema } from "../../protocol/lines.ts";
+import { METHOD_KINDS, methodKind } from "../../protocol/methods.ts";
+import { OPS } from "../../protocol/ops.ts";
+import { OpError } from "../../protocol/index.ts";
+import { schemaFiles } from "../../protocol/schemas.ts";
 import { Guard } from "../../relay/admission/guard.ts";
 import { ALWAYS_REFUSED } from "../../relay/admission/rules.ts";
 
@@ -101,6 +96,7 @@ test("input, scripts, changes and unknown methods act; reads do not", () => {
     "Future.getRich",
     "constructor",
   ];
+  const methodActs = (method) => methodKind(method) !== "read";
   expect(acting.filter(methodActs)).toEqual(acting);
   expect(["Page.enable", "DOM.describeNode", "Page.captureScreenshot", "Target.getTargets"].filter(methodActs)).toEqual(
     [],

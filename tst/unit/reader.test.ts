@@ -2,7 +2,8 @@ import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { followLines, followSteps, readLines, readSteps, summarize, Timeline, verifyLog } from "../../reader/index.ts";
+import { followLines, followSteps, readLines, readSteps, summarize, verifyLog } from "../../reader/index.ts";
+import { Timeline } from "../../reader/text/timeline.ts";
 import { call, chained, command, logFile, navigated, SMALL_RUN } from "../support/logs.ts";
 import { tempFolder, until } from "../support/util.ts";
 
