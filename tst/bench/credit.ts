@@ -1,25 +1,23 @@
-import { runScenario } from "../support/run-scenario.ts";
+import { startScenarioRunner } from "../support/run-scenario.ts";
 import { SCENARIOS } from "../support/scenarios.ts";
-import { serve } from "../support/service.ts";
-import { startSite } from "../support/site.ts";
 import { report } from "./measure.ts";
 
 export async function credit() {
-  const [service, site] = await Promise.all([serve(), startSite()]);
-  const rig = { service, site, client: await service.cdp() };
+  const runner = await startScenarioRunner();
   const counts = { credited: 0, missed: 0, page: 0, false: 0 };
   const rounds = Number(process.env.BENCH_ROUNDS ?? 10);
   try {
     for (let round = 0; round < rounds; round++) {
-      for (const scenario of SCENARIOS) {
-        for (const { event, judged } of await runScenario(scenario, rig)) {
+      const results = await Promise.all(SCENARIOS.map((scenario) => runner.run(scenario)));
+      for (const [index, scenario] of SCENARIOS.entries()) {
+        for (const { event, judged } of results[index]) {
           counts[judged]++;
           if (judged === "missed" || judged === "false") console.log(`  ${judged}: ${event} of ${scenario.name}`);
         }
       }
     }
   } finally {
-    await Promise.all([service.stop(), site.close()]);
+    await runner.close();
   }
   const direct = counts.credited + counts.missed;
   report(

@@ -1,10 +1,14 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { STYLE } from "./scenarios.ts";
+import { serve } from "./service.ts";
+import { startSite } from "./site.ts";
 import { byKind, fileLines, sleep, until } from "./util.ts";
 
-/** How long an event that should not come is given to come. */
-const QUIET_MS = 150;
+/** How long an event that should not come is given to come. The relay follows a call's work for 2 s after its end. */
+const QUIET_MS = 2250;
+/** A scenario spends most of its time in that wait, so several run at once, each in a browser of its own. */
+const BROWSERS = 4;
 
 async function openScenario({ html, framed, asPopup }, client, site) {
   const frame = framed ? `<iframe id="it" src="${site.page(STYLE + framed.html, framed)}"></iframe>` : "";
@@ -28,7 +32,7 @@ async function openScenario({ html, framed, asPopup }, client, site) {
 }
 
 /** Runs a scenario inside a call, and judges each of its tab events: `credited`, `page`, `missed` or `false`. */
-export async function runScenario(scenario, { service, client, site }) {
+async function runScenario(scenario, { service, client, site }) {
   const before = new Set((await service.relay.record()).tabs.map(({ id }) => id));
   const tab = await openScenario(scenario, client, site);
   const acceptDialogs = (bytes) => {
@@ -52,9 +56,9 @@ export async function runScenario(scenario, { service, client, site }) {
     () => (noise.isOn = false),
   );
   await noisy;
+  await service.relay.end({ entry: call, ok: true });
   await sleep(QUIET_MS);
   const events = tabEvents();
-  await service.relay.end({ entry: call, ok: true });
   client.socket.off("message", acceptDialogs);
 
   const { lines } = await service.relay.log(call);
@@ -75,4 +79,22 @@ export async function runScenario(scenario, { service, client, site }) {
     const hasContext = String(event.during) === String(call) || event.id !== tab.id;
     return { event: event.event, judged: scenario.link ? "missed" : hasContext ? "page" : "page, with no `during`" };
   });
+}
+
+async function startRig() {
+  const [service, site] = await Promise.all([serve(), startSite()]);
+  return { service, site, client: await service.cdp() };
+}
+
+/** `run` takes a scenario, waits for a free browser, and gives the judged events. */
+export async function startScenarioRunner() {
+  const rigs = await Promise.all(Array.from({ length: BROWSERS }, startRig));
+  const [free, waiting] = [[...rigs], []];
+  return {
+    async run(scenario) {
+      const rig = free.pop() ?? (await new Promise((resolve) => waiting.push(resolve)));
+      return runScenario(scenario, rig).finally(() => (waiting.length > 0 ? waiting.shift()(rig) : free.push(rig)));
+    },
+    close: () => Promise.all(rigs.flatMap(({ service, site }) => [service.stop(), site.close()])),
+  };
 }
