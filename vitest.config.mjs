@@ -18,13 +18,17 @@ const project = (name, timeout, more = {}) => ({
 const OFFLINE = { env: { NODE_EXTRA_CA_CERTS: "" } };
 const IN_A_BROWSER = { ...OFFLINE, globalSetup: "tst/support/browsers.ts" };
 
+// `npm test` runs these beside the unit tests, so keep them to about a minute.
+const MAIN_JOB = ["tst/integration/main-job.test.ts", "tst/integration/getting-started.test.ts"];
+
 export default defineConfig({
   test: {
     // Each integration file runs its own Chromium. Three at once keep two cores busy, and more starve them.
     maxWorkers: 3,
     projects: [
       project("unit", 60_000, OFFLINE),
-      project("integration", 180_000, IN_A_BROWSER),
+      project("main-job", 180_000, { ...IN_A_BROWSER, include: MAIN_JOB }),
+      project("integration", 180_000, { ...IN_A_BROWSER, exclude: MAIN_JOB }),
       project("conformance", 120_000, IN_A_BROWSER),
       project("apps", 300_000, { globalSetup: "tst/apps/fetch.ts" }),
       project("package", 600_000),

@@ -1,4 +1,5 @@
-// Installs whatever a fresh clone lacks: packages, the build, Chromium. Uses Node's own modules alone.
+// Installs whatever a fresh clone lacks: packages, the build, Chromium, and for tests its headless shell.
+// Uses Node's own modules alone.
 // Given a module and its arguments, it then runs that in this process, so that npm scripts need no shell syntax.
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
@@ -19,7 +20,13 @@ function run(why, command, ...args) {
 const changedAt = (path) => (existsSync(path) ? statSync(path).mtimeMs : 0);
 
 if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) {
-  run("installing packages", "npm", "ci", "--include=dev", "--ignore-scripts");
+  run(
+    "installing the packages of package-lock.json into node_modules",
+    "npm",
+    "ci",
+    "--include=dev",
+    "--ignore-scripts",
+  );
 }
 
 const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMap((folder) =>
@@ -28,16 +35,24 @@ const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMa
 const builtAt = changedAt("dist/.built");
 if (sources.some((path) => changedAt(path) > builtAt)) run("building", process.execPath, "scripts/build.mjs");
 
-const { searchForChromium } = await import("../dist/relay/browser/find.js");
-if (!process.env.TABTRAIL_CHROMIUM && !searchForChromium()) {
-  const isDebian = existsSync("/etc/os-release") && /^ID=debian$/m.test(readFileSync("/etc/os-release", "utf8"));
-  if (isDebian && process.getuid?.() === 0) {
-    run("no Chromium found; updating apt's lists", "apt-get", "update");
-    run("installing Chromium", "apt-get", "install", "-y", "--no-install-recommends", "chromium", "fonts-liberation");
-  } else {
+const isDebian = existsSync("/etc/os-release") && /^ID=debian$/m.test(readFileSync("/etc/os-release", "utf8"));
+const hasApt = isDebian && process.getuid?.() === 0;
+
+function aptInstall(why, ...packages) {
+  run(`${why}; updating apt's lists`, "apt-get", "update");
+  run(`installing ${packages.join(" and ")}`, "apt-get", "install", "-y", "--no-install-recommends", ...packages);
+}
+
+const { searchForChromium, searchForHeadlessShell } = await import("../dist/relay/browser/find.js");
+if (!process.env.TABTRAIL_CHROMIUM) {
+  if (!searchForChromium()) {
     const installer = ["node_modules/playwright-core/cli.js", "install", "--no-shell", "chromium"];
-    run("no Chromium found; installing it with Playwright's installer", process.execPath, ...installer);
+    if (hasApt) aptInstall("no Chromium found", "chromium", "fonts-liberation");
+    else run("no Chromium found; installing it with Playwright's installer", process.execPath, ...installer);
   }
+  const isForTests = process.env.npm_lifecycle_event?.startsWith("test");
+  if (isForTests && hasApt && !searchForHeadlessShell())
+    aptInstall("the tests run faster on Chromium's headless shell", "chromium-headless-shell");
 }
 
 if (process.argv.length > 2) {

@@ -6,9 +6,11 @@ const FIREFOXES = ["/usr/bin/firefox-esr", "/usr/bin/firefox", "/Applications/Fi
 
 /** Installs Debian's where there is none. */
 function findOrInstall(search, name) {
-  if (!search() && process.getuid() === 0 && existsSync("/etc/debian_version"))
+  if (!search() && process.getuid() === 0 && existsSync("/etc/debian_version")) {
+    console.error(`tabtrail: this test needs ${name}; installing it with apt-get`);
     for (const words of [["update"], ["install", "-y", "--no-install-recommends", name]])
       execFileSync("apt-get", words, { stdio: "pipe", env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } });
+  }
   return search();
 }
 
@@ -18,15 +20,13 @@ function needed(search, name) {
   return found;
 }
 
-const SHELL = [searchForHeadlessShell, "chromium-headless-shell"];
-
 export const findFirefox = () => needed(() => FIREFOXES.find(existsSync), "firefox-esr");
-export const findHeadlessShell = () => needed(...SHELL);
+export const findHeadlessShell = () => needed(searchForHeadlessShell, "chromium-headless-shell");
 
 /** The one that tabtrail runs in this test run. */
 export const chromiumUnderTest = () => findChromium(process.env.TABTRAIL_CHROMIUM);
 
-/** Vitest calls this once. The shell starts in a fraction of the time, and the tests start it some 300 times. */
+/** Vitest calls this once. The shell, which scripts/setup.mjs installs, starts in a fraction of the time. */
 export function setup() {
-  process.env.TABTRAIL_CHROMIUM ||= findOrInstall(...SHELL) ?? findChromium();
+  process.env.TABTRAIL_CHROMIUM ||= searchForHeadlessShell() ?? findChromium();
 }
