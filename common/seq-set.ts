@@ -8,10 +8,6 @@ export class SeqSet {
     return this.#ranges.map(([from, to]) => [from, to]);
   }
 
-  get isEmpty(): boolean {
-    return this.#ranges.length === 0;
-  }
-
   get highest(): number {
     return this.#ranges.at(-1)?.[1] ?? 0;
   }

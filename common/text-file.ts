@@ -2,14 +2,16 @@ import { codeOf, messageOf, UsageError } from "./errors.ts";
 import { fileChunks } from "./file-chunks.ts";
 import { MAX_NESTING, nestsTooDeep } from "./json.ts";
 
-const ENCODINGS_BY_BOM: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+/** `undefined` means UTF-8. `TextDecoder` drops a BOM, but does not choose the encoding by it. */
+export const encodingByBom = (bytes: Buffer): string | undefined =>
+  ({ fffe: "utf-16le", feff: "utf-16be" })[bytes.toString("hex", 0, 2)];
 
 /** Takes UTF-8, or UTF-16 with a BOM. Anything else is refused, because a misread secret would not be scrubbed. */
 export function decodeText(bytes: Buffer): string {
   try {
-    const text = new TextDecoder(ENCODINGS_BY_BOM[bytes.toString("hex", 0, 2)], { fatal: true }).decode(bytes);
+    const text = new TextDecoder(encodingByBom(bytes), { fatal: true }).decode(bytes);
     // UTF-16 without a BOM can be valid UTF-8, full of NULs.
-    if (!text.includes("\0")) return text.replace(/\r\n?/g, "\n").replaceAll("\x1a", "");
+    if (!text.includes("\0")) return text.replace(/\r\n?/g, "\n");
   } catch {
     // Refused below.
   }

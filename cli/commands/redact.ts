@@ -58,9 +58,7 @@ class NamedKeyStore extends SecretStore {
 
 function namedValues(settings: Settings): string[] {
   const values = knownSecrets(settings, settings.text("secrets"));
-  // `a#bcde` is also read as `a` and a comment.
-  const isPartOfAnother = (value: string): boolean => values.some((other) => other.startsWith(`${value}#`));
-  if (values.some((value) => value.length < MIN_SECRET_LENGTH && !isPartOfAnother(value)))
+  if (values.some((value) => value.length < MIN_SECRET_LENGTH))
     throw new UsageError(
       `a named value has fewer than ${MIN_SECRET_LENGTH} characters, too few to search for; leave it out, and name its key with --key`,
     );

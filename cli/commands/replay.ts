@@ -1,7 +1,6 @@
-import { parseEnv } from "node:util";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { printable, printableJson } from "../../common/printable.ts";
-import { readTextFile } from "../../common/text-file.ts";
+import { readSecretsFile } from "../../common/secrets-file.ts";
 import { textOf } from "../../drivers/results.ts";
 import { BROWSER_OPS, type BrowserOp } from "../../protocol/browser-ops.ts";
 import { BrowserClient } from "../../protocol/client.ts";
@@ -100,8 +99,8 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   await confirmSites(remoteSites(reached, rebase, [state, startTabs]), flags.yes ?? false);
   const needs = reached.flatMap((planned) => planned.needs);
   const secretsFile = driver.playwright?.secretsFile ?? settings.text("secrets");
-  const named = secretsFile === undefined ? {} : parseEnv(readTextFile(secretsFile, "the secrets file"));
-  const texts = await gatherTexts(needs, { ...named, ...driver.playwright?.config.secrets } as Record<string, string>);
+  const named = secretsFile === undefined ? {} : Object.fromEntries(readSecretsFile(secretsFile));
+  const texts = await gatherTexts(needs, { ...named, ...driver.playwright?.config.secrets });
   // A guessable secret is left for the relay to learn from its field. Listed here, it would be scrubbed from unrelated text too.
   const secrets = [...(options.secrets ?? []), ...secretsIn(needs, texts).filter((text) => !isGuessable(text))];
 

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { UsageError } from "../../common/errors.ts";
-import { readTextFile } from "../../common/text-file.ts";
+import { readSecretsFile } from "../../common/secrets-file.ts";
 import type { PageDriverOptions } from "../../drivers/create.ts";
 import { PlaywrightSettings } from "../../drivers/playwright/settings.ts";
 import { MAX_WITHIN_S } from "../../protocol/ops.ts";
@@ -13,7 +13,6 @@ import { newLogDir } from "./log-dir.ts";
 import { say } from "../output/output.ts";
 import { withPlaywright } from "./playwright.ts";
 import type { LoadedPolicy } from "./policy-file.ts";
-import { dotenvValues } from "./secrets-file.ts";
 
 export type DriverOptions = Omit<PageDriverOptions, "relayUrl">;
 
@@ -39,10 +38,11 @@ export function knownSecrets(settings: Settings, file: string | undefined): stri
     return value;
   });
   if (file === undefined) return named;
-  const values = dotenvValues(readTextFile(file, "the secrets file"), file);
+  const values = readSecretsFile(file).flatMap(([, value]) => value || []);
   // Whatever should have filled it has failed, and the run would log what it was meant to hide.
   if (values.length === 0) throw new UsageError(`the secrets file ${file} is empty: it has no NAME=value`);
-  return [...named, ...values];
+  // An editor may have composed accents otherwise than a keyboard does, or put in no-break spaces.
+  return [...named, ...new Set(values.flatMap((value) => [value, value.normalize("NFC"), value.normalize("NFKC")]))];
 }
 
 function labels(settings: Settings): Record<string, string> {

@@ -88,7 +88,6 @@ interface Bundle {
 interface Utilities {
   program: Command;
   Server: { prototype: { connect: (this: object, transport: object) => Promise<void> } };
-  dotenv: { parse(text: string): Record<string, string> };
   ini: { parse(text: string): JsonObject };
 }
 
@@ -132,6 +131,6 @@ export function loadInternals(): NonNullable<typeof loaded> {
   load.cache[path] = bundle;
   bundle._compile(source.replace(PREVIEW, "Promise.resolve()"), path);
   const { tools, server, inprocess, registry } = bundle.exports as Bundle;
-  const { program, Server, dotenv, ini } = load("playwright-core/lib/utilsBundle") as Utilities;
-  return (loaded = { tools, server, inprocess, registry, program, Server, dotenv, ini, source });
+  const { program, Server, ini } = load("playwright-core/lib/utilsBundle") as Utilities;
+  return (loaded = { tools, server, inprocess, registry, program, Server, ini, source });
 }

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
 import { findJsonComment } from "../../common/json-comment.ts";
+import { readSecretsFile } from "../../common/secrets-file.ts";
 import { readTextFile } from "../../common/text-file.ts";
 import { type McpConfig, nameOf, refusalOf, valuesByKey, variableOf } from "./config.ts";
 import { loadInternals } from "./internals.ts";
@@ -16,7 +17,7 @@ export interface Resolved {
 
 type Env = Record<string, string | undefined>;
 
-const { tools, registry, program, dotenv, ini, source } = loadInternals();
+const { tools, registry, program, ini, source } = loadInternals();
 
 const CHROMIUM_ALONE = "tabtrail runs Chromium, Chrome or Edge; leave it out, or name one of those";
 const OWN_SWITCH = "--disable-blink-features=AutomationControlled";
@@ -76,7 +77,7 @@ export async function resolveSettings(args: readonly string[], given: Env): Prom
   const flags = parseFlags(args);
   const variable = (flag: string): string | undefined => env[variableOf(flag)]?.trim() || undefined;
   const secretsFile = (flags.secrets as string | undefined) ?? (secretsVariable || undefined);
-  if (secretsFile) flags.secrets = dotenv.parse(readTextFile(secretsFile, "the secrets file"));
+  if (secretsFile) flags.secrets = Object.fromEntries(readSecretsFile(secretsFile));
 
   const path = (flags.config as string | undefined) ?? variable("--config");
   const text = path === undefined ? "" : readTextFile(path, "the config file");

@@ -3,6 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { createGunzip, constants as zlib } from "node:zlib";
 import { codeOf, UsageError } from "../../common/errors.ts";
+import { encodingByBom } from "../../common/text-file.ts";
 import { LOG_FILE } from "../../protocol/log-folder.ts";
 
 /** A log's bytes, which can be read more than once and are the same each time. */
@@ -44,8 +45,7 @@ function gunzipped(head: Buffer, all: AsyncIterable<Buffer>): AsyncIterable<Buff
 
 /** PowerShell's `>` writes UTF-16. */
 async function* asUtf8(head: Buffer, all: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const start = head.toString("hex", 0, 2);
-  const encoding = { fffe: "utf-16le", "7b00": "utf-16le", feff: "utf-16be", "007b": "utf-16be" }[start];
+  const encoding = encodingByBom(head);
   if (!encoding) {
     yield* all;
     return;

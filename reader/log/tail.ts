@@ -34,7 +34,7 @@ const POLL_MS = 200;
 async function canGrow(path: string): Promise<boolean> {
   const file = await open(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
   const { buffer, bytesRead } = await file.read(Buffer.alloc(2), 0, 2, 0).finally(() => file.close());
-  return !/^(1f8b|fffe|feff|7b00|007b)/.test(buffer.toString("hex", 0, bytesRead));
+  return !/^(1f8b|fffe|feff)/.test(buffer.toString("hex", 0, bytesRead));
 }
 
 /** A log's entries as they are written, until it has its `stop` line or its writer has died. */

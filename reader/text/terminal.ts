@@ -1,13 +1,12 @@
+import { styleText } from "node:util";
 import { printable } from "../../common/printable.ts";
 
-const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
-
 /** Makes text printable, then colours it if colour is on. */
-export type Paint = (text: string, style?: keyof typeof CODES) => string;
+export type Paint = (text: string, style?: Parameters<typeof styleText>[0]) => string;
 
 export function painter(colour: boolean): Paint {
   return (text, style) =>
-    colour && style && text ? `\x1b[${CODES[style]}m${printable(text)}\x1b[0m` : printable(text);
+    colour && style && text ? styleText(style, printable(text), { validateStream: false }) : printable(text);
 }
 
 /** Joins cells into rows of at most `width`, without breaking one. */

@@ -15,7 +15,7 @@ let newBytes;
 
 beforeAll(async () => {
   const file = join(tempFolder(), "secrets.env");
-  writeFileSync(file, `\uFEFF# keys\r\nexport API_KEY=${FROM_FILE}\r\n`);
+  writeFileSync(file, `\uFEFF# keys\r\nexport API_KEY='${FROM_FILE}'\r\n`);
   const flags = [
     "--secret-field",
     ".pin",

@@ -1,12 +1,14 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { dotenvValues } from "../../cli/settings/secrets-file.ts";
+import { Settings } from "../../cli/settings/flags.ts";
+import { knownSecrets } from "../../cli/settings/options.ts";
 import { readTextFile } from "../../common/text-file.ts";
 import { withholdArgs } from "../../relay/privacy/args.ts";
 import { withholdParams } from "../../relay/privacy/params.ts";
 import { Withholder } from "../../relay/privacy/withhold.ts";
 import { newGate } from "../support/ledger.ts";
+import { logFile } from "../support/logs.ts";
 import { tempFolder } from "../support/util.ts";
 
 const redactUrl = (url) => newGate().gate.line({ tab: { url } }).tab.url;
@@ -95,6 +97,8 @@ test.each([
   expect([recorded.includes("KEPT"), recorded.includes("SECRET")]).toEqual([true, false]);
 });
 
+const secretsIn = (path) => knownSecrets(new Settings({}, {}), path);
+
 describe("a secrets file", () => {
   const TEXT = '# keys\nexport A=plain é\nB = "two\nlines" # note\n\nC=\'single "x"\'\nD=\n';
   const VALUES = ["plain é", "two\nlines", 'single "x"'];
@@ -107,7 +111,7 @@ describe("a secrets file", () => {
   ])("saved with %s reads the same", (_name, bytes) => {
     const path = join(tempFolder(), ".env");
     writeFileSync(path, bytes);
-    expect(dotenvValues(readTextFile(path, "the file"), path)).toEqual(VALUES);
+    expect(secretsIn(path)).toEqual(VALUES);
   });
 
   test.each([
@@ -122,16 +126,31 @@ describe("a secrets file", () => {
     expect(readTextFile(path, "the file")).toBe("A=5€ each");
   });
 
-  test("gives each reading of a value that parsers disagree on", () => {
-    expect(dotenvValues("A=pass#word # mine", ".env")).toEqual(["pass#word # mine", "pass#word", "pass"]);
-    expect(dotenvValues(String.raw`A="a\"b\nc"`, ".env")).toEqual([String.raw`a\"b\nc`, 'a\\"b\nc', 'a"b\nc']);
+  test.each([
+    ["hunter2#word", "a # may begin a comment"],
+    ["hunter2 # mine", "a # may begin a comment"],
+    ["“hunter2”", "a quote is curly or not closed"],
+    ["„hunter2“", "a quote is curly or not closed"],
+    ['"hunter2', "a quote is curly or not closed"],
+    ["'hunter2's'", "text follows the closing quote"],
+    [String.raw`"hunter2\"b"`, "a backslash may be an escape"],
+    ["hunter2\x1a", "the value has a control character"],
+  ])("with the value %j, which could be misread, is refused by its line, without its text", (value, why) => {
+    const path = logFile(`A='two\nlines'\nB=${value}\n`, ".env");
+    expect(() => secretsIn(path)).toThrow(`${path}, line 3: ${why}`);
+    expect(() => secretsIn(path)).not.toThrow("hunter2");
+  });
+
+  test("keeps what is in quotes, and both values of a name that it has twice", () => {
+    const lines = ["A='pass#word' # mine", String.raw`A='a\"b'`, String.raw`B="a\nb"`, "C='“curly”'", "D=it's"];
+    expect(secretsIn(logFile(lines, ".env"))).toEqual(["pass#word", String.raw`a\"b`, "a\nb", "“curly”", "it's"]);
   });
 
   test("with a line that is no assignment is refused by its number, without its text", () => {
-    expect(() => dotenvValues("A=1\n\nhunter2\n", ".env")).toThrow(/^\.env, line 3: expected NAME=value$/);
+    expect(() => secretsIn(logFile("A=1\n\nhunter2\n", ".env"))).toThrow(/^\S+\.env, line 3: expected NAME=value$/);
   });
 });
 
 test("a secrets file's value is also known as a keyboard would type it", () => {
-  expect(dotenvValues("A=cafe\u0301\u00a0noir", "file")).toContain("caf\u00e9 noir");
+  expect(secretsIn(logFile("A=cafe\u0301\u00a0noir"))).toContain("caf\u00e9 noir");
 });
