@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { EVERY_COMMAND } from "../support/every-command.ts";
+import { linksOf } from "../support/markdown.ts";
 import { repositoryFiles, tempFolder } from "../support/util.ts";
 
 // Without what `npm run` adds, which would point a nested npm back at this project.
@@ -69,8 +70,19 @@ test("the tarball has the build, the schemas and the demo, and no tests or sourc
     ]),
   );
   expect(
-    paths.filter((path) => !/^(dist\/|schemas\/|package\.json$|README\.md$)/.test(path) || path.includes(".test.")),
+    paths.filter(
+      (path) =>
+        !/^(dist\/|schemas\/|docs\/|docker\/job\.yaml$|package\.json$|[A-Z]+\.md$)/.test(path) ||
+        path.includes(".test."),
+    ),
   ).toEqual([]);
+});
+
+test("the tarball has every file that its pages link to", () => {
+  const paths = packed.files.map(({ path }) => path);
+  const links = paths.filter((path) => path.endsWith(".md")).flatMap(linksOf);
+  const isPacked = ({ path }) => paths.some((each) => each === path || each.startsWith(join(path, "/")));
+  expect(links.filter((link) => !isPacked(link))).toEqual([]);
 });
 
 test.each([
