@@ -70,7 +70,7 @@ takesServer(addFlags(program.command("serve"), SERVER_FLAGS, RELAY_FLAGS, DRIVER
   .action(async (words: string[], flags: Flags) => {
     const [stopped, settings] = [stopSignal(), new Settings(flags)];
     await startHostEarly(serverWords(words));
-    const options = await (await import("./settings/options.ts")).stackOptions(settings, serverWords(words));
+    const options = await (await import("./settings/options.ts")).sidecarOptions(settings, serverWords(words));
     return (await import("./commands/serve.ts")).serve(settings, options, stopped);
   });
 

@@ -12,22 +12,22 @@ export interface Exit {
 }
 
 export interface ChildOptions {
-  /** Its temporary folder, which is removed once it has exited. */
+  /** The child's temporary folder is removed once the child has exited. */
   scratch: string;
   /** Values that must not be in its environment. */
   hidden: readonly string[];
   env: Record<string, string>;
   cwd?: string;
   stdio?: StdioOptions;
-  /** It opens a window for a person. */
+  /** The child opens a window for a person. */
   hasWindow?: boolean;
 }
 
 const STDERR_KEPT = 4096;
-/** It has no process groups, and gives a detached child a console window of its own. */
+/** Windows has no process groups, and gives a detached child a console window of its own. */
 const IS_WINDOWS = process.platform === "win32";
 
-/** Ours, less tabtrail's own settings, its tokens and the named secrets. Windows reads a name in any case. */
+/** Our environment, without tabtrail's own settings, its tokens and the named secrets. Windows reads a name in any case. */
 function environment(hidden: readonly string[]): NodeJS.ProcessEnv {
   const isHidden = ([name, value = ""]: [string, string | undefined]): boolean =>
     /^(TABTRAIL_|AGENTENV_CONTROL_TOKEN$)/i.test(name) || hidden.includes(value);
@@ -39,7 +39,7 @@ export class ChildGroup {
   readonly process: ChildProcess;
   /** Settles once the whole group and its folder are gone. */
   readonly exited: Promise<Exit>;
-  /** What it was given of our environment. */
+  /** What the child was given of our environment. */
   readonly inherited: NodeJS.ProcessEnv;
   #stderr = "";
   #wasKilled = false;
@@ -67,18 +67,18 @@ export class ChildGroup {
     });
   }
 
-  /** The end of what it has written there. It is never passed on as it comes, since it may show a password. */
+  /** The end of the child's stderr. It is never passed on as it comes, since it may show a password. */
   get stderr(): string {
     return this.#stderr;
   }
 
-  /** Gives it this long to exit by itself. */
+  /** Gives the child this long to exit by itself. */
   killAfter(graceMs: number): void {
     setTimeout(() => this.kill(), graceMs).unref();
   }
 
   kill(): void {
-    // Once, since the group's id may be another's afterwards.
+    // The group is killed only once, because its id may be reused afterwards.
     if (this.#wasKilled || this.process.pid === undefined) return;
     this.#wasKilled = true;
     try {

@@ -6,7 +6,7 @@ const MAX_LINE_MIB = 64;
 const MAX_LINE_BYTES = MAX_LINE_MIB * 1024 * 1024;
 /** Passing over a line takes about as long as reading this many bytes, however short it is. */
 const LINE_COST = 4096;
-/** So a long file may have this many blank or damaged lines for each record. */
+/** A long file may have this many blank or damaged lines for each record. */
 const SKIPS_PER_RECORD = 16;
 
 /** Gets a line without its line feed, and says whether it holds a record. */

@@ -13,7 +13,7 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { codeOf, UsageError } from "./errors.ts";
-import { describeThisProcess, ownerState } from "./owner.ts";
+import { describeThisProcess, ownerState } from "./process-identity.ts";
 
 const SCRATCH_PREFIX = "tabtrail-";
 const OWNER_FILE = ".tabtrail-owner";
@@ -32,7 +32,7 @@ export function removeFolder(path: string): void {
   }
 }
 
-/** It tries, since permissions do not tell for root or on Windows. */
+/** Tries a write, since permissions do not tell for root or on Windows. */
 export function isWritable(folder: string): boolean {
   try {
     rmdirSync(mkdtempSync(join(folder, ".tabtrail-")));

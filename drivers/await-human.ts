@@ -4,8 +4,8 @@ import { messageOf } from "../common/errors.ts";
 import { unlessAborted } from "../common/wait.ts";
 import type { OpRequest, OpResponse } from "../protocol/ops.ts";
 import { AWAIT_HUMAN } from "../protocol/tools.ts";
-import type { Passing } from "./backend/agent.ts";
-import type { Lane } from "./role-queues.ts";
+import type { RequestContext } from "./backend/agent.ts";
+import type { CdpUser } from "./cdp-users.ts";
 import type { Ask } from "./policy/approval.ts";
 import { errorResult } from "./results.ts";
 import { type EndAndResult, type ToolRequest, turnedDown } from "./run-call.ts";
@@ -28,7 +28,7 @@ export const AWAIT_HUMAN_TOOL: Tool = {
 };
 
 async function answerTo(
-  relay: Lane["relay"],
+  relay: CdpUser["relay"],
   question: OpRequest<"calls/ask">,
   signal: AbortSignal,
   onWaiting?: () => void,
@@ -41,16 +41,16 @@ async function answerTo(
 }
 
 export const askOnLivePage =
-  (relay: Lane["relay"], entry: number): Ask =>
+  (relay: CdpUser["relay"], entry: number): Ask =>
   async (text, signal) => {
     const answer = await answerTo(relay, { entry, kind: "approval", text }, signal).catch(() => "not_asked" as const);
     return answer === "handed_back" ? "cancelled" : answer;
   };
 
 export async function awaitHuman(
-  relay: Lane["relay"],
+  relay: CdpUser["relay"],
   entry: number,
-  { args: { reason }, agent, meta }: ToolRequest & Passing,
+  { args: { reason }, agent, meta }: ToolRequest & RequestContext,
   giveUp: AbortSignal,
   stopWaiting: AbortSignal,
 ): Promise<EndAndResult> {

@@ -5,7 +5,7 @@ import type { JsonObject, Loose } from "../common/json.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { DEFAULT_WITHIN_S } from "../protocol/ops.ts";
 import { socketUrlOf } from "./backend/backend.ts";
-import { Brackets } from "./brackets.ts";
+import { CallBrackets } from "./call-brackets.ts";
 
 export type CallLogOptions = {
   /** The relay's address. */
@@ -32,13 +32,13 @@ export class CallLog {
   /** For Puppeteer's `browserWSEndpoint`. */
   readonly wsUrl: string;
   readonly #role: string | undefined;
-  readonly #brackets: Brackets;
+  readonly #brackets: CallBrackets;
 
   constructor({ url, user, token, role, requireLog = true, diagnostics = STDERR_WARNINGS }: CallLogOptions) {
     this.httpUrl = `${url.replace(/\/+$/, "")}/cdp/${token}`;
     this.wsUrl = socketUrlOf(this.httpUrl);
     this.#role = role;
-    this.#brackets = new Brackets({ relay: new BrowserClient({ url, token }), user, requireLog, diagnostics });
+    this.#brackets = new CallBrackets({ relay: new BrowserClient({ url, token }), user, requireLog, diagnostics });
   }
 
   /** Runs `work` as one call. What it returns or throws passes through unchanged. */

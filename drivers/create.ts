@@ -6,16 +6,16 @@ import { BrowserClient, type Fetch } from "../protocol/client.ts";
 import { FileRules } from "../protocol/file-rules.ts";
 import type { OpRequest } from "../protocol/ops.ts";
 import type { Backend, Greeting } from "./backend/backend.ts";
-import { CommandBackend, greetingOf } from "./backend/command.ts";
+import { CommandBackend, greetingOf } from "./backend/command-backend.ts";
 import { PlaywrightBackend, type VisibleTabs } from "./playwright/backend.ts";
-import { HostChild } from "./playwright/host-child.ts";
-import { Brackets } from "./brackets.ts";
-import { type Lane, RoleQueues } from "./role-queues.ts";
+import { HostSupervisor } from "./playwright/host-supervisor.ts";
+import { CallBrackets } from "./call-brackets.ts";
+import { type CdpUser, CdpUsers } from "./cdp-users.ts";
 import { PageDriver } from "./page-driver.ts";
 import { PlaywrightSettings } from "./playwright/settings.ts";
 import { DEFAULT_APPROVAL_S } from "./policy/approval.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
-import { Sessions } from "./sessions.ts";
+import { SessionPool } from "./session-pool.ts";
 import { TokenScrubber } from "./token-scrubber.ts";
 
 export const DEFAULT_USER = PAGE_DRIVER_USER;
@@ -37,7 +37,7 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   playwright?: PlaywrightSettings;
   /** The relay launched the browser on this machine. The driver may save its downloads, and leaves an idle one to the relay. */
   ownsBrowser?: boolean;
-  /** Of the one MCP client that there will be. A wrapped server is otherwise told that its client can do everything. */
+  /** The MCP client's capabilities, when there will be just one client. A wrapped server is otherwise told that its client can do everything. */
   clientCapabilities?: JsonObject;
   isolateRoles?: boolean;
   maxRoles?: number;
@@ -59,7 +59,7 @@ export type PageDriverOptions = { relayUrl: string } & Loose<{
   protectedPaths?: readonly string[];
   /** Values to keep out of the server's environment. */
   secrets?: readonly string[];
-  /** Kept out of that too, and out of what an agent is sent. */
+  /** Tokens to keep out of the server's environment, and out of what an agent is sent. */
   mcpTokens?: readonly string[];
   /** What a relay in another process has to know of this driver's settings. It is told before each user's first call. */
   registration?: Omit<OpRequest<"calls/register">, "user">;
@@ -95,11 +95,11 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
   const tokens = new TokenScrubber([controlToken, userToken, ...(options.mcpTokens ?? [])]);
 
   const secretsByName = new Map<string, string>();
-  let host: Promise<HostChild> | undefined;
-  const createHost = async (): Promise<HostChild> => {
+  let host: Promise<HostSupervisor> | undefined;
+  const createHost = async (): Promise<HostSupervisor> => {
     const settings = options.playwright ?? (await PlaywrightSettings.read([]));
     for (const [name, value] of Object.entries(settings.config.secrets ?? {})) secretsByName.set(name, value);
-    return new HostChild({
+    return new HostSupervisor({
       ...child,
       settings,
       ownsBrowser,
@@ -119,7 +119,7 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
     },
   };
 
-  const createLane = async (role: string | undefined): Promise<Lane> => {
+  const createUser = async (role: string | undefined): Promise<CdpUser> => {
     const base = options.user ?? DEFAULT_USER;
     const user = role === undefined ? base : `${base}:${role}`;
     const own = role === undefined ? userToken : undefined;
@@ -132,15 +132,15 @@ export function createPageDriver(options: PageDriverOptions): PageDriver {
     if (isClosed) throw new Error("the driver is stopping");
     const backend = await createBackend(`${url.replace(/\/+$/, "")}/cdp/${token}`, () => relay.tabs(user));
     return {
-      sessions: new Sessions(backend, IDLE_MS),
-      brackets: new Brackets({ relay, user, requireLog, diagnostics }),
+      sessions: new SessionPool(backend, IDLE_MS),
+      brackets: new CallBrackets({ relay, user, requireLog, diagnostics }),
       user,
       relay,
     };
   };
 
   return new PageDriver(
-    new RoleQueues(createLane, options.isolateRoles ? (options.maxRoles ?? DEFAULT_MAX_ROLES) : undefined, shared),
+    new CdpUsers(createUser, options.isolateRoles ? (options.maxRoles ?? DEFAULT_MAX_ROLES) : undefined, shared),
     {
       deadlineMs: (options.deadlineS ?? DEFAULT_DEADLINE_S) * 1000,
       allowUnsafeCode: options.allowUnsafeCode ?? false,

@@ -7,12 +7,12 @@ import { OpError } from "../protocol/errors.ts";
 import { DEFAULT_ROLE, HIDDEN_META_KEY } from "../protocol/headers.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
 import { AWAIT_HUMAN, factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
-import { type Agent, type Passing, type RpcMessage, silentAgent } from "./backend/agent.ts";
+import { type Agent, type RequestContext, type RpcMessage, silentAgent } from "./backend/agent.ts";
 import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
-import type { Bracket, CallEnd } from "./brackets.ts";
-import type { Lane, RoleQueues } from "./role-queues.ts";
+import type { Bracket, CallEnd } from "./call-brackets.ts";
+import type { CdpUser, CdpUsers } from "./cdp-users.ts";
 import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./await-human.ts";
-import { PolicyCheck, onRecord } from "./policy/policy-check.ts";
+import { PolicyCheck, beginFieldsOf } from "./policy/policy-check.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
 import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
 import { runCall, type ToolRequest, turnedDown } from "./run-call.ts";
@@ -22,7 +22,7 @@ export interface Caller {
   /** An MCP session's id, or the role where the protocol has no sessions. */
   id: string;
   role: string;
-  /** Its MCP client, between requests. */
+  /** The caller's MCP client, between requests. */
   agent?: Agent | undefined;
 }
 
@@ -41,7 +41,7 @@ export interface DriverSettings {
   greet?: (() => Promise<Greeting>) | undefined;
 }
 
-/** These may make a server use the browser, so each goes on record as a call that reads. */
+/** These methods may make a server use the browser, so each goes on record as a call that reads. */
 const BRACKETED_METHODS = new Set(["resources/read", "prompts/get"]);
 const EXPIRY_MARGIN_S = 30;
 const LISTING_MS = 5000;
@@ -58,7 +58,7 @@ const agentOf = ({ id, agent }: Caller): Agent => agent ?? silentAgent(id);
 
 /** Passes an MCP server's tools through, and puts each call between `calls/begin` and `calls/end`. */
 export class PageDriver {
-  readonly #lanes: RoleQueues;
+  readonly #users: CdpUsers;
   readonly #settings: DriverSettings;
   /** A call enters when it arrives, and leaves when its entry has ended, which may be after its agent has left. */
   readonly #workByCall = new Map<AbortController, Promise<unknown>>();
@@ -67,8 +67,8 @@ export class PageDriver {
   #greeting: Promise<Greeting> | undefined;
   #isClosed = false;
 
-  constructor(lanes: RoleQueues, settings: DriverSettings) {
-    this.#lanes = lanes;
+  constructor(users: CdpUsers, settings: DriverSettings) {
+    this.#users = users;
     this.#settings = settings;
   }
 
@@ -100,7 +100,7 @@ export class PageDriver {
   }
 
   /** A request that is no tool call, such as for a resource. It fails as the wrapped server does. */
-  async pass(caller: Caller, message: RpcMessage, passing: Passing): Promise<JsonObject> {
+  async pass(caller: Caller, message: RpcMessage, passing: RequestContext): Promise<JsonObject> {
     const { method: tool, params: args = {} } = message;
     const send = (): Promise<JsonObject> =>
       this.#inSession(caller, "answer", (session) => session.pass(message, passing));
@@ -108,7 +108,7 @@ export class PageDriver {
     const { policy, deadlineMs } = this.#settings;
     const { role } = caller;
     const call = { tool, call: randomUUID(), args, acts: false, role, within_s: deadlineMs / 1000 + EXPIRY_MARGIN_S };
-    const bracket = await this.#inLane(caller, ({ brackets }) => brackets.open(call, AbortSignal.timeout(deadlineMs)));
+    const bracket = await this.#asUser(caller, ({ brackets }) => brackets.open(call, AbortSignal.timeout(deadlineMs)));
     try {
       if (policy?.holds(role, tool) === false) throw new Refusal(`the policy does not give this role ${tool}`);
       const result = await send();
@@ -126,14 +126,14 @@ export class PageDriver {
 
   /** A notification from the caller's client. */
   tell(caller: string, method: string): void {
-    this.#lanes.forEach(({ sessions }) => sessions.tell(caller, method));
+    this.#users.forEach(({ sessions }) => sessions.tell(caller, method));
   }
 
   /** Never rejects. On a cancel it returns at once, while the entry stays open until the server's work is over. */
   call(caller: Caller, request: ToolRequest): Promise<CallToolResult> {
     const giveUp = new AbortController();
     const deadline = setTimeout(() => giveUp.abort("timeout"), this.#settings.deadlineMs);
-    const work = this.#inLane(caller, (lane) => this.#bracketed(lane, caller, request, giveUp.signal))
+    const work = this.#asUser(caller, (cdpUser) => this.#bracketed(cdpUser, caller, request, giveUp.signal))
       .catch((error: unknown) => refusalResult(request.tool, messageOf(error)))
       .finally(() => {
         clearTimeout(deadline);
@@ -147,28 +147,28 @@ export class PageDriver {
 
   /** The caller's MCP session has ended. */
   leave(caller: string): void {
-    this.#lanes.forEach(({ sessions }) => sessions.leave(caller));
+    this.#users.forEach(({ sessions }) => sessions.leave(caller));
   }
 
   /** For `Relay.onReset`. Without it, the driver learns of a reset at its next call. */
   reset(): Promise<void> {
     for (const giveUp of this.#workByCall.keys()) giveUp.abort("reset");
-    return this.#lanes.reset();
+    return this.#users.reset();
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
     for (const giveUp of this.#workByCall.keys()) giveUp.abort("stop");
-    await Promise.all([this.#lanes.close(), ...this.#workByCall.values()]);
+    await Promise.all([this.#users.close(), ...this.#workByCall.values()]);
   }
 
   /** `work` must not have acted before the relay turns its token down. */
-  async #inLane<T>({ role }: Caller, work: (lane: Lane) => Promise<T>): Promise<T> {
-    const lane = await this.#lanes.of(role);
-    return work(lane).catch(async (error: unknown) => {
+  async #asUser<T>({ role }: Caller, work: (cdpUser: CdpUser) => Promise<T>): Promise<T> {
+    const cdpUser = await this.#users.of(role);
+    return work(cdpUser).catch(async (error: unknown) => {
       if (!isRevoked(error)) throw error;
-      await this.#lanes.reset(lane);
-      return work(await this.#lanes.of(role));
+      await this.#users.reset(cdpUser);
+      return work(await this.#users.of(role));
     });
   }
 
@@ -177,8 +177,8 @@ export class PageDriver {
     verb: string,
     work: (session: BackendSession) => Promise<T>,
   ): Promise<T> {
-    const lane = await this.#lanes.of(caller.role);
-    const lease = lane.sessions.lease(agentOf(caller));
+    const cdpUser = await this.#users.of(caller.role);
+    const lease = cdpUser.sessions.lease(agentOf(caller));
     try {
       const result = await within(this.#settings.deadlineMs, lease.session.then(work), undefined);
       if (result) return result;
@@ -186,7 +186,7 @@ export class PageDriver {
       throw new Error(`the MCP server did not ${verb} in time`);
     } catch (error) {
       // A reset closes every session, and that is no fault of the server's.
-      if (this.#isClosed || (await this.#lanes.of(caller.role)) === lane) throw error;
+      if (this.#isClosed || (await this.#users.of(caller.role)) === cdpUser) throw error;
       return this.#inSession(caller, verb, work);
     } finally {
       lease.done();
@@ -226,9 +226,14 @@ export class PageDriver {
     return listed?.every(({ name }) => name !== tool) ?? false;
   }
 
-  async #bracketed(lane: Lane, caller: Caller, request: ToolRequest, giveUp: AbortSignal): Promise<CallToolResult> {
+  async #bracketed(
+    cdpUser: CdpUser,
+    caller: Caller,
+    request: ToolRequest,
+    giveUp: AbortSignal,
+  ): Promise<CallToolResult> {
     const { tool, args, id = randomUUID(), traceparent, signal } = request;
-    const lease = lane.sessions.lease(agentOf(caller));
+    const lease = cdpUser.sessions.lease(agentOf(caller));
     // Until the server has the call, a cancel can simply stop it.
     const stopWaiting = signal ? AbortSignal.any([giveUp, signal]) : giveUp;
     try {
@@ -244,12 +249,12 @@ export class PageDriver {
       const isForPerson = this.#settings.awaitHuman && tool === AWAIT_HUMAN && request.refuse === undefined;
       const check =
         policy && request.refuse === undefined && !(isForPerson && policy.holds(caller.role, tool))
-          ? new PolicyCheck({ ...lane, policy, approvalMs, session }, { role: caller.role, tool, args, acts })
+          ? new PolicyCheck({ ...cdpUser, policy, approvalMs, session }, { role: caller.role, tool, args, acts })
           : undefined;
       const ruling = await check?.ruling();
       let bracket: Bracket;
       try {
-        bracket = await lane.brackets.open(
+        bracket = await cdpUser.brackets.open(
           {
             tool,
             call: id,
@@ -258,7 +263,7 @@ export class PageDriver {
             role: caller.role,
             within_s,
             traceparent,
-            ...onRecord(ruling),
+            ...beginFieldsOf(ruling),
           },
           stopWaiting,
         );
@@ -270,12 +275,12 @@ export class PageDriver {
       const elements: ElementNote[] = [];
       const { entry = 0 } = bracket;
       const passing = { ...request, agent: request.agent ?? agentOf(caller) };
-      const ask = request.ask ?? askOnLivePage(lane.relay, entry);
+      const ask = request.ask ?? askOnLivePage(cdpUser.relay, entry);
       const stopped = ruling && (await check?.decide(ruling, entry, elements, ask, stopWaiting));
       const [ending, result] = stopped
         ? turnedDown(tool, stopped, giveUp)
         : isForPerson
-          ? await awaitHuman(lane.relay, entry, passing, giveUp, stopWaiting)
+          ? await awaitHuman(cdpUser.relay, entry, passing, giveUp, stopWaiting)
           : await runCall(passing, this.#settings, lease, elements, giveUp, stopWaiting);
       const isUnknown = await this.#wasUnknown(tool, ending, session);
       const cancelled = signal?.aborted && ending.reason !== "interrupted";

@@ -1,5 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
-import type { CallEnd } from "./brackets.ts";
+import type { CallEnd } from "./call-brackets.ts";
 
 /** Begins every result that tabtrail gives in a tool's place because it would not let the call go. */
 export const REFUSAL_MARKER = "[refused by tabtrail]";

@@ -6,12 +6,12 @@ import type { JsonObject } from "../common/json.ts";
 import { unlessAborted } from "../common/wait.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
 import { factsOf } from "../protocol/tools.ts";
-import type { Agent, Passing } from "./backend/agent.ts";
+import type { Agent, RequestContext } from "./backend/agent.ts";
 import { type BackendSession, Refusal } from "./backend/backend.ts";
-import type { CallEnd } from "./brackets.ts";
+import type { CallEnd } from "./call-brackets.ts";
 import type { Ask } from "./policy/approval.ts";
 import { endingOf, errorResult, refusalResult, rpcErrorResult } from "./results.ts";
-import type { Lease } from "./sessions.ts";
+import type { Lease } from "./session-pool.ts";
 
 export interface ToolRequest {
   tool: string;
@@ -27,7 +27,7 @@ export interface ToolRequest {
   ask?: Ask | undefined;
   /** Log the call and refuse it, for this reason. */
   refuse?: string | undefined;
-  /** Its MCP client during this call, and the request's `_meta`. */
+  /** The caller's MCP client during this call, and the request's `_meta`. */
   agent?: Agent | undefined;
   meta?: JsonObject | undefined;
 }
@@ -56,7 +56,7 @@ export function turnedDown(tool: string, ending: CallEnd, giveUp: AbortSignal): 
 }
 
 export async function runCall(
-  { tool, args, refuse, agent, meta, signal }: ToolRequest & Passing,
+  { tool, args, refuse, agent, meta, signal }: ToolRequest & RequestContext,
   settings: { deadlineMs: number; allowUnsafeCode: boolean; keepResults: boolean },
   lease: Lease,
   elements: ElementNote[],

@@ -81,7 +81,7 @@ export class BrowserClient {
     return { ...exported, state: parseJson(Buffer.from(bytes, "base64").toString()) as BrowserState };
   }
 
-  /** It waits for a reset or a load that is under way, which a slow start tab draws out. */
+  /** This op has the long timeout, because it waits for a reset or a load that is under way. */
   cdp(request: OpRequest<"cdp">): Promise<OpResponse<"cdp">> {
     return this.#send("cdp", request, {}, BROWSER_MS);
   }

@@ -24,7 +24,7 @@ export interface LiveState {
   /** The person's own tabs, which they may hand to the agent. Absent unless the browser is theirs. */
   privateTabs?: LiveTab[] | undefined;
   chosen: string | undefined;
-  /** Of the chosen tab, in CSS pixels. */
+  /** The chosen tab's size, in CSS pixels. */
   viewport: { width: number; height: number } | undefined;
   dialog: OpenDialog | undefined;
   holder: "nobody" | "you" | "another";

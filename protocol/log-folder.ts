@@ -4,7 +4,7 @@ import { codeOf } from "../common/errors.ts";
 import { fileChunks } from "../common/file-chunks.ts";
 import { isObject } from "../common/json.ts";
 import { JsonLines } from "../common/json-lines.ts";
-import { ownerState } from "../common/owner.ts";
+import { ownerState } from "../common/process-identity.ts";
 import { PICTURES_FOLDER, PICTURES_INDEX } from "./frames.ts";
 import type { Line, LineBody } from "./lines.ts";
 

@@ -10,7 +10,7 @@ export const BODIES_FOLDER = "bodies";
 /** A response's body is named for its content, as a picture is. */
 export const BODY_NAME = /^[0-9a-f]{32}\.txt$/;
 
-/** Of something that a page did beside the log: its cause as a tab event has it, or else the calls that were open. */
+/** A request or a console message names its cause as a tab event does, or else the calls that were open. */
 export const CREDIT_FIELDS = {
   entry: Maybe(Type.Integer({ minimum: 1, description: "The command that caused it" })),
   for: Maybe(CreditSchema),

@@ -5,7 +5,7 @@ export interface ElementNote {
   /** The ref or selector that the call's arguments name it by. */
   target: string;
   role?: string;
-  /** Its accessible name, or for an element with none, its text. */
+  /** The element's accessible name, or for an element with none, its text. */
   name?: string;
   /** Among several of that role and name: the text beside it, and which of how many it was. */
   near?: string;

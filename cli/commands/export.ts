@@ -27,7 +27,7 @@ interface Chosen {
   episode: number | undefined;
 }
 
-/** Of several logs, one that cannot be read is reported and the rest go on. */
+/** When there are several logs, one that cannot be read is reported and the rest go on. */
 async function* runsOf(
   { logs, episode }: Chosen,
   progress: Progress,
@@ -79,8 +79,8 @@ function otlpResource(): Record<string, string> {
 }
 
 async function send(chosen: Chosen, endpoint: string | undefined, progress: Progress): Promise<void> {
-  const { Collector } = await import("../../reader/export/collector.ts");
-  const collector = new Collector(endpoint);
+  const { OtlpSender } = await import("../../reader/export/otlp-sender.ts");
+  const collector = new OtlpSender(endpoint);
   let sent = 0;
   for await (const run of runsOf(chosen, progress)) {
     for await (const batch of otlpBatches(run, otlpResource())) {

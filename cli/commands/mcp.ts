@@ -3,12 +3,12 @@ import type { PageDriver } from "../../drivers/page-driver.ts";
 import { findChromium } from "../../relay/browser/find.ts";
 import type { RelayOptions } from "../../relay/index.ts";
 import { type FlagName, longName, type Settings, STDIO_FLAGS } from "../settings/flags.ts";
-import { type DriverOptions, refuseUnboundRoles, type ServerWords, stackOptions } from "../settings/options.ts";
+import { type DriverOptions, refuseUnboundRoles, type ServerWords, sidecarOptions } from "../settings/options.ts";
 import { say } from "../output/output.ts";
 import { optionsForRelayAt } from "../settings/remote-relay.ts";
 import { seal, serve } from "./serve.ts";
-import { startStack, warmUp } from "../server/stack.ts";
-import { AwaitedDriver, clientLeaves, peekOpening } from "../server/stdio-client.ts";
+import { startSidecar, warmUp } from "../server/sidecar.ts";
+import { LazyDriver, clientLeaves, peekOpening } from "../server/stdio-client.ts";
 
 // These load on demand, so that Chromium starts before the MCP libraries load.
 const loadDriver = () => import("../../drivers/create.ts");
@@ -24,12 +24,12 @@ type Start = (options: DriverOptions) => Promise<Running>;
 function withOwnRelay(relay: RelayOptions): Start {
   if (relay.upstream === undefined) findChromium(relay.chromium);
   return async (options) => {
-    const stack = await startStack(relay, options, false);
+    const sidecar = await startSidecar(relay, options, false);
     say(
-      `tabtrail is running. Log: ${stack.relay.logDir}`,
-      ...(stack.relay.liveLink ? [`  Live: ${stack.relay.liveLink}`] : []),
+      `tabtrail is running. Log: ${sidecar.relay.logDir}`,
+      ...(sidecar.relay.liveLink ? [`  Live: ${sidecar.relay.liveLink}`] : []),
     );
-    return { driver: stack.driver, close: (signal) => seal(stack, signal) };
+    return { driver: sidecar.driver, close: (signal) => seal(sidecar, signal) };
   };
 }
 
@@ -47,7 +47,7 @@ export async function mcp(settings: Settings, words: ServerWords, signalled: Pro
     const driver = await optionsForRelayAt(address, settings, words);
     return onStdio(withRelayAt(driver.relayUrl), driver, settings.text("role"), signalled);
   }
-  const options = await stackOptions(settings, words);
+  const options = await sidecarOptions(settings, words);
   const { relay, driver } = options;
   if (driver.playwright?.config.server?.port === undefined) {
     driver.playwright?.refuseAny(["server.host", "server.allowedHosts"], "it goes with --port");
@@ -72,7 +72,7 @@ async function onStdio(
   const options = { ...given, clientCapabilities };
 
   // A 2026 client may start a process just to ask for its revision, and kill it a second later. That must not create a log.
-  const awaited = new AwaitedDriver(
+  const awaited = new LazyDriver(
     async () => (await loadDriver()).greetingFor(options),
     given.policy?.needsBoundRoles ?? false,
   );

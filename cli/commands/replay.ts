@@ -7,7 +7,7 @@ import { BrowserClient } from "../../protocol/client.ts";
 import { AWAIT_HUMAN, isPageTool } from "../../protocol/tools.ts";
 import type { LetPass } from "../../reader/analysis/compare/counterparts.ts";
 import { type PlannedCall, planReplay, secretsIn } from "../../reader/analysis/compare/plan.ts";
-import { EntryFolder } from "../../reader/log/entries.ts";
+import { EntryMerger } from "../../reader/log/entries.ts";
 import { GrowingFile } from "../../reader/log/growing-file.ts";
 import { isCall, showText } from "../../reader/log/model.ts";
 import { LineParser } from "../../reader/log/parse.ts";
@@ -18,14 +18,14 @@ import { letPassLines, sideLines, whatDiffers } from "../../reader/text/differen
 import { isGuessable } from "../../relay/privacy/guessable.ts";
 import type { Settings } from "../settings/flags.ts";
 import { damageReporter } from "./log.ts";
-import { isolatedBy, type ServerWords, stackOptions } from "../settings/options.ts";
+import { isolatedBy, type ServerWords, sidecarOptions } from "../settings/options.ts";
 import { isSameFile } from "../output/out-file.ts";
 import { say, stopSignal } from "../output/output.ts";
 import { originsOf } from "../replay/rebase.ts";
 import { confirmSites, remoteSites } from "../replay/sites.ts";
 import { startingState } from "../replay/state.ts";
 import { gatherTexts } from "../replay/texts.ts";
-import { type Stack, startStack } from "../server/stack.ts";
+import { type Sidecar, startSidecar } from "../server/sidecar.ts";
 
 export interface ReplayFlags {
   episode?: number;
@@ -35,11 +35,11 @@ export interface ReplayFlags {
   json?: boolean;
 }
 
-/** It reads the file, since `GET log` would wait behind a command that a dialog is holding up. */
-function runnerOn({ driver, relay }: Stack, client: BrowserClient): CallRunner {
+/** The runner reads the log file, since `GET log` would wait behind a command that a dialog is holding up. */
+function runnerOn({ driver, relay }: Sidecar, client: BrowserClient): CallRunner {
   const file = new GrowingFile(logFileOf(relay.logDir));
   const parser = new LineParser(relay.logDir);
-  const folding = new EntryFolder();
+  const merger = new EntryMerger();
   return {
     call: async ({ role, ...request }) => textOf(await driver.call({ id: `role:${role}`, role }, request)),
     async ops({ id, ...call }, ops) {
@@ -51,14 +51,14 @@ function runnerOn({ driver, relay }: Stack, client: BrowserClient): CallRunner {
     },
     async newLines() {
       const lines = [];
-      for await (const chunk of file.read()) lines.push(folding.push(parser.push(chunk), undefined));
+      for await (const chunk of file.read()) lines.push(merger.push(parser.push(chunk), undefined));
       // The latest pixel call is held back, in case more ops join it.
-      return [...lines.flat(), ...folding.rest({ drafts: new Map(), isLive: true }).filter(isCall)];
+      return [...lines.flat(), ...merger.rest({ drafts: new Map(), isLive: true }).filter(isCall)];
     },
   };
 }
 
-async function checkTools({ driver }: Stack, plan: PlannedCall[]): Promise<void> {
+async function checkTools({ driver }: Sidecar, plan: PlannedCall[]): Promise<void> {
   const stray = plan.find(({ ops }) => ops?.some(({ op }) => !Object.hasOwn(BROWSER_OPS, op)));
   if (stray) throw new UsageError(`#${stray.entry} has an op that this tabtrail does not know`);
   const calls = plan.filter(({ call, ops }) => call.acts !== false && call.ok && !ops && call.tool !== AWAIT_HUMAN);
@@ -83,7 +83,7 @@ function divergenceText({ entry, tool, difference, recorded, replayed, newEntry 
 
 export async function replay(path: string, flags: ReplayFlags, settings: Settings, words: ServerWords): Promise<void> {
   const rebase = originsOf(flags.rebase);
-  const { relay: options, driver } = await stackOptions(settings, words);
+  const { relay: options, driver } = await sidecarOptions(settings, words);
   driver.playwright?.refuseAny(["server.port", "server.host", "server.allowedHosts"], "replay serves nobody");
   const plan = await planReplay(path, { onDamage: damageReporter(), episode: flags.episode });
   if (plan.length === 0) throw new UsageError(`${path} has no calls to replay`);
@@ -107,15 +107,15 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   const stop = new AbortController();
   void stopSignal().then((signal) => stop.abort(new UsageError(`stopped by ${signal}`)));
   const webmcp = driver.webmcp || plan.some(({ call }) => isPageTool(showText(call.tool)));
-  // Its secrets are known from the start, so no line has to wait for its form.
+  // A replay's secrets are known from the start, so no line has to wait for its form.
   const limits = { ...options.limits, typingHoldMs: 0 };
-  const stack = await startStack(
+  const sidecar = await startSidecar(
     { ...options, secrets, limits, webmcp, isolatedBy: isolating },
     { ...driver, webmcp, isolateRoles },
     false,
   );
-  const client = new BrowserClient({ url: stack.relay.url, token: stack.relay.controlToken });
-  stop.signal.addEventListener("abort", () => void stack.close());
+  const client = new BrowserClient({ url: sidecar.relay.url, token: sidecar.relay.controlToken });
+  stop.signal.addEventListener("abort", () => void sidecar.close());
   let done = 0;
   let skipped = 0;
   let letPass: LetPass[] = [];
@@ -125,13 +125,13 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   };
   let divergence: Divergence | undefined;
   try {
-    await checkTools(stack, reached);
+    await checkTools(sidecar, reached);
     if (state)
       await client.add(state).catch((error: unknown) => {
         throw new UsageError(`the starting state could not be loaded: ${messageOf(error)}`);
       });
     const onLetPass = (differences: LetPass[]): unknown => (letPass = differences);
-    divergence = await runPlan(plan, runnerOn(stack, client), {
+    divergence = await runPlan(plan, runnerOn(sidecar, client), {
       texts,
       rebase,
       onCall,
@@ -140,13 +140,22 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
     });
     stop.signal.throwIfAborted();
   } finally {
-    await stack.close();
-    say(`Log: ${stack.relay.logDir}`);
+    await sidecar.close();
+    say(`Log: ${sidecar.relay.logDir}`);
   }
 
   const same = `OK: ${count(done - skipped, "call")} replayed with no divergence${skipped > 0 ? `; ${count(skipped, "reading call")} skipped` : ""}`;
   const lines = flags.json
-    ? [printableJson({ ok: !divergence, calls: done - skipped, skipped, log: stack.relay.logDir, divergence, letPass })]
+    ? [
+        printableJson({
+          ok: !divergence,
+          calls: done - skipped,
+          skipped,
+          log: sidecar.relay.logDir,
+          divergence,
+          letPass,
+        }),
+      ]
     : [...(divergence ? divergenceText(divergence) : [same]), ...letPassLines(letPass)].map(printable);
   process.stdout.write(`${lines.join("\n")}\n`);
   if (divergence) process.exitCode = 1;

@@ -1,22 +1,22 @@
 import { UsageError } from "../../common/errors.ts";
 import { parsePort, type Settings } from "../settings/flags.ts";
-import { mcpTokens, refuseUnboundRoles, type StackOptions } from "../settings/options.ts";
+import { mcpTokens, refuseUnboundRoles, type SidecarOptions } from "../settings/options.ts";
 import { say } from "../output/output.ts";
 import { agreed } from "../settings/playwright.ts";
-import { type Stack, startStack, warmUp } from "../server/stack.ts";
+import { type Sidecar, startSidecar, warmUp } from "../server/sidecar.ts";
 
 const DEFAULT_PORT = 18765;
 
-export async function seal(stack: Stack, signal?: string): Promise<void> {
-  const head = await stack.close(signal);
-  const { logDir, logFailure } = stack.relay;
+export async function seal(sidecar: Sidecar, signal?: string): Promise<void> {
+  const head = await sidecar.close(signal);
+  const { logDir, logFailure } = sidecar.relay;
   if (logFailure) throw new UsageError(`${logFailure}, so ${logDir} is not complete. Its head is ${head}`);
   say(`tabtrail stopped. Log: ${logDir}`, `  Head: ${head}`);
 }
 
 export async function serve(
   settings: Settings,
-  { relay, driver }: StackOptions,
+  { relay, driver }: SidecarOptions,
   stopped: Promise<string>,
 ): Promise<void> {
   const noAuth = settings.on("noAuth");
@@ -32,9 +32,9 @@ export async function serve(
   };
   if (listening.mcpToken !== undefined || !listening.rolesByMcpToken?.size)
     refuseUnboundRoles(driver, "give every --mcp-token a role, as ROLE=TOKEN");
-  const stack = await startStack({ ...relay, ...listening, ...(noAuth && { controlToken: false }) }, driver, true);
+  const sidecar = await startSidecar({ ...relay, ...listening, ...(noAuth && { controlToken: false }) }, driver, true);
 
-  const { url, logDir, controlToken, generatedMcpToken, liveLink } = stack.relay;
+  const { url, logDir, controlToken, generatedMcpToken, liveLink } = sidecar.relay;
   const tokenIsNew = controlToken !== undefined && relay.controlToken === undefined;
   say(
     "tabtrail is running",
@@ -47,11 +47,11 @@ export async function serve(
   let signal: string | undefined;
   try {
     // Isolated roles each start a server of their own, and none is known yet.
-    if (!driver.isolateRoles) await Promise.race([warmUp(stack.driver), stopped]);
+    if (!driver.isolateRoles) await Promise.race([warmUp(sidecar.driver), stopped]);
     signal = await stopped;
   } catch (error) {
-    await stack.close();
+    await sidecar.close();
     throw error;
   }
-  await seal(stack, signal);
+  await seal(sidecar, signal);
 }

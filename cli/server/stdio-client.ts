@@ -5,7 +5,7 @@ import type { PageDriver, ToolSource } from "../../drivers/page-driver.ts";
 
 const FIRST_MESSAGE_MS = 1000;
 
-/** It closes our input, or our output. */
+/** Settles when the client closes our input or our output. */
 export function clientLeaves(): Promise<undefined> {
   return new Promise((resolve) => {
     const leave = (): void => resolve(undefined);
@@ -16,7 +16,7 @@ export function clientLeaves(): Promise<undefined> {
 
 interface Opening {
   hasLeft?: boolean;
-  /** It asks which revisions we serve. */
+  /** The first message asks which revisions we serve. */
   isDiscovery?: boolean;
   clientCapabilities?: JsonObject | undefined;
 }
@@ -36,7 +36,7 @@ export async function peekOpening(): Promise<Opening> {
 }
 
 /** Stands in for a driver that is not started until a client has a use for it. */
-export class AwaitedDriver implements ToolSource {
+export class LazyDriver implements ToolSource {
   readonly #wanted = deferred<true>();
   readonly #driver = deferred<PageDriver>();
   readonly wanted = this.#wanted.promise;

@@ -24,7 +24,7 @@ export interface ServerWords {
   command: string[];
 }
 
-export interface StackOptions {
+export interface SidecarOptions {
   relay: RelayOptions;
   driver: DriverOptions;
 }
@@ -212,7 +212,7 @@ export function sayWarnings({ playwright }: DriverOptions): void {
 }
 
 /** For a relay and a driver in this process. */
-export async function stackOptions(settings: Settings, words: ServerWords): Promise<StackOptions> {
+export async function sidecarOptions(settings: Settings, words: ServerWords): Promise<SidecarOptions> {
   const { driver, policy } = await driverOptions(settings, words);
   const { playwright } = driver;
   const own = {

@@ -12,7 +12,7 @@ export interface RpcMessage {
 export interface Agent {
   /** Tells callers apart. */
   id: string;
-  /** It started us, so it shares our files. */
+  /** The client started us, so it shares our files. */
   isLocal: boolean;
   capabilities: JsonObject;
   /** Roots, elicitation or sampling. Fails when the client does, or when `signal` withdraws the question. */
@@ -21,7 +21,7 @@ export interface Agent {
 }
 
 /** What goes with a request from an agent to the wrapped server. */
-export interface Passing {
+export interface RequestContext {
   agent: Agent;
   meta?: JsonObject | undefined;
   /** The agent has cancelled. */
@@ -39,7 +39,7 @@ export const silentAgent = (id: string): Agent => ({
   notify() {},
 });
 
-/** Its roots that are folders on this machine. A client on HTTP could claim any folder, so it has none. */
+/** The client's roots that are folders on this machine. A client on HTTP could claim any folder, so it has none. */
 export async function rootsOf(agent: Agent): Promise<string[]> {
   if (!agent.isLocal || !agent.capabilities.roots) return [];
   try {

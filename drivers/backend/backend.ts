@@ -1,7 +1,7 @@
 import type { CallToolResult, ServerCapabilities, Tool } from "@modelcontextprotocol/client";
 import type { JsonObject } from "../../common/json.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
-import type { Agent, Passing, RpcMessage } from "./agent.ts";
+import type { Agent, RequestContext, RpcMessage } from "./agent.ts";
 
 /** What a server says of itself when a client connects. */
 export interface Greeting {
@@ -16,9 +16,9 @@ export interface BackendSession {
   readonly greeting: Greeting;
   tools(): Promise<Tool[]>;
   /** Has no deadline. It fails when the session ends. The elements that it names are added to `elements`. */
-  call(tool: string, args: JsonObject, elements: ElementNote[], passing: Passing): Promise<CallToolResult>;
+  call(tool: string, args: JsonObject, elements: ElementNote[], passing: RequestContext): Promise<CallToolResult>;
   /** Any other request or notification, as it is. */
-  pass(message: RpcMessage, passing: Passing): Promise<JsonObject>;
+  pass(message: RpcMessage, passing: RequestContext): Promise<JsonObject>;
   /** The elements that these arguments name by ref. */
   describe(args: JsonObject): ElementNote[];
   /** The URL of the tab that its next call is for, where the server can say without asking the browser. */

@@ -12,29 +12,29 @@ import { ignore } from "../../common/wait.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { textOf } from "../results.ts";
-import type { Passing, RpcMessage } from "./agent.ts";
-import { Agents } from "./agents.ts";
+import type { RequestContext, RpcMessage } from "./agent.ts";
+import { AgentRouter } from "./agent-router.ts";
 import type { BackendSession } from "./backend.ts";
-import { Elements } from "./elements.ts";
-import { inlineFiles } from "./inline.ts";
+import { ElementTracker } from "./element-tracker.ts";
+import { inlineFiles } from "./inline-files.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** The driver has its own deadline. The SDK's would send a cancel, after which Playwright MCP never answers. */
 export const NO_TIMEOUT = 2 ** 31 - 1;
 const CONNECT_MS = 360_000;
 
-/** Told of a cancel, these work on regardless, and then never say when they have finished. */
-const DEAF_TO_CANCELS = new Set(["Playwright", "chrome_devtools"]);
+/** These servers go on working after a cancel, and then never say when they have finished. */
+const SERVERS_IGNORING_CANCELS = new Set(["Playwright", "chrome_devtools"]);
 
 /** A result schema that changes nothing. */
-export const AS_IT_IS = {
+export const PASS_THROUGH_SCHEMA = {
   "~standard": { version: 1, vendor: "tabtrail", validate: (value: unknown) => ({ value }) },
 } as const;
 
 /** An MCP client of the wrapped server, with the workspace that it has the server use. */
 export class McpSession {
-  readonly elements = new Elements();
-  readonly agents = new Agents();
+  readonly elements = new ElementTracker();
+  readonly agents = new AgentRouter();
   readonly #client: Client;
   readonly #workspace: Workspace;
   #tools: Promise<Tool[]> | undefined;
@@ -81,7 +81,7 @@ export class McpSession {
     };
   }
 
-  async call(name: string, args: JsonObject, notes: ElementNote[], passing: Passing): Promise<CallToolResult> {
+  async call(name: string, args: JsonObject, notes: ElementNote[], passing: RequestContext): Promise<CallToolResult> {
     const params = { name, arguments: await this.#workspace.prepare(name, args, passing.agent) };
     const send = (): Promise<JsonObject> => this.pass({ method: "tools/call", params }, passing);
     const answer = { content: [], ...(await this.elements.during(args, notes, send)) } as CallToolResult;
@@ -90,11 +90,13 @@ export class McpSession {
     return result;
   }
 
-  async pass({ method, params }: RpcMessage, passing: Passing): Promise<JsonObject> {
+  async pass({ method, params }: RpcMessage, passing: RequestContext): Promise<JsonObject> {
     if (method.startsWith("notifications/")) return this.#client.notification({ method }).then(() => ({}));
-    const signal = DEAF_TO_CANCELS.has(this.#client.getServerVersion()?.name ?? "") ? undefined : passing.signal;
+    const signal = SERVERS_IGNORING_CANCELS.has(this.#client.getServerVersion()?.name ?? "")
+      ? undefined
+      : passing.signal;
     const result = await this.agents.during(passing, (_meta) =>
-      this.#client.request({ method, params: { ...params, ...(_meta && { _meta }) } }, AS_IT_IS, {
+      this.#client.request({ method, params: { ...params, ...(_meta && { _meta }) } }, PASS_THROUGH_SCHEMA, {
         timeout: NO_TIMEOUT,
         ...(signal && { signal }),
       }),

@@ -11,9 +11,9 @@ import { deferred, ignore } from "../../common/wait.ts";
 import type { Agent, RpcMessage } from "../backend/agent.ts";
 
 /** How the work on one request reaches its client. */
-export interface Line {
+export interface ClientChannel {
   ask: Agent["ask"];
-  /** Of the MCP request that is waiting for the work just now. */
+  /** The context of the MCP request that is now waiting for the work. */
   context: () => ServerContext;
   signal: AbortSignal;
   /** The work must be refused, for this reason. */
@@ -26,7 +26,7 @@ interface Question {
 }
 
 const KEY = "approval";
-const MAX_ROUNDS = 4096;
+const MAX_PENDING = 4096;
 const MAX_QUESTIONS = 64;
 
 /** The work on one request, which lasts through the MCP requests that carry its questions and their answers. */
@@ -39,7 +39,7 @@ class PendingRequest {
   #asked = deferred();
   #context: ServerContext;
 
-  constructor(subject: unknown, context: ServerContext, work: (line: Line) => Promise<unknown>) {
+  constructor(subject: unknown, context: ServerContext, work: (channel: ClientChannel) => Promise<unknown>) {
     this.subject = subject;
     this.#context = context;
     this.result = work({ ask: this.#ask, context: () => this.#context, signal: this.#cancel.signal });
@@ -80,13 +80,13 @@ class PendingRequest {
  */
 export class InputRequests {
   /** A request enters with a question and leaves with its answer, so an answer is used once. The oldest leave when it is full. */
-  readonly #flightsByState = new Map<string, PendingRequest>();
+  readonly #pendingByState = new Map<string, PendingRequest>();
 
   /** `subject` must be the same each time that the request is sent. */
   async run<R>(
     context: ServerContext,
     subject: unknown,
-    work: (line: Line) => Promise<R>,
+    work: (channel: ClientChannel) => Promise<R>,
   ): Promise<R | InputRequiredResult> {
     const { mcpReq } = context;
     const state = mcpReq.requestState<unknown>();
@@ -107,16 +107,16 @@ export class InputRequests {
 
     const question = await pending.next(context);
     if (!question) return pending.result as Promise<R>;
-    if (this.#flightsByState.size >= MAX_ROUNDS)
-      this.#take(this.#flightsByState.keys().next().value)?.answer(undefined);
+    if (this.#pendingByState.size >= MAX_PENDING)
+      this.#take(this.#pendingByState.keys().next().value)?.answer(undefined);
     const requestState = randomBytes(24).toString("hex");
-    this.#flightsByState.set(requestState, pending);
+    this.#pendingByState.set(requestState, pending);
     return inputRequired({ inputRequests: { [KEY]: question as InputRequest }, requestState });
   }
 
   #take(state: unknown): PendingRequest | undefined {
-    const pending = this.#flightsByState.get(String(state));
-    this.#flightsByState.delete(String(state));
+    const pending = this.#pendingByState.get(String(state));
+    this.#pendingByState.delete(String(state));
     return pending;
   }
 }

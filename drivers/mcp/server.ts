@@ -17,13 +17,13 @@ import {
   SESSION_META_KEY,
 } from "../../protocol/headers.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { type Agent, type Passing, type RpcMessage, silentAgent } from "../backend/agent.ts";
-import { AS_IT_IS, NO_TIMEOUT } from "../backend/mcp-session.ts";
+import { type Agent, type RequestContext, type RpcMessage, silentAgent } from "../backend/agent.ts";
+import { PASS_THROUGH_SCHEMA, NO_TIMEOUT } from "../backend/mcp-session.ts";
 import type { Caller, ToolSource } from "../page-driver.ts";
-import { BEHIND } from "../sessions.ts";
+import { GATEWAY_SEPARATOR } from "../session-pool.ts";
 import { rpcErrorOf } from "../results.ts";
 import { approvalsBy } from "./elicit.ts";
-import type { Line, InputRequests } from "./input-requests.ts";
+import type { ClientChannel, InputRequests } from "./input-requests.ts";
 
 /** How the HTTP endpoint tells a handler the role that the request's token is bound to. */
 export const BOUND_ROLE_HEADER = "tabtrail-bound-role";
@@ -70,10 +70,10 @@ function roleOf(context: ServerContext, fallback: string | undefined, ignoresCla
 }
 
 /** The 2025 revision: a question goes out on the request's own stream. */
-function lineOnStream(context: ServerContext): Line {
+function lineOnStream(context: ServerContext): ClientChannel {
   const { send, signal } = context.mcpReq;
   const ask: Agent["ask"] = (request, withdrawn) =>
-    send(request, AS_IT_IS, { signal: withdrawn, timeout: NO_TIMEOUT }).then(asObject);
+    send(request, PASS_THROUGH_SCHEMA, { signal: withdrawn, timeout: NO_TIMEOUT }).then(asObject);
   return { ask, signal, context: () => context };
 }
 
@@ -106,7 +106,8 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
     notify: options.notify ?? ((notification) => void server.notification(notification).catch(ignore)),
     ...(session !== undefined && {
       capabilities: asObject(server.getClientCapabilities()),
-      ask: (request, signal) => server.request(request, AS_IT_IS, { signal, timeout: NO_TIMEOUT }).then(asObject),
+      ask: (request, signal) =>
+        server.request(request, PASS_THROUGH_SCHEMA, { signal, timeout: NO_TIMEOUT }).then(asObject),
     }),
   });
   const callerOf = (context: ServerContext): Caller => {
@@ -116,7 +117,7 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
     const behind =
       asString(meta[SESSION_META_KEY])?.slice(0, MAX_CALL_ID) || (ROLE_META_KEY in meta && session && role);
     const connection = session ?? `role:${role}`;
-    const id = behind ? `${connection}${BEHIND}${behind}` : connection;
+    const id = behind ? `${connection}${GATEWAY_SEPARATOR}${behind}` : connection;
     return { id, role, agent: standing(id) };
   };
 
@@ -124,13 +125,13 @@ export async function mcpServer(driver: ToolSource, options: ServerOptions): Pro
   function serve<R>(
     context: ServerContext,
     subject: object,
-    work: (caller: Caller, passing: Passing, refuse?: string) => Promise<R>,
+    work: (caller: Caller, passing: RequestContext, refuse?: string) => Promise<R>,
   ): Promise<R | InputRequiredResult> {
     const caller = callerOf(context);
     const { method, envelope, _meta: meta } = context.mcpReq;
     const modern = MAY_ASK.has(method) ? asObject(envelope)[CLIENT_CAPABILITIES_META_KEY] : undefined;
     const capabilities = asObject(session === undefined ? modern : server.getClientCapabilities());
-    const onLine = ({ ask, signal, refuse, context: current }: Line): Promise<R> => {
+    const onLine = ({ ask, signal, refuse, context: current }: ClientChannel): Promise<R> => {
       const notify = (notification: RpcMessage): void => {
         const { mcpReq } = current();
         const { level, data, logger } = notification.params ?? {};

@@ -4,20 +4,20 @@ import { ignore } from "../../common/wait.ts";
 import type { Agent } from "../backend/agent.ts";
 import { type Backend, type BackendSession, socketUrlOf } from "../backend/backend.ts";
 import { McpSession } from "../backend/mcp-session.ts";
-import { ANSWER_MS, type HostChild } from "./host-child.ts";
+import { ANSWER_MS, type HostSupervisor } from "./host-supervisor.ts";
 import { LOADING_MS } from "./host-process.ts";
 
 export type VisibleTabs = () => Promise<{ front?: string }>;
 
 /** The pinned Playwright MCP for one CDP user, with a session and a workspace for each caller. */
 export class PlaywrightBackend implements Backend {
-  readonly #host: HostChild;
+  readonly #host: HostSupervisor;
   readonly #cdpUrl: string;
   readonly #tabs: VisibleTabs;
   /** How to close each session that is open. */
   readonly #closers = new Set<() => Promise<void>>();
 
-  constructor(host: HostChild, cdpUrl: string, tabs: VisibleTabs) {
+  constructor(host: HostSupervisor, cdpUrl: string, tabs: VisibleTabs) {
     this.#tabs = tabs;
     this.#host = host;
     this.#cdpUrl = cdpUrl;

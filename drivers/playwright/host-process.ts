@@ -7,13 +7,13 @@ import { inPackage } from "../../common/package.ts";
 import { removeFolder } from "../../common/scratch.ts";
 import { deferred, ignore, within } from "../../common/wait.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
-import { Child } from "../backend/child.ts";
+import { ServerProcess } from "../backend/server-process.ts";
 import type { FromHost, HostMethods, ToHost } from "./host-messages.ts";
 import type { Resolved } from "./resolve.ts";
 
 type Answer = { answer?: unknown; error?: string };
 
-/** It puts sockets under TMPDIR, and a socket's path may have about 100 bytes. */
+/** Playwright puts sockets under TMPDIR, and a socket's path may have about 100 bytes. */
 const MAX_TMPDIR_LENGTH = 40;
 /** For an answer from a process that may still be loading. */
 export const LOADING_MS = 120_000;
@@ -22,18 +22,18 @@ function environment(scratch: string): Record<string, string> {
   const installs = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "ms-playwright");
   return {
     XDG_CACHE_HOME: join(scratch, "cache"),
-    // Its ffmpeg is still where the user installed it.
+    // Playwright's ffmpeg is still where the user installed it.
     ...(process.platform === "linux" && { PLAYWRIGHT_BROWSERS_PATH: process.env.PLAYWRIGHT_BROWSERS_PATH || installs }),
     ...(scratch.length <= MAX_TMPDIR_LENGTH && { TMPDIR: scratch }),
   };
 }
 
 /** The process of `host.ts`. Tokens and secrets reach it by its channel, since anyone can read a command line. */
-export class HostProcess extends Child {
+export class HostProcess extends ServerProcess {
   /** A question enters when it is asked, and leaves with its answer, its time or the process. */
   readonly #settlersByQuestion = new Map<number, (answer: Answer) => void>();
   #questions = 0;
-  /** Until then it has seen no page, and its stderr may be quoted. */
+  /** Until the process has served a call it has seen no page, so its stderr may be quoted. */
   #hasServed = false;
   #death: Answer | undefined;
 

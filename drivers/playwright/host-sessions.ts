@@ -15,7 +15,7 @@ interface Session {
   browser: Browser;
   context: Context;
   backend?: McpBackend;
-  /** It asked for the browser to close, as against just leaving. */
+  /** The session asked for the browser to close, and did not just leave. */
   closesBrowser?: boolean;
   idle?: NodeJS.Timeout;
 }

@@ -4,14 +4,14 @@ import { ignore } from "../../common/wait.ts";
 import type { BeginRequest } from "../../protocol/client.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 import type { BackendSession } from "../backend/backend.ts";
-import type { CallEnd } from "../brackets.ts";
-import type { Lane } from "../role-queues.ts";
+import type { CallEnd } from "../call-brackets.ts";
+import type { CdpUser } from "../cdp-users.ts";
 import { type Ask, seekApproval } from "./approval.ts";
 import type { ToolPolicy, Ruling } from "./tool-policy.ts";
 
-export interface ClearanceParts {
+export interface PolicyCheckParts {
   policy: ToolPolicy;
-  relay: Lane["relay"];
+  relay: CdpUser["relay"];
   user: string;
   /** Rejects when the call is given up on. */
   session: () => Promise<BackendSession>;
@@ -19,7 +19,7 @@ export interface ClearanceParts {
 }
 
 /** The fields that a ruling adds to `calls/begin`. A call that may not run yet is `held`, and takes no credit. */
-export function onRecord(ruling: Ruling | undefined): Pick<BeginRequest, "held" | "rule" | "decision" | "urls"> {
+export function beginFieldsOf(ruling: Ruling | undefined): Pick<BeginRequest, "held" | "rule" | "decision" | "urls"> {
   if (!ruling) return {};
   const { effect, rule } = ruling;
   const urls = "urls" in ruling && ruling.urls?.length ? ruling.urls : undefined;
@@ -29,10 +29,10 @@ export function onRecord(ruling: Ruling | undefined): Pick<BeginRequest, "held" 
 
 /** One call's way through the policy: a ruling before its entry is written, and a decision before it acts. */
 export class PolicyCheck {
-  readonly #parts: ClearanceParts;
+  readonly #parts: PolicyCheckParts;
   readonly #call: { role: string; tool: string; args: JsonObject; acts: boolean };
 
-  constructor(parts: ClearanceParts, call: { role: string; tool: string; args: JsonObject; acts: boolean }) {
+  constructor(parts: PolicyCheckParts, call: { role: string; tool: string; args: JsonObject; acts: boolean }) {
     this.#parts = parts;
     this.#call = call;
   }

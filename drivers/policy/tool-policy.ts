@@ -31,7 +31,7 @@ const readsRole = (when: string): boolean => /(?<![\w.])role\b/.test(when.replac
 
 /** A policy's `roles` and `rules`. Its `hosts` are the relay's to enforce. */
 export class ToolPolicy {
-  /** It tells roles apart, and does not take a caller's word for its own. */
+  /** The policy tells roles apart, and does not trust the role that a caller claims. */
   readonly needsBoundRoles: boolean;
   readonly #toolsByRole: Map<string, string[]> | undefined;
   readonly #usesUrl: boolean;

@@ -16,7 +16,7 @@ const KNOWN_FORMS = [
   /(?:AKIA|ASIA)[A-Z\d]{16}|AIza[\w-]{35}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}/,
   /(?:npm|hf|shpat|dop_v1|glsa|lin_api)_[A-Za-z\d]{30,}\w*|pypi-Ag[\w-]{30,}|SG\.[\w-]{16,}\.[\w-]{16,}/,
 ];
-/** It may follow an escape, as in `Bearer%20…` or `\n…`. */
+/** A token may follow an escape, as in `Bearer%20…` or `\n…`. */
 const KNOWN_FORM = new RegExp(
   `(?<=^|[^A-Za-z\\d]|%[\\dA-Fa-f]{2}|\\\\[nrt]|/bot)(?:${KNOWN_FORMS.map(({ source }) => source).join("|")})`,
   "g",
@@ -131,7 +131,7 @@ type Says = (kinds: readonly (keyof Words)[]) => boolean;
 
 export const hasSeed = (text: string): boolean => text.includes("otpauth://") || seedsIn(text).length > 0;
 
-/** Those that need no word near them. Code is full of words such as "token", so it is searched for these alone. */
+/** Finds the tokens whose form alone gives them away. Code is full of words such as "token", so it is searched for these alone. */
 export function knownTokensIn(text: string): string[] {
   return [
     ...(text.match(KNOWN_FORM) ?? []),

@@ -25,7 +25,7 @@ export interface Words {
   user: string;
   /** In the path of a link that stands in for a password. */
   link: string;
-  /** These explain a random string. */
+  /** These words mark a random string as an id. */
   id: string;
 }
 

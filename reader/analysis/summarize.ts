@@ -4,14 +4,14 @@ import type { SeqSet } from "../../common/seq-set.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { entries, readUnwritten } from "../log/entries.ts";
-import { Stretch } from "../log/episodes.ts";
+import { EpisodeRange } from "../log/episodes.ts";
 import { RunIdentity } from "../log/identity.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "../log/parse.ts";
 import { type SelectOptions, selectedSeqs } from "./read.ts";
 import { findBeside, recordBatches } from "../log/side-files.ts";
 import { openSource } from "../log/source.ts";
-import type { RequestsRead } from "./story/story.ts";
+import type { RequestsRead } from "./activity/activity.ts";
 import { Summarizer, type Summary } from "./summary.ts";
 
 /** Checks only the fields that the summary needs, so that a newer writer's requests still count. */
@@ -55,14 +55,14 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
   const source = await openSource(path, { ...options, once: !filter });
   const unwritten = readUnwritten(source.folder);
   const seqs = filter && (await selectedSeqs(source, unwritten, { filter }));
-  // Entries before the selection are skipped: they are not context for it, and the story keeps a limited number of notes.
+  // Entries before the selection are skipped: they are not context for it, and the summary keeps a limited number of notes.
   const from = seqs?.ranges[0]?.[0] ?? Number.POSITIVE_INFINITY;
   let fromMs = seqs ? Number.POSITIVE_INFINITY : 0;
-  const stretch = new Stretch();
+  const range = new EpisodeRange();
   const identity = new RunIdentity();
   for await (const lines of entries(source, { onDamage, onLine: (line) => identity.add(line) }, unwritten)) {
     for (const line of lines) {
-      stretch.add(line);
+      range.add(line);
       if (!seqs || seqs.has(line.seq) || line.reset) summarizer.add(line);
       else summarizer.addContext(line, line.seq > from);
       if (line.seq === from) fromMs = Date.parse(line.at) || 0;
@@ -71,10 +71,10 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
 
   const file = findBeside(source.folder, NETWORK_FILE);
   const take = (request: RequestLine): void => {
-    if (!stretch.hasTime(request.at)) return;
+    if (!range.hasTime(request.at)) return;
     const isWanted = !filter || !seqs || isSelected(request, filter, seqs);
-    if (isWanted || Date.parse(request.at) >= fromMs) summarizer.story.addRequest(request, isWanted);
+    if (isWanted || Date.parse(request.at) >= fromMs) summarizer.activity.addRequest(request, isWanted);
   };
-  if (file) summarizer.story.endRequests(await eachRequest(file, take, options));
+  if (file) summarizer.activity.endRequests(await eachRequest(file, take, options));
   return { runId: identity.id, ...summarizer.summary(unwritten.isLive) };
 }

@@ -1,7 +1,7 @@
 import { isObject } from "../../common/json.ts";
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Credit, Line, Start } from "../../protocol/lines.ts";
-import { isInfrastructure, type Shortcut, Shortcuts } from "./conduct.ts";
+import { isInfrastructure, type Shortcut, ShortcutDetector } from "./grading.ts";
 import { type Finding, Findings } from "./findings.ts";
 import {
   type CallLine,
@@ -12,7 +12,7 @@ import {
   type TabLine,
   wentWithBrowser,
 } from "../log/model.ts";
-import { type Story, StoryBuilder } from "./story/story.ts";
+import { type Activity, ActivityBuilder } from "./activity/activity.ts";
 
 export interface Tally {
   calls: number;
@@ -29,7 +29,7 @@ export interface EpisodeTally extends Tally {
   tabEvents: number;
 }
 
-export interface Summary extends Story {
+export interface Summary extends Activity {
   /** From the first `start` line. */
   labels: Record<string, string>;
   /** The log is a copy that `redact` wrote. */
@@ -74,13 +74,13 @@ function tally(total: Tally, { action }: CallLine): void {
 /** Adds up entries, which may come in any order within their episode. */
 export class Summarizer {
   /** Also takes requests, and the entries that a filter left out. */
-  readonly story = new StoryBuilder();
+  readonly activity = new ActivityBuilder();
   readonly #totals = { lines: 0, calls: 0, failed: 0, commands: 0, tabEvents: 0, tabs: 0 };
   #episodes = [newEpisode(1, 0)];
   readonly #roles = new Map<string, Tally>();
   readonly #tools = new Map<string, Tally>();
   readonly #findings = new Findings();
-  readonly #shortcuts = new Shortcuts();
+  readonly #shortcuts = new ShortcutDetector();
   readonly #overlapping = new Set<number>();
   readonly #overlappingRoles = new Set<string>();
   /** A call counts once, however many of its commands and navigations were refused. It stands by its earliest entry. */
@@ -99,7 +99,7 @@ export class Summarizer {
   add(line: Line): void {
     this.#totals.lines++;
     if (wentWithBrowser(line)) return;
-    this.story.add(line, true);
+    this.activity.add(line, true);
     this.#shortcuts.add(line);
     if (typeof line.at === "string") {
       if (!this.#first || line.seq < this.#first.seq) this.#first = line;
@@ -113,10 +113,10 @@ export class Summarizer {
   }
 
   /** A line that a filter left out. It may explain one that was chosen. */
-  addContext(line: Line, isForStory: boolean): void {
+  addContext(line: Line, isForActivity: boolean): void {
     if (isCall(line)) this.#unselected.add(line.seq);
     this.#shortcuts.add(line);
-    if (isForStory) this.story.add(line, false);
+    if (isForActivity) this.activity.add(line, false);
   }
 
   addDamage(lineNumber: number): void {
@@ -153,7 +153,7 @@ export class Summarizer {
         },
         [...this.#overlappingRoles].sort(),
       ),
-      ...this.story.story(),
+      ...this.activity.activity(),
     };
   }
 

@@ -13,12 +13,12 @@ import { readUnwritten } from "../log/entries.ts";
 import type { LogSource } from "../log/source.ts";
 import { bodyOf, cleanBody, cleanMessage, cleanRequest } from "./clean-lines.ts";
 import type { DroppedPictures } from "./dropped-pictures.ts";
-import { logLines, MESSAGES, PICTURES, REQUESTS, type SideFile, sideLines, sideRecords } from "./original.ts";
+import { logLines, MESSAGES, PICTURES, REQUESTS, type SideFile, sideLines, sideRecords } from "./read-original.ts";
 import type { Privacy } from "./privacy.ts";
 import { TypedSecrets } from "./typed-secrets.ts";
 
 export interface CleanCounts {
-  /** Of the log and the files beside it. */
+  /** This counts lines of the log and of the files beside it. */
   changedLines: number;
   /** Torn or damaged lines beside the log, which cannot be cleaned. */
   droppedLines: number;

@@ -2,7 +2,7 @@ import { isList, isObject, type JsonObject, mapValues } from "../../common/json.
 import type { ConsoleLine } from "../../protocol/console.ts";
 import type { Line, LineBody } from "../../protocol/lines.ts";
 import type { RequestLine } from "../../protocol/network.ts";
-import { looksLikeStandIn } from "../../protocol/stand-ins.ts";
+import { looksLikePlaceholder } from "../../protocol/placeholders.ts";
 import type { Privacy } from "./privacy.ts";
 
 /** The recorder leaves names and keys alone, so that an agent cannot hide them. Whoever cleans a run may. */
@@ -25,7 +25,7 @@ function scrubbedWithKeys(value: unknown, privacy: Privacy): unknown {
 function cutOnce(value: unknown): unknown {
   if (isList(value)) return value.map(cutOnce);
   if (!isObject(value)) return value;
-  return looksLikeStandIn(value) && looksLikeStandIn(value.cut)
+  return looksLikePlaceholder(value) && looksLikePlaceholder(value.cut)
     ? { ...value, cut: value.cut.cut }
     : mapValues(value, cutOnce);
 }

@@ -16,7 +16,7 @@ import { jsonItems, type Run } from "./run.ts";
 const WINDOW_BYTES = 4 * 1024 * 1024;
 const READABLE_REQUEST = withOpenEnums(RequestSchema);
 
-type HarRun = Pick<Run, "path" | "folder" | "id"> & { stretch: Pick<Run["stretch"], "hasTime"> };
+type HarRun = Pick<Run, "path" | "folder" | "id"> & { range: Pick<Run["range"], "hasTime"> };
 
 function networkFileOf({ path, folder }: Pick<Run, "path" | "folder">): string {
   const file = findBeside(folder, NETWORK_FILE);
@@ -136,7 +136,7 @@ export async function* toHar(
   async function* entries(): AsyncGenerator<object> {
     for await (const run of runs)
       for await (const request of readRequests(networkFileOf(run), options))
-        if (run.stretch.hasTime(request.at))
+        if (run.range.hasTime(request.at))
           yield entryOf(request, run.id, await readBody(run.folder, request.response?.body?.file));
   }
   yield `{"log":{"version":"1.2","creator":${JSON.stringify({ name: "tabtrail", version: VERSION })},"entries":[\n`;
@@ -146,6 +146,6 @@ export async function* toHar(
 
 /** A log folder's latest requests, at a cost that does not grow with what came before them. */
 export async function* harSince(folder: string, { offset = 0, at = "" } = {}): AsyncGenerator<string> {
-  const stretch = { hasTime: (time: string) => time >= at };
-  yield* toHar([{ path: folder, folder, id: await runIdIn(folder), stretch }], { offset });
+  const range = { hasTime: (time: string) => time >= at };
+  yield* toHar([{ path: folder, folder, id: await runIdIn(folder), range }], { offset });
 }

@@ -84,7 +84,7 @@ function eventOf(line: TabLine): Span["events"][number] {
 }
 
 /** Makes one run's spans. Ids come from the log, so a second export gives the same ones. */
-class Spans {
+class SpanBuilder {
   readonly #run: Run;
   readonly #shared = new SeqSet();
 
@@ -95,7 +95,7 @@ class Spans {
   async *all(): AsyncGenerator<Span> {
     for await (const step of this.#run.steps()) {
       if (step.kind === "line") {
-        yield* this.#happening(step.line);
+        yield* this.#spansOfLine(step.line);
         continue;
       }
       if (step.kind === "call") yield this.#call(step);
@@ -177,7 +177,7 @@ class Spans {
   }
 
   /** What belongs to no call is a span of no length. */
-  #happening(line: Line): Span[] {
+  #spansOfLine(line: Line): Span[] {
     if (isTabEvent(line)) return [this.#span(line, `tab ${showText(line.tab.event)}`, KIND.internal, {}, [line])];
     const name = line.gap ? "log gap" : line.action ? showText((line.action as Attributes).op) : "browser crashed";
     return wentWrong(line) || line.action
@@ -214,7 +214,7 @@ export async function* toOtlp(
   for await (const run of runs) {
     const [open, close] = envelope(resourceOf(run, resource));
     yield lead + open;
-    yield* jsonItems(new Spans(run).all(), ",");
+    yield* jsonItems(new SpanBuilder(run).all(), ",");
     yield close;
     lead = ",";
   }
@@ -227,7 +227,7 @@ export async function* otlpBatches(run: Run, given: Record<string, string>): Asy
   const resource = resourceOf(run, given);
   const spans: Span[] = [];
   let characters = 0;
-  for await (const span of new Spans(run).all()) {
+  for await (const span of new SpanBuilder(run).all()) {
     characters += JSON.stringify(span).length;
     if (spans.push(span) < BATCH.spans && characters < BATCH.characters) continue;
     characters = 0;

@@ -2,7 +2,7 @@ import { isObject } from "../../common/json.ts";
 import { readTraceparent } from "../../protocol/headers.ts";
 import type { Start } from "../../protocol/lines.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
-import { Episodes, Stretch } from "../log/episodes.ts";
+import { EpisodeFilter, EpisodeRange } from "../log/episodes.ts";
 import { RunIdentity } from "../log/identity.ts";
 import { isCall, showText } from "../log/model.ts";
 import { stepBatches } from "../analysis/read.ts";
@@ -19,7 +19,7 @@ export interface Run {
   episodes: number;
   episode: number | undefined;
   firstEpisode: number;
-  stretch: Stretch;
+  range: EpisodeRange;
   start: Partial<Start>;
   labels: Record<string, string>;
   traceparentsByCall: Map<number, string>;
@@ -32,9 +32,9 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
   const traceparentsByCall = new Map<number, string>();
   const identity = new RunIdentity();
   const { episode } = options;
-  const [episodes, stretch] = [new Episodes(episode), new Stretch()];
+  const [episodes, range] = [new EpisodeFilter(episode), new EpisodeRange()];
   for await (const lines of entries(source, options, unwritten)) {
-    for (const line of episodes.take(lines)) stretch.add(line);
+    for (const line of episodes.take(lines)) range.add(line);
     for (const line of lines) {
       identity.add(line);
       const traceparent = isCall(line) ? readTraceparent(line.action.traceparent) : undefined;
@@ -50,7 +50,7 @@ export async function openRun(path: string, options: ReadOptions = {}): Promise<
     episodes: episodes.last - episodes.first + 1,
     firstEpisode: episodes.first,
     episode,
-    stretch,
+    range,
     start,
     labels: Object.fromEntries(
       Object.entries(isObject(start.labels) ? start.labels : {}).map(([key, value]) => [key, showText(value)]),

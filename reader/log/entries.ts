@@ -1,9 +1,9 @@
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Line, Outcome } from "../../protocol/lines.ts";
 import { asInterrupted, awaitsForm, hasLiveWriter, INTERRUPTED, readDrafts } from "../../protocol/log-folder.ts";
-import { markOwnLengths } from "../../protocol/stand-ins.ts";
-import { Episodes } from "./episodes.ts";
-import { OpCalls } from "./op-calls.ts";
+import { markOwnLengths } from "../../protocol/placeholders.ts";
+import { EpisodeFilter } from "./episodes.ts";
+import { PixelCallJoiner } from "./pixel-calls.ts";
 import { type Damage, type FileLine, fileLines } from "./parse.ts";
 import { type LogSource, unreadable } from "./source.ts";
 
@@ -45,15 +45,15 @@ function withoutEnd(line: Line, isLive: boolean): Line {
 }
 
 /** Folds `outcome` lines into their actions and ops into their calls, and keeps track of which entries have no end yet. */
-export class EntryFolder {
-  readonly episodes: Episodes;
-  readonly #opCalls = new OpCalls();
+export class EntryMerger {
+  readonly episodes: EpisodeFilter;
+  readonly #opCalls = new PixelCallJoiner();
   readonly #seen = new SeqSet();
   readonly #unfinishedBySeq = new Map<number, Line>();
   readonly #outcomesByEntry = new Map<number, Line>();
 
   constructor(episode?: number) {
-    this.episodes = new Episodes(episode);
+    this.episodes = new EpisodeFilter(episode);
   }
 
   /** The entries that these lines of the file complete. */
@@ -102,15 +102,15 @@ export async function* entries(
   { onDamage, onLine }: ReadOptions & { onLine?: (line: Line) => void } = {},
   unwritten = readUnwritten(source.folder),
 ): AsyncGenerator<Line[]> {
-  const folding = new EntryFolder(source.episode);
+  const merger = new EntryMerger(source.episode);
   for await (const batch of fileLines(source)) {
     if (onLine) for (const { line } of batch) if (line) onLine(line);
-    yield folding.push(batch, onDamage);
-    if (folding.episodes.isOver) break;
+    yield merger.push(batch, onDamage);
+    if (merger.episodes.isOver) break;
   }
-  folding.episodes.checkFound(source.name);
+  merger.episodes.checkFound(source.name);
   // Without the log's folder we cannot tell whether the writer is alive, so an unfinished line stays unfinished.
-  yield folding.rest({ ...unwritten, isLive: unwritten.isLive || source.folder === undefined });
+  yield merger.rest({ ...unwritten, isLive: unwritten.isLive || source.folder === undefined });
 }
 
 /** The ranges that a gap line declares. Malformed ranges are skipped. */

@@ -7,7 +7,7 @@ import { count } from "./describe.ts";
  * own: the reset that begins it carries the run's `start`, and the one that ends it carries a `stop`. A log that
  * begins with a reset, as one from `data/get` may, begins with the episode that this line names.
  */
-export class Episodes {
+export class EpisodeFilter {
   readonly #wanted: number | undefined;
   /** The seq of each `reset` line. */
   readonly #resets: number[] = [];
@@ -65,8 +65,8 @@ export class Episodes {
   }
 }
 
-/** The stretch of a log that one episode takes, for what is kept beside the log: requests and pictures. */
-export class Stretch {
+/** The seqs and times that one episode spans. They select its requests and pictures, which are kept beside the log. */
+export class EpisodeRange {
   #from: Line | undefined;
   #to: Line | undefined;
 

@@ -1,7 +1,7 @@
 import type { Action, Call, Command, Credit, Line, TabEvent } from "../../protocol/lines.ts";
-import { isStandIn } from "../../protocol/stand-ins.ts";
+import { isPlaceholder } from "../../protocol/placeholders.ts";
 
-export { isStandIn };
+export { isPlaceholder };
 
 /** `ops` has the lines that a call was made of, when it came as ops. */
 export type CallLine = Line & { action: Call; ops?: CallLine[] };
@@ -56,7 +56,7 @@ export function duringOf({ by, during }: TabEvent): number[] {
 /** A string as the log has it: whole, cut, or withheld. */
 export function showText(value: unknown): string {
   if (typeof value === "string") return value;
-  if (!isStandIn(value)) return value === undefined ? "" : JSON.stringify(value);
+  if (!isPlaceholder(value)) return value === undefined ? "" : JSON.stringify(value);
   const { cut, length } = value;
   return typeof cut === "string" ? `${cut}…` : `(${length} ${length === 1 ? "character" : "characters"} withheld)`;
 }

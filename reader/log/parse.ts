@@ -4,7 +4,7 @@ import { LineSplitter } from "../../common/json-lines.ts";
 import { bareLine } from "../../common/split.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine } from "../../protocol/log-folder.ts";
-import { markOwnLengths } from "../../protocol/stand-ins.ts";
+import { markOwnLengths } from "../../protocol/placeholders.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { hasUnknownVia, showText } from "./model.ts";
 import type { LogSource } from "./source.ts";

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ignore } from "../../common/wait.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
-import { entries, EntryFolder, type ReadOptions, readUnwritten } from "./entries.ts";
+import { entries, EntryMerger, type ReadOptions, readUnwritten } from "./entries.ts";
 import { GrowingFile } from "./growing-file.ts";
 import { LineParser } from "./parse.ts";
 import { type LogSource, unreadable } from "./source.ts";
@@ -46,7 +46,7 @@ export async function* tail(source: LogSource, { onDamage, signal }: TailOptions
   }
   const growing = new GrowingFile(file);
   const parser = new LineParser(name);
-  const folding = new EntryFolder(source.episode);
+  const merger = new EntryMerger(source.episode);
   let hasStopped = false;
   while (!signal?.aborted) {
     const unwritten = readUnwritten(folder);
@@ -55,18 +55,18 @@ export async function* tail(source: LogSource, { onDamage, signal }: TailOptions
     for await (const chunk of growing.read()) {
       const batch = parser.push(chunk);
       if (batch.length > 0) hasStopped = batch.at(-1)?.line?.stop !== undefined;
-      yield { lines: folding.push(batch, onDamage) };
-      if (folding.episodes.isOver) return;
+      yield { lines: merger.push(batch, onDamage) };
+      if (merger.episodes.isOver) return;
     }
     if (hasDied || (hasStopped && !unwritten.isLive)) {
-      for await (const chunk of growing.read(true)) yield { lines: folding.push(parser.push(chunk), onDamage) };
-      yield { lines: [...folding.push(parser.end(), onDamage), ...folding.rest(unwritten)] };
-      return folding.episodes.checkFound(name);
+      for await (const chunk of growing.read(true)) yield { lines: merger.push(parser.push(chunk), onDamage) };
+      yield { lines: [...merger.push(parser.end(), onDamage), ...merger.rest(unwritten)] };
+      return merger.episodes.checkFound(name);
     }
     parser.checkIsLog();
     const { isLive } = unwritten;
-    const isSettled = (seq: number): boolean => !isLive || folding.accountsFor(seq);
-    yield { lines: [], now: { running: folding.rest({ ...unwritten, isLive: true }), isLive, isSettled } };
+    const isSettled = (seq: number): boolean => !isLive || merger.accountsFor(seq);
+    yield { lines: [], now: { running: merger.rest({ ...unwritten, isLive: true }), isLive, isSettled } };
     await sleep(POLL_MS, undefined, signal && { signal }).catch(ignore);
   }
 }

@@ -1,13 +1,13 @@
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { entries } from "./entries.ts";
-import { type CallLine, candidatesOf, isStandIn, showText } from "./model.ts";
+import { type CallLine, candidatesOf, isPlaceholder, showText } from "./model.ts";
 import type { LogSource } from "./source.ts";
 
 /** One event that types, or that belongs to a key which does. */
 export interface KeyEvent {
   seq: number;
-  /** Its place among the events of its line. */
+  /** The key's place among the events of its line. */
   index: number;
   /** The calls that it is credited to. */
   calls: number[];
@@ -35,7 +35,7 @@ export function typingParams(method: unknown, params: unknown): JsonObject[] {
 
 function typedText(text: unknown): string {
   if (typeof text === "string") return text.slice(0, MAX_TEXT);
-  return isStandIn(text) && text.length === 1 ? UNKNOWN_KEY : "";
+  return isPlaceholder(text) && text.length === 1 ? UNKNOWN_KEY : "";
 }
 
 function keyEventsOf(line: Line): KeyEvent[] {

@@ -18,7 +18,7 @@ export interface Verification {
   problem?: { line: number; message: string };
   /** What a reader should know of a log that may be sound: gaps, a torn end, no `stop` line. */
   notes: string[];
-  /** It is a copy that `redact` wrote. */
+  /** The log is a copy that `redact` wrote. */
   cleaned?: NonNullable<Start["cleaned"]>;
 }
 
@@ -44,7 +44,7 @@ function referencesOf(line: Line): [field: string, seq: number, Kind][] {
 
 const READABLE_LINE = withOpenEnums(LineSchema);
 
-/** Of a line whose kind or `via` this release does not know, only `seq`, `at` and `prev` are checked. */
+/** Only `seq`, `at` and `prev` are checked in a line whose kind or `via` this release does not know. */
 function schemaProblem(line: Line): string | undefined {
   const kinds = LINE_KINDS.filter((kind) => kind in line);
   if (kinds.length > 1) return `it is both ${kinds.join(" and ")}`;
@@ -58,7 +58,7 @@ function schemaProblem(line: Line): string | undefined {
 }
 
 /** Which seqs a log has, and which of them its lines refer to. */
-class Ledger {
+class SeqReferences {
   readonly present: Record<Kind, SeqSet> = { call: new SeqSet(), command: new SeqSet(), entry: new SeqSet() };
   readonly lost = new SeqSet();
   /** References to lines not yet seen, by kind and seq. A call's line follows those of its commands. */
@@ -114,7 +114,7 @@ export async function verifyLog(
   const source = await openSource(path);
   const { drafts, isLive } = readUnwritten(source.folder);
   const keptHead = options.head?.trim().toLowerCase();
-  const ledger = new Ledger();
+  const seqs = new SeqReferences();
   const notes: string[] = [];
   let head = CHAIN_START;
   let lines = 0;
@@ -132,7 +132,7 @@ export async function verifyLog(
         : "its prev is not the start of a chain: lines before it were removed";
     if (line.prev !== head)
       return `its prev is not the hash of line ${last.number}: one of the two was changed, or lines were added, removed or moved`;
-    return ledger.present.entry.has(line.seq) ? `seq ${line.seq} was used before` : schemaProblem(line);
+    return seqs.present.entry.has(line.seq) ? `seq ${line.seq} was used before` : schemaProblem(line);
   };
 
   for await (const batch of fileLines(source)) {
@@ -148,7 +148,7 @@ export async function verifyLog(
       lines++;
       last = { number, isStop: line?.stop !== undefined };
       if (!line) continue;
-      ledger.add(line, number);
+      seqs.add(line, number);
       if (line.stop?.files) sealing = { number, files: line.stop.files };
       cleaned ??= line.start?.cleaned;
       drafts.delete(line.seq);
@@ -158,7 +158,7 @@ export async function verifyLog(
   }
 
   if (cleaned) notes.unshift(`this is ${describeCleaned(cleaned)}`);
-  for (const draft of drafts.values()) ledger.add(draft, last.number);
+  for (const draft of drafts.values()) seqs.add(draft, last.number);
   if (drafts.size > 0)
     notes.push(
       `${count(drafts.size, "action")} ${isLive ? "still running" : "interrupted"}, known from the write-ahead file and outside the chain`,
@@ -170,13 +170,13 @@ export async function verifyLog(
         : "the log has no stop line: its run did not end cleanly, or its end was cut off",
     );
 
-  const missing = ledger.missing();
+  const missing = seqs.missing();
   const holes = missing[0] && {
     line: await firstLineAfter(source, missing[0][0]),
     message: `${describeRanges(missing)} missing, and no gap line says so`,
   };
   // After a break in the chain, whatever else is wrong most likely follows from it.
-  problem ??= [ledger.danglingReference(), holes]
+  problem ??= [seqs.danglingReference(), holes]
     .filter((found) => found !== undefined)
     .sort((a, b) => a.line - b.line)[0];
   if (keptHead !== undefined && keptHead !== head) {

@@ -7,7 +7,7 @@ import { compare, type Difference, isCutOff, type Side, sideOf, tellingEventsOf 
 import { Counterparts, type LetPass } from "../analysis/compare/counterparts.ts";
 import { filledInput, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
 import { showText } from "../log/model.ts";
-import { NewLog } from "./new-log.ts";
+import { ReplayLog } from "./replay-log.ts";
 
 type Request = { role: string; tool: string; args: JsonObject; id: string };
 
@@ -40,7 +40,7 @@ export interface Divergence {
   difference: Difference;
   recorded: Side;
   replayed: Side;
-  /** Its entry in the new log, if it was run. */
+  /** The call's entry in the new log, if it was run. */
   newEntry?: number | undefined;
 }
 
@@ -63,7 +63,7 @@ class Replay {
   readonly #runner: CallRunner;
   readonly #options: ReplayOptions;
   readonly #patienceMs: number;
-  readonly #log = new NewLog();
+  readonly #log = new ReplayLog();
   /** What each role was last shown of its page, as its agent was. */
   readonly #snapshotsByRole = new Map<string, Snapshot>();
   /** Calls that may yet cause something. */

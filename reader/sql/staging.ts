@@ -9,9 +9,9 @@ import { checkLines } from "../../common/json-lines.ts";
 import type { Line } from "../../protocol/lines.ts";
 import { isLine, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { type Shortcut, Shortcuts } from "../analysis/conduct.ts";
+import { type Shortcut, ShortcutDetector } from "../analysis/grading.ts";
 import { entries, type ReadOptions } from "../log/entries.ts";
-import { Episodes } from "../log/episodes.ts";
+import { EpisodeFilter } from "../log/episodes.ts";
 import { RunIdentity } from "../log/identity.ts";
 import { logFileOf, openSource } from "../log/source.ts";
 
@@ -47,7 +47,7 @@ export async function plainFileOf(log: string): Promise<string | undefined> {
  */
 export async function writeReadCopy(log: string, copy: string, options: ReadOptions): Promise<string> {
   const source = await openSource(log, { ...options, once: true });
-  const [episodes, identity] = [new Episodes(), new RunIdentity()];
+  const [episodes, identity] = [new EpisodeFilter(), new RunIdentity()];
   const onLine = (line: Line): void => identity.add(line);
   const rowOf = ({ reset: _reset, ...line }: Line): string => {
     const text = JSON.stringify({ ...line, episode: options.episode ?? episodes.of(line.seq) });
@@ -61,7 +61,7 @@ export async function writeReadCopy(log: string, copy: string, options: ReadOpti
 }
 
 export async function shortcutsIn(file: string): Promise<Map<number, Shortcut>> {
-  const shortcuts = new Shortcuts();
+  const shortcuts = new ShortcutDetector();
   try {
     for await (const lines of entries(await openSource(file, { once: true })))
       for (const line of lines) shortcuts.add(line);

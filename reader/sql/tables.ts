@@ -1,5 +1,5 @@
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { INFRASTRUCTURE_REASONS } from "../analysis/conduct.ts";
+import { INFRASTRUCTURE_REASONS } from "../analysis/grading.ts";
 import { VIAS } from "../log/model.ts";
 
 export const TABLES = ["runs", "calls", "commands", "tabs"] as const;

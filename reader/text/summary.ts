@@ -1,6 +1,6 @@
 import { isGrave } from "../analysis/findings.ts";
 import { showText } from "../log/model.ts";
-import { StoryText, WIDTH } from "./story.ts";
+import { ActivityText, WIDTH } from "./activity.ts";
 import type { EpisodeTally, Summary, Tally } from "../analysis/summary.ts";
 import { painter, wrap } from "./terminal.ts";
 import { count, describeCleaned, duration } from "../log/describe.ts";
@@ -49,7 +49,7 @@ export function summaryText(summary: Summary, colour = false): string[] {
     ...found,
     "",
     ...(episodes.length > 1 ? [paint("Episodes", "bold"), ...episodeRows(episodes), ""] : []),
-    ...new StoryText(summary, paint).lines(),
+    ...new ActivityText(summary, paint).lines(),
     ...tallies("Roles", roles),
     ...tallies("Tools", tools),
   ];

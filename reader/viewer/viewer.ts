@@ -10,7 +10,7 @@ import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
 import type { RunDiff } from "../analysis/compare/diff.ts";
 import { checkRun, findBeside, readBody, recordBatches } from "../log/side-files.ts";
 import { entries, type ReadOptions, readUnwritten } from "../log/entries.ts";
-import { Stretch } from "../log/episodes.ts";
+import { EpisodeRange } from "../log/episodes.ts";
 import { GrowingFile } from "../log/growing-file.ts";
 import { type CallLine, isCall, isCommand } from "../log/model.ts";
 import type { Damage } from "../log/parse.ts";
@@ -45,7 +45,7 @@ function embedded(value: Update | string, attribute = `class="${UPDATE_CLASS}"`)
 }
 
 /** Gives, each time that it is called, what the requests' and the console's files have gained. */
-function followBeside(folder: string | undefined, stretch: Stretch): () => AsyncGenerator<Update> {
+function followBeside(folder: string | undefined, range: EpisodeRange): () => AsyncGenerator<Update> {
   const growingByFile = new Map<string, GrowingFile>();
   async function* gained(file: string): AsyncGenerator<unknown[]> {
     const known = growingByFile.get(file);
@@ -63,7 +63,7 @@ function followBeside(folder: string | undefined, stretch: Stretch): () => Async
       const file = findBeside(folder, name);
       if (file)
         for await (const records of gained(file))
-          yield { [key]: records.filter(isTimed).filter(({ at }) => stretch.hasTime(at)) };
+          yield { [key]: records.filter(isTimed).filter(({ at }) => range.hasTime(at)) };
     }
   };
 }
@@ -118,12 +118,12 @@ export class Viewer {
     const onDamage = ({ line }: Damage): void => {
       if (damage.length < MAX_DAMAGE) damage.push(line);
     };
-    const stretch = new Stretch();
-    const beside = followBeside(this.#folder, stretch);
+    const range = new EpisodeRange();
+    const beside = followBeside(this.#folder, range);
     let told = "";
     yield { name: this.#name };
     for await (const { lines, now } of tail(await this.#open(), { onDamage, signal })) {
-      for (const line of lines) stretch.add(line);
+      for (const line of lines) range.add(line);
       if (lines.length + damage.length > 0) yield { lines: unchained(lines), damage: damage.splice(0) };
       if (!now) continue;
       const frames = (await folder?.frames()) ?? [];
@@ -165,12 +165,12 @@ export class Viewer {
       onDamage?.(found);
     };
     const unwritten = readUnwritten(source.folder);
-    const stretch = new Stretch();
+    const range = new EpisodeRange();
     for await (const lines of entries(source, { onDamage: note }, unwritten)) {
-      for (const line of lines) stretch.add(line);
+      for (const line of lines) range.add(line);
       yield embedded({ lines: unchained(lines.map((line) => splitDetail(line).brief)) });
     }
-    const frames = ((await folder?.frames()) ?? []).filter(({ entry }) => stretch.hasEntry(entry));
+    const frames = ((await folder?.frames()) ?? []).filter(({ entry }) => range.hasEntry(entry));
     yield embedded({ name: this.#name, damage, frames, state: unwritten.isLive ? "unfinished" : "still" }) + script;
 
     // The page is in use by now.
@@ -182,7 +182,7 @@ export class Viewer {
         }),
       });
     const bodies = new Set<string>();
-    for await (const update of followBeside(this.#folder, stretch)()) {
+    for await (const update of followBeside(this.#folder, range)()) {
       for (const { type, response } of update.requests ?? [])
         if (response?.body?.file && !/^(Script|Stylesheet|Image)$/.test(type)) bodies.add(response.body.file);
       yield embedded(update);

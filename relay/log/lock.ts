@@ -2,7 +2,7 @@ import { linkSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, UsageError } from "../../common/errors.ts";
-import { describeThisProcess } from "../../common/owner.ts";
+import { describeThisProcess } from "../../common/process-identity.ts";
 import { HEARTBEAT_MS, HEARTBEAT_STALE_MS, LOCK_FILE, writerState } from "../../protocol/log-folder.ts";
 
 const touchedAt = (file: string): number | undefined => statSync(file, { throwIfNoEntry: false })?.mtimeMs;

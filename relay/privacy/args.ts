@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { asString, isList, isObject, type JsonObject } from "../../common/json.ts";
-import { looksLikeStandIn } from "../../protocol/stand-ins.ts";
+import { looksLikePlaceholder } from "../../protocol/placeholders.ts";
 import { CODE_KEYS, factsOf, isPageTool, isScriptUrl, TOOLS, TYPED_KEYS } from "../../protocol/tools.ts";
 import type { Step, Withholder } from "./withhold.ts";
 
@@ -52,7 +52,7 @@ export function lengthsIn(
   path: string[] = [],
 ): { path: string[]; isOwn: boolean }[] {
   // An empty cut is a driver's, for an argument that was too large to send.
-  if (looksLikeStandIn(recorded))
+  if (looksLikePlaceholder(recorded))
     return recorded.cut === "" ? [] : [{ path, isOwn: isDeepStrictEqual(recorded, given) }];
   if (!isObject(recorded) && !isList(recorded)) return [];
   const children = new Map<string, unknown>(Object.entries(given ?? {}));

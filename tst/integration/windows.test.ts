@@ -4,7 +4,7 @@ import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, readdirSync
 import { symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
-import { describeThisProcess } from "../../common/owner.ts";
+import { describeThisProcess } from "../../common/process-identity.ts";
 import { verifyLog } from "../../dist/reader/index.js";
 import { chained, SMALL_RUN } from "../support/logs.ts";
 import { runCli, serve } from "../support/service.ts";

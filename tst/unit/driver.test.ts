@@ -1,9 +1,9 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { deferred } from "../../common/wait.ts";
-import { Brackets } from "../../drivers/brackets.ts";
-import { RoleQueues } from "../../drivers/role-queues.ts";
+import { CallBrackets } from "../../drivers/call-brackets.ts";
+import { CdpUsers } from "../../drivers/cdp-users.ts";
 import { PageDriver } from "../../drivers/page-driver.ts";
-import { Sessions } from "../../drivers/sessions.ts";
+import { SessionPool } from "../../drivers/session-pool.ts";
 import { OpError } from "../../protocol/errors.ts";
 
 const HOUR = 3_600_000;
@@ -48,11 +48,11 @@ function rig({ opening = Promise.resolve(), requireLog = false } = {}) {
     async close() {},
   };
   const diagnostics = { warn: (message) => state.warnings.push(message) };
-  const lane = {
-    sessions: new Sessions(backend, HOUR),
-    brackets: new Brackets({ relay, user: "pw", requireLog, diagnostics }),
+  const cdpUser = {
+    sessions: new SessionPool(backend, HOUR),
+    brackets: new CallBrackets({ relay, user: "pw", requireLog, diagnostics }),
   };
-  const driver = new PageDriver(new RoleQueues(async () => lane), {
+  const driver = new PageDriver(new CdpUsers(async () => cdpUser), {
     deadlineMs: 360_000,
     allowUnsafeCode: false,
     keepResults: false,

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { filledInput } from "../../reader/analysis/compare/plan.ts";
 import { diffRuns, planReplay, summarize } from "../../reader/index.ts";
 import { ShownLogBuilder } from "../../reader/viewer/page/shown-log.ts";
-import { isStandIn, showText } from "../../reader/log/model.ts";
+import { isPlaceholder, showText } from "../../reader/log/model.ts";
 import { ledger, newTab } from "../support/ledger.ts";
 import { chained, logFile } from "../support/logs.ts";
 
@@ -36,7 +36,7 @@ test.each([
   const page = new ShownLogBuilder(false);
   page.add({ lines: await recorded(args), state: "still" });
   const shown = page.build().calls[0].line.action.args;
-  expect([shown, shown.box, shown.hair].filter(isStandIn)).toEqual([]);
+  expect([shown, shown.box, shown.hair].filter(isPlaceholder)).toEqual([]);
 });
 
 test("withheld text beside an agent's own length is still withheld, and alone is asked for", async () => {
@@ -56,7 +56,7 @@ test("another writer's stand-ins, which have a hash, are known as such", () => {
     { cut: "a", length: 3000, sha256: "00" },
     { redacted: true, length: 9, sha256: "00" },
   ];
-  expect([standIns.map(isStandIn), standIns.map(showText)]).toEqual([
+  expect([standIns.map(isPlaceholder), standIns.map(showText)]).toEqual([
     [true, true],
     ["a…", "(9 characters withheld)"],
   ]);

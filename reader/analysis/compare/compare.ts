@@ -1,7 +1,7 @@
 import type { Call, TabEvent } from "../../../protocol/lines.ts";
 import { showText } from "../../log/model.ts";
 import { describeLink, describeOutcome, describeTabEvent } from "../../log/describe.ts";
-import { isInfrastructure } from "../conduct.ts";
+import { isInfrastructure } from "../grading.ts";
 import type { Counterparts } from "./counterparts.ts";
 import type { PlannedCall, PlannedEvent } from "./plan.ts";
 

@@ -24,10 +24,8 @@ function pairUp(pattern: string, text: string, mayVary: (value: MadeUp) => boole
   const pairs: Pair[] = [];
   let at = 0;
   // One stretch at a time, since a single expression with many wildcards could take for ever to fail.
-  for (const [index, stretch] of stretches.entries()) {
-    const pieces = piecesOf(stretch).map((piece) =>
-      typeof piece === "string" || mayVary(piece) ? piece : piece.value,
-    );
+  for (const [index, range] of stretches.entries()) {
+    const pieces = piecesOf(range).map((piece) => (typeof piece === "string" || mayVary(piece) ? piece : piece.value));
     const source = pieces.map((piece) => (typeof piece === "string" ? asLiteral(piece) : `(${FORMS[piece.kind]})`));
     const form = new RegExp(source.join("") + (index === stretches.length - 1 ? "$" : ""), index === 0 ? "y" : "g");
     form.lastIndex = at;

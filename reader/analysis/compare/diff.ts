@@ -1,7 +1,7 @@
 import { isList, isObject, mapStrings } from "../../../common/json.ts";
 import { elementsOf, mapTargets } from "../../../protocol/snapshot.ts";
-import { looksLikeStandIn } from "../../../protocol/stand-ins.ts";
-import { isStandIn, showText } from "../../log/model.ts";
+import { looksLikePlaceholder } from "../../../protocol/placeholders.ts";
+import { isPlaceholder, showText } from "../../log/model.ts";
 import { describeCall } from "../../log/describe.ts";
 import { align } from "./align.ts";
 import { compare, type Difference, type Side, sideOf } from "./compare.ts";
@@ -41,7 +41,7 @@ function requestOf(planned: PlannedCall): unknown {
     return role ? `${role} "${name}"${near ? ` near "${near}"` : ""}` : (locator ?? target);
   });
   const tidy = (value: unknown): unknown => {
-    if (!isObject(value) || looksLikeStandIn(value)) return isList(value) ? value.map(tidy) : value;
+    if (!isObject(value) || looksLikePlaceholder(value)) return isList(value) ? value.map(tidy) : value;
     const isSaid = ([key, child]: [string, unknown]): boolean =>
       child !== false && !/^((start|end)?[eE]lement|timestamp)$/.test(key) && !(key === "name" && "target" in value);
     const entries = Object.entries(value)
@@ -54,7 +54,7 @@ function requestOf(planned: PlannedCall): unknown {
 
 /** Withheld text could be any text. */
 function sameRequest(a: unknown, b: unknown, counterparts: Counterparts): boolean {
-  if (isStandIn(a) || isStandIn(b)) return a !== undefined && b !== undefined;
+  if (isPlaceholder(a) || isPlaceholder(b)) return a !== undefined && b !== undefined;
   if (typeof a === "string" && typeof b === "string") return counterparts.same(a, b, { isChosen: true });
   if (typeof a !== "object" || typeof b !== "object" || !a || !b) return a === b;
   const [ours, theirs] = [new Map(Object.entries(a)), new Map(Object.entries(b))];
@@ -65,7 +65,7 @@ function sameRequest(a: unknown, b: unknown, counterparts: Counterparts): boolea
 
 function keyOf({ call }: PlannedCall, request: unknown, rebase: (text: string) => string): string {
   const shaped = mapStrings({ request }, (text) => shapeOf(rebase(text)));
-  return JSON.stringify([call.tool, shaped], (_key, value: unknown) => (isStandIn(value) ? null : value));
+  return JSON.stringify([call.tool, shaped], (_key, value: unknown) => (isPlaceholder(value) ? null : value));
 }
 
 function diffSideOf(planned: PlannedCall, input?: unknown): DiffSide {

@@ -60,7 +60,7 @@ export function piecesOf(text: string): (string | MadeUp)[] {
     const { 0: value, index, groups: { port, time, id, number, token } = {} } = match;
     const isMixed = /[A-Z]/.test(value) && /[a-z]/.test(value) && changesOfKind(value) >= value.length / 2.5;
     if (token && !isMixed) {
-      // It is words joined by dashes, of which one may yet be an id.
+      // The value is words joined by dashes, and one of them may still be an id.
       const [word = ""] = value.split(/[-_]/, 1);
       CANDIDATE.lastIndex = index + Math.max(word.length, 1);
       if (word.length < 6 || !looksRandom(word)) continue;

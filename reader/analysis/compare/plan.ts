@@ -4,8 +4,8 @@ import type { Call, TabEvent } from "../../../protocol/lines.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { elementsOf } from "../../../protocol/snapshot.ts";
 import type { ReadOptions } from "../../log/entries.ts";
-import { type CallLine, candidatesOf, isStandIn, showText } from "../../log/model.ts";
-import { neverRan } from "../conduct.ts";
+import { type CallLine, candidatesOf, isPlaceholder, showText } from "../../log/model.ts";
+import { neverRan } from "../grading.ts";
 import { readSteps } from "../read.ts";
 import type { Step } from "../steps.ts";
 import { redactedParts } from "./texts.ts";
@@ -49,7 +49,7 @@ export const variableOf = ({ id }: Need): string => `TABTRAIL_TEXT_${id}`;
 
 function whyNotWhole(value: unknown): Need["why"] | undefined {
   if (typeof value === "string") return value.includes(REDACTED) ? "redacted" : undefined;
-  if (!isStandIn(value)) return undefined;
+  if (!isPlaceholder(value)) return undefined;
   return "cut" in value ? "cut" : "withheld";
 }
 
@@ -83,7 +83,7 @@ function needsOf(entry: number, call: Call, ops: PlannedOp[] | undefined): Need[
   return holes.map((hole, index) => ({ ...hole, id: holes.length > 1 ? `${entry}_${index + 1}` : `${entry}` }));
 }
 
-/** Of withheld keys the log has just how many characters they typed, so each run of them becomes one insertion. */
+/** The log has only how many characters withheld keys typed, so each run of them becomes one insertion. */
 function withKeysJoined(events: unknown[]): unknown[] {
   const joined: unknown[] = [];
   let run: { length: number } | undefined;
@@ -91,13 +91,13 @@ function withKeysJoined(events: unknown[]): unknown[] {
     const { method, params } = isObject(event) ? event : {};
     const { type, text, ...key } = isObject(params) ? params : {};
     const isNameless = method === "Input.dispatchKeyEvent" && Object.keys(key).every((name) => name === "timestamp");
-    if (!isStandIn(text) && !(isNameless && text === undefined)) {
+    if (!isPlaceholder(text) && !(isNameless && text === undefined)) {
       run = undefined;
       joined.push(event);
       continue;
     }
     if (!run) joined.push({ method: "Input.insertText", params: { text: (run = { length: 0 }) } });
-    if (isStandIn(text) && type !== "keyUp") run.length += text.length;
+    if (isPlaceholder(text) && type !== "keyUp") run.length += text.length;
   }
   return joined;
 }

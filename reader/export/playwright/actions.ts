@@ -1,5 +1,5 @@
 import { isList, isObject, type JsonObject } from "../../../common/json.ts";
-import { Code } from "./code.ts";
+import { SourceCode } from "./source-code.ts";
 
 /** What a tool's statements are written with. */
 export interface Words {
@@ -22,7 +22,7 @@ function clickOptions({ button, modifiers, clickCount }: JsonObject, { value }: 
 function fillField(field: unknown, { element, value }: Words): string {
   const { target, type, value: given } = isObject(field) ? field : {};
   if (type === "checkbox" || type === "radio")
-    return `${element(target)}.setChecked(${given instanceof Code ? `${given.text} === "true"` : given === "true"})`;
+    return `${element(target)}.setChecked(${given instanceof SourceCode ? `${given.text} === "true"` : given === "true"})`;
   return `${element(target)}.${type === "combobox" ? `selectOption(${value({ label: given })})` : `fill(${value(given)})`}`;
 }
 

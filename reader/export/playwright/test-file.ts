@@ -16,17 +16,17 @@ import { showText } from "../../log/model.ts";
 import { describeCall, describeOutcome } from "../../log/describe.ts";
 import type { Run } from "../run.ts";
 import { ACTIONS, NotExportable, opActions, type Words } from "./actions.ts";
-import { Code, literal, locatorOf, pattern } from "./code.ts";
+import { SourceCode, literal, locatorOf, pattern } from "./source-code.ts";
 import { HELPERS } from "./helpers.ts";
 
 const SECONDS_A_STEP = 15;
 const SETTLE = "await settle();";
-/** These answer what the call before them opened, which is where they are written. */
+/** These tools answer what the call before them opened, so their code goes with that call. */
 const ANSWERS = /^browser_(handle_dialog|file_upload)$/;
 
 const keyOf = ({ lead, value }: MadeUp): string => `${lead} ${value}`;
 const argsOf = (planned: PlannedCall): JsonObject =>
-  filledInput(planned, (need) => new Code(`secret(${literal(variableOf(need))})`));
+  filledInput(planned, (need) => new SourceCode(`secret(${literal(variableOf(need))})`));
 
 /** Writes the statements of one test, a call at a time. */
 class TestWriter {
@@ -92,10 +92,10 @@ class TestWriter {
   #words({ call }: PlannedCall, page: string): Words {
     const text = (given: string): string => {
       const path = this.path(given);
-      const parts: (string | Code)[] = path === given ? [] : [new Code("BASE_URL")];
+      const parts: (string | SourceCode)[] = path === given ? [] : [new SourceCode("BASE_URL")];
       for (const piece of piecesOf(path === given ? given : given.slice(this.origin.length))) {
         const name = typeof piece === "string" ? undefined : this.#namesByValue.get(keyOf(piece));
-        const part = name ? new Code(name) : typeof piece === "string" ? piece : piece.value;
+        const part = name ? new SourceCode(name) : typeof piece === "string" ? piece : piece.value;
         parts.push(
           typeof part === "string" && typeof parts.at(-1) === "string" ? `${parts.pop() as string}${part}` : part,
         );

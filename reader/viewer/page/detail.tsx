@@ -1,7 +1,15 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Line } from "../../../protocol/lines.ts";
 import { whyWithheld } from "../../log/reasons.ts";
-import { candidatesOf, duringOf, isCommand, isStandIn, isTabEvent, showText, type TabLine } from "../../log/model.ts";
+import {
+  candidatesOf,
+  duringOf,
+  isCommand,
+  isPlaceholder,
+  isTabEvent,
+  showText,
+  type TabLine,
+} from "../../log/model.ts";
 import { type CallStep, overlapsOf, type Step } from "../../analysis/steps.ts";
 import {
   describeLink,
@@ -14,7 +22,7 @@ import {
   shortTab,
 } from "../../log/describe.ts";
 import { Commands, reveal, whyParamsWithheld } from "./commands.tsx";
-import type { Tied } from "./happenings.ts";
+import type { Tied } from "./records-by-step.ts";
 import { titleOf, toneOf } from "./labels.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { Pictures, SnapshotActedOn, stepsBefore } from "./stage.tsx";
@@ -132,7 +140,7 @@ function TabEvents({ lines, entry }: { lines: TabLine[]; entry: number | undefin
 function CallFacts({ log, step }: { log: ShownLog; step: CallStep }): JSX.Element {
   const { action } = step.line;
   const { args, error, url, call, origin, traceparent, result, withheld } = action;
-  const isWithheld = isStandIn(result) && !("cut" in result);
+  const isWithheld = isPlaceholder(result) && !("cut" in result);
   const decision = describeDecision(action);
   const overlaps = overlapsOf(step);
   const where = { page: url, tab: action.tab && shortTab(action.tab), origin, "call id": call, traceparent };

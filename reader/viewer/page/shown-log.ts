@@ -2,13 +2,13 @@ import type { ConsoleLine } from "../../../protocol/console.ts";
 import type { PictureRecord } from "../../../protocol/frames.ts";
 import type { Line } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
-import { markOwnLengths } from "../../../protocol/stand-ins.ts";
+import { markOwnLengths } from "../../../protocol/placeholders.ts";
 import { type CallStep, StepJoiner, linesOf, type Step } from "../../analysis/steps.ts";
 import { Summarizer, type Summary } from "../../analysis/summary.ts";
 import { isCommand, isTabEvent } from "../../log/model.ts";
 import { describeLine } from "../../log/describe.ts";
 import type { Update } from "../update.ts";
-import { byStep, type Tied } from "./happenings.ts";
+import { byStep, type Tied } from "./records-by-step.ts";
 import type { CutOff } from "./labels.ts";
 
 /** A log as the page shows it. A new one is made each time that the log has grown. */

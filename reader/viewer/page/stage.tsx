@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { PictureRecord } from "../../../protocol/frames.ts";
 import { elementsOf, Snapshot, targetsOf } from "../../../protocol/snapshot.ts";
 import type { CallStep, Step } from "../../analysis/steps.ts";
-import { isStandIn, isTabEvent, showText } from "../../log/model.ts";
+import { isPlaceholder, isTabEvent, showText } from "../../log/model.ts";
 import { withoutColour } from "../../log/describe.ts";
 import { marksOf, Picture } from "./picture.tsx";
 import type { ShownLog } from "./shown-log.ts";
@@ -86,7 +86,7 @@ export function SnapshotActedOn({ log, step }: { log: ShownLog; step: CallStep }
     targets.some((ref) => text.includes(`[ref=${ref}]`) || text.includes(`uid=${ref} `));
   const given = (acts && targets.length > 0 ? stepsBefore(log, step) : []).flatMap((other) => {
     const result = other.kind === "call" && other.line.action.who === who ? other.line.action.result : undefined;
-    const text = isStandIn(result) && !("cut" in result) ? "" : showText(result);
+    const text = isPlaceholder(result) && !("cut" in result) ? "" : showText(result);
     return Snapshot.isIn(text) ? { seq: other.line.seq, text } : [];
   });
   // Refs start again on each page, so an older snapshot counts only for a ref that the driver found in one.

@@ -6,7 +6,7 @@ import { NO_ANSWER_SEEN, BODIES_FOLDER, type Header, type RequestLine } from "..
 import { showText } from "../../log/model.ts";
 import { whyNoBody, whyWithheld } from "../../log/reasons.ts";
 import { count, duration } from "../../log/describe.ts";
-import type { Tie, Tied } from "./happenings.ts";
+import type { Tie, Tied } from "./records-by-step.ts";
 import type { ShownLog } from "./shown-log.ts";
 import { Value } from "./value.tsx";
 

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { isList, isObject } from "../../../common/json.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
-import { isStandIn } from "../../log/model.ts";
+import { isPlaceholder } from "../../log/model.ts";
 import { whyWithheld } from "../../log/reasons.ts";
 import { count, withoutColour } from "../../log/describe.ts";
 
@@ -23,7 +23,7 @@ export function Value({
       .flatMap((part, index) => [index > 0 && <mark title="A credential or a known secret">redacted</mark>, part]);
     return <span class="text">{value === "" ? <span class="faint">empty</span> : parts}</span>;
   }
-  if (isStandIn(value)) {
+  if (isPlaceholder(value)) {
     const length = count(value.length, "character");
     if (!("cut" in value))
       return (

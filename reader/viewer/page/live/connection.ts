@@ -28,7 +28,7 @@ export interface Listener {
 }
 
 /** The socket to the relay. It connects again when it is lost. */
-export class Connection {
+export class LiveConnection {
   readonly #session: string;
   readonly #listener: Listener;
   #socket: WebSocket | undefined;

@@ -6,7 +6,7 @@ import { UPDATES_PATH, type Update } from "../../update.ts";
 import { readUpdates } from "../read-updates.ts";
 import { type ShownLog, ShownLogBuilder } from "../shown-log.ts";
 import { StepList } from "../step-list.tsx";
-import { BASE, bearing, Connection, openingSession, signIn } from "./connection.ts";
+import { BASE, bearing, LiveConnection, openingSession, signIn } from "./connection.ts";
 import { Asks, Dialog, onSubmitted, Tabs } from "./panels.tsx";
 import { Screen } from "./screen.tsx";
 
@@ -83,7 +83,7 @@ export function Live(): JSX.Element {
   const [state, setState] = useState<LiveState | null>();
   const [error, setError] = useState<string>();
   const canvas = useRef<HTMLCanvasElement>(null);
-  const connection = useRef<Connection>(null);
+  const connection = useRef<LiveConnection>(null);
   const picture = useRef<ImageBitmap>(null);
   const send = (message: ToLive): void => {
     if (message.is !== "input") setError(undefined);
@@ -98,7 +98,7 @@ export function Live(): JSX.Element {
   useEffect(() => void openingSession().then((opened) => setSession(opened ?? null)), []);
   useEffect(() => {
     if (!session) return undefined;
-    connection.current = new Connection(session, {
+    connection.current = new LiveConnection(session, {
       onMessage: (message) =>
         message && "error" in message ? setError(message.error) : setState(message?.state ?? null),
       onPicture(next) {

@@ -17,7 +17,7 @@ export function listing<T>(all: T[], { more = 0, unexamined = 0 } = {}): Listing
 export type Placed<T> = T & { order: number; isSelected: boolean };
 
 /** Keeps the earliest of the notes that it is offered, whatever order they come in, and counts the rest. */
-export class Earliest<T> {
+export class EarliestNotes<T> {
   readonly #limit: number;
   readonly #notes: Placed<T>[] = [];
   #horizon = Number.POSITIVE_INFINITY;

@@ -9,7 +9,7 @@ import { type Relay, type RelayOptions, startRelay } from "../../relay/index.ts"
 import type { DriverOptions } from "../settings/options.ts";
 
 /** A relay, its browser and a page driver, wired together. */
-export interface Stack {
+export interface Sidecar {
   relay: Relay;
   driver: PageDriver;
   /** Gives the head of the chain. */
@@ -37,11 +37,11 @@ const LIVE: LiveParts = {
 };
 
 /** With `http` the driver answers on the relay's `/mcp`. */
-export async function startStack(
+export async function startSidecar(
   relayOptions: RelayOptions,
   driverOptions: DriverOptions,
   http: boolean,
-): Promise<Stack> {
+): Promise<Sidecar> {
   // By default V8 lets the heap reach four times what is alive before it collects, which a sidecar cannot afford.
   setFlagsFromString("--heap-growing-percent=100");
   const mcp = deferred<McpEndpoint>();

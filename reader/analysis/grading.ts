@@ -59,7 +59,7 @@ const MAX_OPEN = 20_000;
 const MAX_VISITS = 100_000;
 
 /** How a role reaches its first page in an episode, unless the harness has opened one. That is no shortcut. */
-class Openings {
+class FirstNavigations {
   /** The calls that went to a URL. */
   readonly #visits: { seq: number; role: string; ok: boolean }[] = [];
   readonly #bounds: { seq: number; isHarnessPage: boolean }[] = [];
@@ -93,9 +93,9 @@ class Openings {
 }
 
 /** Finds the calls that took a shortcut. The findings and the SQL column `shortcut` both come from here. */
-export class Shortcuts {
+export class ShortcutDetector {
   readonly #byCall = new Map<number, Shortcut>();
-  readonly #openings = new Openings();
+  readonly #openings = new FirstNavigations();
   /** What is known so far about each call. The oldest leave when the map is full. */
   readonly #callsBySeq = new Map<number, { signs: number; call?: Conduct; byArguments?: Shortcut | undefined }>();
 

@@ -1,11 +1,11 @@
-// What the story keeps of an entry or a request: little, since it keeps thousands.
+// A note is what the summary keeps of an entry or a request. It is small, since thousands are kept.
 import { isList, isObject } from "../../../common/json.ts";
 import type { Call } from "../../../protocol/lines.ts";
 import type { RequestLine } from "../../../protocol/network.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { factsOf, isPageTool } from "../../../protocol/tools.ts";
-import { neverRan } from "../conduct.ts";
-import { type CallLine, isStandIn, showText, type TabLine } from "../../log/model.ts";
+import { neverRan } from "../grading.ts";
+import { type CallLine, isPlaceholder, showText, type TabLine } from "../../log/model.ts";
 import { describeCall } from "../../log/describe.ts";
 import { type Cause, causeOf, causeOfEvent } from "./cause.ts";
 
@@ -56,10 +56,10 @@ function someValue(value: unknown, fits: (value: unknown, key: string) => boolea
 }
 
 const isHidden = (value: unknown): boolean =>
-  isStandIn(value) || (typeof value === "string" && value.includes(REDACTED));
+  isPlaceholder(value) || (typeof value === "string" && value.includes(REDACTED));
 
 const isWithheldTyping = (value: unknown, key: string): boolean =>
-  /^(text|value|key)$/.test(key) && isStandIn(value) && value.cut === undefined;
+  /^(text|value|key)$/.test(key) && isPlaceholder(value) && value.cut === undefined;
 
 function fingerprintOf({ tool, args }: Call): string | undefined {
   if (!isObject(args) || someValue(args, isHidden)) return undefined;

@@ -1,12 +1,12 @@
 import { printable } from "../../common/printable.ts";
 import { type Paint, wrap } from "./terminal.ts";
 import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/describe.ts";
-import type { Cause, CauseCounts } from "../analysis/story/cause.ts";
-import type { Dialog } from "../analysis/story/dialogs.ts";
-import type { Endpoint } from "../analysis/story/endpoints.ts";
-import { groupBy, type Listing } from "../analysis/story/listing.ts";
-import type { SignIn } from "../analysis/story/sign-ins.ts";
-import type { Failure, Story } from "../analysis/story/story.ts";
+import type { Cause, CauseCounts } from "../analysis/activity/cause.ts";
+import type { Dialog } from "../analysis/activity/dialogs.ts";
+import type { Endpoint } from "../analysis/activity/endpoints.ts";
+import { groupBy, type Listing } from "../analysis/activity/listing.ts";
+import type { SignIn } from "../analysis/activity/sign-ins.ts";
+import type { Failure, Activity } from "../analysis/activity/activity.ts";
 
 export const WIDTH = 100;
 const LEFT_WIDTH = 56;
@@ -40,25 +40,25 @@ function folded(first: string, second: string): Row[] {
   return [first, ...wrap(printable(second).split(" "), WIDTH - 4, " ").map((row) => `  ${row}`)];
 }
 
-function commonestOrigin({ pages, sent }: Story): string | undefined {
+function commonestOrigin({ pages, sent }: Activity): string | undefined {
   const origins = [...pages.items, ...(sent?.items ?? [])].flatMap(({ url }) => /^https?:\/\/[^/]+/.exec(url) ?? []);
   return [...groupBy(origins, (origin) => origin).values()].sort((a, b) => b.length - a.length)[0]?.[0];
 }
 
-/** A story as lines of text for a terminal. */
-export class StoryText {
-  readonly #story: Story;
+/** A run's activity as lines of text for a terminal. */
+export class ActivityText {
+  readonly #activity: Activity;
   readonly #paint: Paint;
   readonly #origin: string | undefined;
 
-  constructor(story: Story, paint: Paint) {
-    this.#story = story;
+  constructor(activity: Activity, paint: Paint) {
+    this.#activity = activity;
     this.#paint = paint;
-    this.#origin = commonestOrigin(story);
+    this.#origin = commonestOrigin(activity);
   }
 
   lines(): string[] {
-    const { pages, signIns, downloads, dialogs, failures, repeats } = this.#story;
+    const { pages, signIns, downloads, dialogs, failures, repeats } = this.#activity;
     const others = [
       this.#section("Sign-ins", signIns, (each) => this.#signIn(each)),
       this.#section("Downloads", downloads, ({ filename, cause }) => [[filename, this.#cause(cause)]]),
@@ -117,7 +117,7 @@ export class StoryText {
   }
 
   #cause(cause: Cause, hasWords = true): string {
-    // It comes before the call's words, which may be cut off.
+    // The mark comes before the call's words, which may be cut off.
     const orPage = cause.or_page ? ` ${OR_THE_PAGE}` : "";
     switch (cause.by) {
       case "harness":
@@ -138,7 +138,7 @@ export class StoryText {
   }
 
   #sent(): string[] {
-    const { sent } = this.#story;
+    const { sent } = this.#activity;
     const title = "Sent to change state";
     if (!sent)
       return [`${this.#paint(title, "bold")}: requests were not recorded beside this log; --network does that`];
@@ -193,7 +193,7 @@ export class StoryText {
   }
 
   #credit(): string[] {
-    const { tabEvents, actingCommands, requests } = this.#story.credit;
+    const { tabEvents, actingCommands, requests } = this.#activity.credit;
     const row = (name: string, own: string, call: number, others: [n: number, words: string][]): string[] => {
       const total = others.reduce((sum, [n]) => sum + n, call);
       const parts = others.flatMap(([n, words]) => (n > 0 ? `${number(n)} ${words}` : []));

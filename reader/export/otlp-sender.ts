@@ -106,7 +106,7 @@ function asProtobuf(batch: Batch): Uint8Array | undefined {
 }
 
 /** Sends spans over OTLP/HTTP with OpenTelemetry's own exporter transport, set up by the `OTEL_EXPORTER_OTLP_*` variables. */
-export class Collector {
+export class OtlpSender {
   /** The collector's origin. Its path and query are left out, because they may hold a key. */
   readonly name: string;
   /** How many spans the collector has rejected. They are not sent again. */

@@ -4,7 +4,7 @@ import type { PlannedEvent } from "../analysis/compare/plan.ts";
 import { candidatesOf, isCall } from "../log/model.ts";
 
 /** The log that a replay writes, as far as it has been read. Lines come in any order, and a pixel call's may come again. */
-export class NewLog {
+export class ReplayLog {
   readonly #callsById = new Map<string, Pick<Deed, "call"> & { seq: number }>();
   readonly #eventsByEntry = new Map<number, PlannedEvent[]>();
   readonly #byPages: PlannedEvent[] = [];

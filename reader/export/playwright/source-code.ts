@@ -5,7 +5,7 @@ import { type ElementNote, MAX_NAME } from "../../../protocol/snapshot.ts";
 import { asLiteral, FORMS, type MadeUp, piecesOf } from "../../analysis/compare/generated-values.ts";
 
 /** Source code, where a value could stand. */
-export class Code {
+export class SourceCode {
   readonly text: string;
 
   constructor(text: string) {
@@ -15,7 +15,7 @@ export class Code {
 
 /** `text` has a string's source. */
 export function literal(value: unknown, text: (value: string) => string = printableJson): string {
-  if (value instanceof Code) return value.text;
+  if (value instanceof SourceCode) return value.text;
   if (typeof value === "string") return text(value);
   if (Array.isArray(value)) return `[${value.map((item) => literal(item, text)).join(", ")}]`;
   if (typeof value !== "object" || value === null) return printableJson(value ?? null);

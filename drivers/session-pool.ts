@@ -18,11 +18,11 @@ interface Slot {
 }
 
 /** In a caller's id, between its MCP connection and its name behind that gateway. */
-export const BEHIND = "\n";
+export const GATEWAY_SEPARATOR = "\n";
 const MAX_SESSIONS = 256;
 
 /** One session with the wrapped server for each caller. */
-export class Sessions {
+export class SessionPool {
   readonly #backend: Backend;
   readonly #idleMs: number;
   /** A caller enters with its first request, and leaves when it says so, sits idle, times out or loses its server. */
@@ -53,7 +53,7 @@ export class Sessions {
   /** Calls still running keep the session until they end, so that their entries end when their work does. */
   leave(connection: string): void {
     for (const [caller, slot] of this.#slotsByCaller) {
-      if (caller.split(BEHIND)[0] !== connection) continue;
+      if (caller.split(GATEWAY_SEPARATOR)[0] !== connection) continue;
       this.#slotsByCaller.delete(caller);
       if (slot.leases === 0) void this.#drop(caller, slot, "release");
     }

@@ -7,7 +7,7 @@ const MAX_TARGETS = 32;
 const MAX_SNAPSHOT = 4 * 1024 * 1024;
 
 /** Notes the role and name of the elements that one session's calls act on, from what the agent was shown. */
-export class Elements {
+export class ElementTracker {
   /** The latest comes first. Each is parsed when a call first needs it. */
   #snapshots: { text: string; parsed?: Snapshot }[] = [];
   readonly #running = new Set<{ selectors: string[]; notes: ElementNote[] }>();

@@ -15,7 +15,7 @@ import { describeCall, describeOutcome, withoutColour } from "../../log/describe
 import { type Cause, type CauseCounts, causeOf, causeOfEvent, countedAs, noCauses } from "./cause.ts";
 import { type Dialog, type DialogNote, dialogsOf } from "./dialogs.ts";
 import { changesState, type Endpoint, endpointsOf } from "./endpoints.ts";
-import { Earliest, type Listing, listing, MAX_ITEMS, type Placed } from "./listing.ts";
+import { EarliestNotes, type Listing, listing, MAX_ITEMS, type Placed } from "./listing.ts";
 import {
   brief,
   type CallNote,
@@ -42,7 +42,7 @@ export interface Failure {
   words: string;
   outcome: string;
   reason?: Reason;
-  /** Its first line, and the cause that its call log gives. */
+  /** The error's first line, and the cause that its call log gives. */
   error: string;
 }
 
@@ -53,7 +53,7 @@ export interface RequestsRead {
 }
 
 /** What happened in a run. */
-export interface Story {
+export interface Activity {
   pages: Listing<Page>;
   /** `null` when there is no requests file. */
   sent: (Listing<Endpoint> & RequestsRead) | null;
@@ -66,7 +66,7 @@ export interface Story {
     /** `during` counts those of the page's own that came while a call was open. */
     tabEvents: CauseCounts & { during: number };
     actingCommands: { call: number; shared: number; outside: number };
-    /** Those that change state. */
+    /** Only requests that change state are counted. */
     requests: CauseCounts | null;
   };
 }
@@ -80,14 +80,14 @@ function firstLineOf(error: unknown): string {
   return [first?.trim(), cause].filter(Boolean).join(" ");
 }
 
-/** Takes notes on entries and requests, which may come in any order, and works out the story from them. */
-export class StoryBuilder {
-  readonly #calls = new Earliest<CallNote>(MAX_NOTES);
-  readonly #navigations = new Earliest<NavigationNote>(MAX_NOTES);
-  readonly #requests = new Earliest<RequestNote>(MAX_NOTES);
-  readonly #dialogs = new Earliest<DialogNote>(MAX_NOTES);
-  readonly #downloads = new Earliest<{ item: Download }>(MAX_ITEMS);
-  readonly #failures = new Earliest<{ item: Failure }>(MAX_ITEMS);
+/** Takes notes on entries and requests, which may come in any order, and works out what happened from them. */
+export class ActivityBuilder {
+  readonly #calls = new EarliestNotes<CallNote>(MAX_NOTES);
+  readonly #navigations = new EarliestNotes<NavigationNote>(MAX_NOTES);
+  readonly #requests = new EarliestNotes<RequestNote>(MAX_NOTES);
+  readonly #dialogs = new EarliestNotes<DialogNote>(MAX_NOTES);
+  readonly #downloads = new EarliestNotes<{ item: Download }>(MAX_ITEMS);
+  readonly #failures = new EarliestNotes<{ item: Failure }>(MAX_ITEMS);
   readonly #tabEvents = { ...noCauses(), during: 0 };
   readonly #actingCommands = { call: 0, shared: 0, outside: 0 };
   readonly #requestCauses = noCauses();
@@ -111,7 +111,7 @@ export class StoryBuilder {
     this.#requestsRead = read;
   }
 
-  story(): Story {
+  activity(): Activity {
     const [calls, navigations, requests] = [this.#calls.kept(), this.#navigations.kept(), this.#requests.kept()];
     const [dialogs, downloads, failures] = [this.#dialogs.kept(), this.#downloads.kept(), this.#failures.kept()];
     const wordsByCall = new Map(calls.notes.map(({ order, words }) => [order, words]));

@@ -6,7 +6,7 @@ import { makeScratch } from "../../common/scratch.ts";
 import type { FileRules } from "../../protocol/file-rules.ts";
 import { Workspace, type WorkspaceOptions } from "./workspace.ts";
 
-export interface ChildOptions {
+export interface ServerProcessOptions {
   files: FileRules;
   /** Values that must not be in the child's environment. */
   hidden: readonly string[];
@@ -23,7 +23,7 @@ export function anchorPaths(args: readonly string[]): string[] {
 }
 
 /** An MCP server's process, and the private folder that goes when it does. */
-export class Child {
+export class ServerProcess {
   readonly process: ChildProcessWithoutNullStreams;
   readonly workspace: Workspace;
   /** Says how it ended. */
@@ -34,7 +34,7 @@ export class Child {
 
   constructor(
     [program = "", ...args]: readonly string[],
-    options: ChildOptions & { hasChannel?: boolean },
+    options: ServerProcessOptions & { hasChannel?: boolean },
     env: (scratch: string) => Record<string, string> = () => ({}),
   ) {
     this.#files = options.files;

@@ -3,14 +3,14 @@ import type { JsonObject } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { type Agent, silentAgent } from "./agent.ts";
 import { type Backend, type BackendSession, type Greeting, socketUrlOf } from "./backend.ts";
-import { anchorPaths, Child, type ChildOptions } from "./child.ts";
+import { anchorPaths, ServerProcess, type ServerProcessOptions } from "./server-process.ts";
 import { McpSession } from "./mcp-session.ts";
 
-export interface CommandOptions extends ChildOptions {
+export interface CommandOptions extends ServerProcessOptions {
   /** `{cdp_url}` and `{cdp_ws_url}` stand for the user's addresses. */
   command: readonly string[];
   cdpUrl: string;
-  /** Of the one client that there will be, where that is known. */
+  /** The client's capabilities, when there will be just one client. */
   clientCapabilities?: JsonObject | undefined;
 }
 
@@ -32,7 +32,7 @@ export async function greetingOf(options: Omit<CommandOptions, "cdpUrl">): Promi
 /** Any MCP server on stdio. That is one session, so its callers share it, and ending its work means restarting it. */
 export class CommandBackend implements Backend {
   readonly #options: CommandOptions;
-  #running: { child: Child; session: McpSession; connected: Promise<void> } | undefined;
+  #running: { child: ServerProcess; session: McpSession; connected: Promise<void> } | undefined;
   #closed = false;
 
   constructor(options: CommandOptions) {
@@ -61,12 +61,12 @@ export class CommandBackend implements Backend {
     await running?.child.exited;
   }
 
-  #start(): { child: Child; session: McpSession; connected: Promise<void> } {
+  #start(): { child: ServerProcess; session: McpSession; connected: Promise<void> } {
     const { command, cdpUrl } = this.#options;
     const argv = anchorPaths(command).map((arg) =>
       arg.replaceAll("{cdp_url}", cdpUrl).replaceAll("{cdp_ws_url}", socketUrlOf(cdpUrl)),
     );
-    const child = new Child(argv, this.#options);
+    const child = new ServerProcess(argv, this.#options);
     const { elicitation, sampling }: JsonObject = this.#options.clientCapabilities ?? ANY_CLIENT;
     const session = new McpSession(child.workspace, { roots: { listChanged: true }, elicitation, sampling });
     void child.exited.then(() => session.end("crashed"));

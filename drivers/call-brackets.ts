@@ -43,7 +43,7 @@ function fitArgs(args: JsonObject): JsonObject {
 }
 
 /** Puts one CDP user's calls between `calls/begin` and `calls/end`. */
-export class Brackets {
+export class CallBrackets {
   readonly #options: BracketOptions;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   readonly #running = { logged: 0, unlogged: 0 };

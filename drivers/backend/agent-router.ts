@@ -1,11 +1,11 @@
-import type { Agent, Passing, RpcMessage } from "./agent.ts";
+import type { Agent, RequestContext, RpcMessage } from "./agent.ts";
 
 /** The agents that share one session with a wrapped server, and which of them a message from the server is for. */
-export class Agents {
+export class AgentRouter {
   /** An agent enters with its first request, and leaves when its caller does. */
   readonly #joined = new Set<Agent>();
   /** A request enters when sent, and leaves when answered. */
-  readonly #requestsByToken = new Map<number, Passing>();
+  readonly #requestsByToken = new Map<number, RequestContext>();
   #lastToken = 0;
 
   /** Gives the function by which it leaves. */
@@ -15,7 +15,7 @@ export class Agents {
   }
 
   /** `send` is given the request's `_meta`. Two agents may use one progress token, so the server sees tokens of ours. */
-  async during<T>(passing: Passing, send: (meta: Passing["meta"]) => Promise<T>): Promise<T> {
+  async during<T>(passing: RequestContext, send: (meta: RequestContext["meta"]) => Promise<T>): Promise<T> {
     const token = ++this.#lastToken;
     const { meta } = passing;
     this.#requestsByToken.set(token, passing);

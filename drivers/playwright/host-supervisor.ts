@@ -3,13 +3,13 @@ import type { Transport } from "@modelcontextprotocol/client";
 import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { ignore } from "../../common/wait.ts";
 import { STAGING_FOLDER } from "../../protocol/file-rules.ts";
-import type { ChildOptions } from "../backend/child.ts";
+import type { ServerProcessOptions } from "../backend/server-process.ts";
 import type { McpSession } from "../backend/mcp-session.ts";
 import type { FromHost } from "./host-messages.ts";
 import { type HostProcess, LOADING_MS, takeHost } from "./host-process.ts";
 import type { PlaywrightSettings } from "./settings.ts";
 
-export interface HostOptions extends ChildOptions {
+export interface HostOptions extends ServerProcessOptions {
   settings: PlaywrightSettings;
   ownsBrowser: boolean;
   webmcp: boolean;
@@ -26,10 +26,10 @@ export const ANSWER_MS = 3000;
 const WRITING_MS = 15_000;
 
 /** The process of the pinned Playwright MCP. One serves every role and every episode, and starts again if it dies. */
-export class HostChild {
+export class HostSupervisor {
   readonly options: HostOptions;
   #running: Running | undefined;
-  /** It outlasts a child that dies, since Chromium goes on saving there and would make the folder again. */
+  /** The staging folder outlasts a child that dies, since Chromium goes on saving there and would make the folder again. */
   #staging: string | undefined;
   #closed = false;
 

@@ -1,12 +1,12 @@
 import type { Call, Line } from "../../protocol/lines.ts";
-import { type CallLine, isStandIn } from "./model.ts";
+import { type CallLine, isPlaceholder } from "./model.ts";
 
 const MAX_OPS = 1000;
 const MAX_ROLES = 1024;
 
 const isCallsOp = (line: Line): line is CallLine => line.action?.via === "mcp" && "op" in line.action;
 const withheldIn = (value: unknown): number =>
-  isStandIn(value)
+  isPlaceholder(value)
     ? 1
     : Object.values(typeof value === "object" ? (value ?? {}) : {}).reduce(
         (sum: number, child) => sum + withheldIn(child),
@@ -43,7 +43,7 @@ function asOneCall(given: CallLine[]): CallLine {
 }
 
 /** A pixel agent's call reaches the browser as several ops. This makes one call of those in a row that share its id. */
-export class OpCalls {
+export class PixelCallJoiner {
   /** A role's call enters with its first op, and leaves with that role's next call or with the episode. */
   readonly #opsByRole = new Map<string, CallLine[]>();
 
@@ -66,7 +66,7 @@ export class OpCalls {
 
   /** The calls that more ops may yet join, with `open` joined to them, and the rest of `open`. It changes nothing. */
   rest(open: Line[]): Line[] {
-    const copy = new OpCalls();
+    const copy = new PixelCallJoiner();
     for (const [who, ops] of this.#opsByRole) copy.#opsByRole.set(who, [...ops]);
     return [...copy.take(open), ...copy.#takeAll()];
   }

@@ -3,7 +3,7 @@ import type { Step } from "../../analysis/steps.ts";
 import { timeOf } from "./labels.ts";
 
 /** A request or a console message. */
-type Happening = CreditFields & { at: string; tab: string };
+type PageRecord = CreditFields & { at: string; tab: string };
 
 /** How it stands to the step that shows it. `after` is for what happened between one step and the next. */
 export type Tie = "caused" | "orPage" | "shared" | "during" | "after" | "earlier";
@@ -15,7 +15,7 @@ export interface Tied<T> {
 const seqsIn = (given: unknown): number[] => [given].flat().filter((seq) => typeof seq === "number");
 
 /** Puts each with the steps that caused it, or else were open at the time, or else with the last one before it. */
-export function byStep<T extends Happening>(
+export function byStep<T extends PageRecord>(
   items: readonly T[],
   steps: readonly Step[],
   stepOf: (entry: number) => Step | undefined,
