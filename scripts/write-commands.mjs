@@ -50,10 +50,16 @@ function commandRow(command) {
   return [`\`${[nameOf(command), ...words].join(" ")}\``, command.description()];
 }
 
-const ownFlagRows = (command) =>
-  command.options
-    .filter((option) => !(sharing.includes(command) && isShared(option)))
-    .map((option, index) => [index === 0 ? `\`${nameOf(command)}\`` : "", ...flagRow(option)]);
+const SHARED_HELP = new Set(sharing[0].options.filter(isShared).map(({ description }) => description));
+
+/** A command that takes some of the shared flags names them in one row. */
+function ownFlagRows(command) {
+  const options = command.options.filter((option) => !(sharing.includes(command) && isShared(option)));
+  const borrowed = options.filter(({ description }) => SHARED_HELP.has(description));
+  const rows = options.filter((option) => !borrowed.includes(option)).map(flagRow);
+  if (borrowed.length > 0) rows.push(["as for `serve`", borrowed.map(({ long }) => `\`${long}\``).join(", ")]);
+  return rows.map((row, index) => [index === 0 ? `\`${nameOf(command)}\`` : "", ...row]);
+}
 
 const [written] = readFileSync(PAGE, "utf8").split(MARK);
 const parts = [
