@@ -1,20 +1,8 @@
-import { type CdpError, SERVER_ERROR, tooLarge } from "../cdp/parse-command.ts";
+import { tooLarge } from "../cdp/parse-command.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import { type AdmissionParts, RULES, type Sender } from "./rules.ts";
-
-export interface Refusal {
-  error: CdpError;
-  /** For the call that the command belongs to. Absent where the client must not learn it. */
-  why?: string;
-  isPause?: boolean;
-}
-
-export const refusal = (why: string, isPause = false): Refusal => ({
-  error: { code: SERVER_ERROR, message: `Refused by tabtrail: ${why}` },
-  why,
-  isPause,
-});
+import { type Refusal, refusal } from "./ruling.ts";
 
 /** Applies `RULES` to a command: it goes, goes changed, or is refused. */
 export class Admission {
@@ -29,8 +17,8 @@ export class Admission {
     const arrival = { method, params, bytes, session, sender };
     for (const rule of RULES.onArrival) {
       const ruling = rule(arrival, this.#parts);
-      if (ruling?.refuse) return ruling.error ? { error: ruling.error } : refusal(ruling.refuse);
-      if (ruling?.params) arrival.params = ruling.params;
+      if (ruling?.error) return ruling;
+      if (ruling) arrival.params = ruling.params;
     }
     // Numbers and escapes can come out longer than they went in.
     const json = JSON.stringify(arrival.params);
@@ -43,7 +31,7 @@ export class Admission {
   confirm(command: Command): Refusal | undefined {
     for (const rule of RULES.beforeSending) {
       const ruling = rule(command, this.#parts);
-      if (ruling?.refuse) return refusal(ruling.refuse, ruling.isPause);
+      if (ruling?.error) return ruling;
     }
     return undefined;
   }

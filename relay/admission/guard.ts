@@ -1,7 +1,7 @@
 import { asString, isObject, type JsonObject, stringsIn } from "../../common/json.ts";
 import type { FileRules } from "../../protocol/file-rules.ts";
 import type { HostList } from "../../protocol/policy.ts";
-import { type Ruling, refuse } from "./ruling.ts";
+import { type Ruling, refuseIf } from "./ruling.ts";
 
 export const UNREADABLE = "it opens a channel to the browser that the log cannot see into";
 export const LOCAL_FILES = "it reaches local files";
@@ -37,7 +37,7 @@ export class Guard {
       case "Target.setAutoAttach":
         return params.flatten === true || params.autoAttach === false
           ? undefined
-          : refuse(`${UNREADABLE}; pass flatten: true`);
+          : refuseIf(`${UNREADABLE}; pass flatten: true`);
       case "Page.navigate":
       case "Target.createTarget":
       case "Network.loadNetworkResource":
@@ -45,14 +45,14 @@ export class Guard {
       case "Network.continueInterceptedRequest":
       case "PWA.launch":
         if (isLocalUrl(params.url))
-          return refuse("the URL is not the web's: local files and the browser's own pages are closed");
+          return refuseIf("the URL is not the web's: local files and the browser's own pages are closed");
         // The proxy for the hosts would stop it too, with an error that explains nothing.
         return this.#hosts?.allows(asString(params.url) ?? "") === false && !/continue/.test(method)
-          ? refuse("its host is not among the policy's hosts")
+          ? refuseIf("its host is not among the policy's hosts")
           : undefined;
       case "Target.createBrowserContext":
         return this.#hosts && (params.proxyServer !== undefined || params.proxyBypassList !== undefined)
-          ? refuse("a proxy of its own would lift the policy's hosts")
+          ? refuseIf("a proxy of its own would lift the policy's hosts")
           : undefined;
       case "DOM.setFileInputFiles":
         return this.#upload(params.files);
@@ -69,7 +69,7 @@ export class Guard {
   }
 
   #upload(paths: unknown): Ruling | undefined {
-    return refuse(
+    return refuseIf(
       stringsIn(paths)
         .map((path) => this.#files.refuseUpload(path))
         .find(Boolean),
@@ -80,7 +80,7 @@ export class Guard {
   #drag({ files, items }: JsonObject): Ruling | undefined {
     const urls = stringsIn(items).flatMap((text) => text.split("\n"));
     const dropsLocalUrl = urls.some((url) => /^\s*(file|chrome|devtools|view-source):/i.test(url));
-    return dropsLocalUrl ? refuse(LOCAL_FILES) : this.#upload(files);
+    return dropsLocalUrl ? refuseIf(LOCAL_FILES) : this.#upload(files);
   }
 
   #download(params: JsonObject): Ruling | undefined {
@@ -90,6 +90,6 @@ export class Guard {
     // Playwright names a temporary folder as it connects, and gives up if that is refused.
     if (refusal && filesDir && params.behavior === "allowAndName")
       return { params: { ...params, downloadPath: filesDir } };
-    return refuse(refusal);
+    return refuseIf(refusal);
   }
 }

@@ -1,15 +1,12 @@
-import type { Protocol } from "devtools-protocol";
 import { asString, type JsonObject, stringsIn } from "../../common/json.ts";
 import { RecentSet } from "../../common/recent-set.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Contexts, Lease } from "../state/contexts.ts";
-import type { Tabs } from "../tabs/tabs.ts";
 import type { Message } from "../cdp/message.ts";
 import type { CommandMessage } from "../cdp/parse-command.ts";
-import type { Session } from "../cdp/session.ts";
-import type { Ruling } from "./ruling.ts";
-
-type TargetInfo = Protocol.Target.TargetInfo;
+import type { Session, Viewer } from "../cdp/session.ts";
+import type { TargetRegistry } from "../cdp/target-registry.ts";
+import { type Ruling, refusal } from "./ruling.ts";
 
 /** Without a `browserContextId` these mean the browser's default context, which for this user is its own. */
 const TAKE_A_CONTEXT = new Set(
@@ -24,26 +21,24 @@ export const ON_THE_BROWSER =
 export const BROWSER_WIDE =
   /^(Tracing|Extensions|PWA|Cast|Memory|SystemInfo)\.|^Browser\.get(Histogram|BrowserCommandLine)|^Target\.(getDevToolsTarget|loadTarget)/;
 
-const MAX_REMEMBERED = 100_000;
-const NOT_YOURS: Ruling = { refuse: "this user is isolated, and that is outside its own browser context" };
-const LEASED: Ruling = { refuse: "that is in a leased context, which needs an address of its own" };
+const MAX_WINDOWS = 10_000;
+const NOT_YOURS: Ruling = refusal("this user is isolated, and that is outside its own browser context");
+const LEASED: Ruling = refusal("that is in a leased context, which needs an address of its own");
 
 /**
  * What one CDP address sees of the browser. With a `home` it sees that as the default context, and besides it the
  * contexts that its user made. Without one it sees all but the contexts that the harness leased.
  */
-export class Isolation {
+export class Isolation implements Viewer {
   readonly home: Lease | undefined;
   readonly #user: string;
-  readonly #link: Link;
-  readonly #tabs: Tabs;
+  readonly #targets: TargetRegistry;
   readonly #contexts: Contexts;
-  /** With a home, the targets and windows that it was shown. Without, the targets that were kept from it. */
-  readonly #exceptions = new RecentSet<unknown>(MAX_REMEMBERED);
+  /** The windows that it was told of. */
+  readonly #windows = new RecentSet<unknown>(MAX_WINDOWS);
 
-  constructor(browser: { link: Link; tabs: Tabs; contexts: Contexts }, user: string, home?: Lease) {
-    this.#link = browser.link;
-    this.#tabs = browser.tabs;
+  constructor(browser: { link: Link; contexts: Contexts }, user: string, home?: Lease) {
+    this.#targets = browser.link.targets;
     this.#contexts = browser.contexts;
     this.#user = user;
     this.home = home;
@@ -53,14 +48,14 @@ export class Isolation {
     const { targetId, browserContextId, windowId } = params;
     const namesHidden =
       (targetId !== undefined && !this.sees(targetId)) ||
-      (browserContextId !== undefined && !this.#owns(asString(browserContextId)));
+      (browserContextId !== undefined && !this.seesContext(asString(browserContextId)));
     if (!this.home) return namesHidden ? LEASED : undefined;
 
     const isAllowed =
       TAKE_A_CONTEXT.has(method) || (session.isBrowser ? ON_THE_BROWSER.test(method) : !BROWSER_WIDE.test(method));
     const reachesOut =
       namesHidden ||
-      (windowId !== undefined && !this.#knows(windowId)) ||
+      (windowId !== undefined && !this.#windows.has(windowId)) ||
       (method === "Target.disposeBrowserContext" && browserContextId === this.home.id);
     if (!isAllowed || reachesOut) return NOT_YOURS;
 
@@ -71,81 +66,24 @@ export class Isolation {
       : undefined;
   }
 
-  shows(message: Message): boolean {
-    if (!message.method?.startsWith("Target.")) return true;
-    const { event } = message;
-    switch (event.method) {
-      case "Target.targetCreated":
-      case "Target.targetInfoChanged":
-        return this.#admits(event.params.targetInfo);
-      case "Target.attachedToTarget": {
-        if (this.#admits(event.params.targetInfo)) return true;
-        // Auto-attach takes in every new tab, and pauses it until this session resumes it or detaches.
-        const link = this.#link;
-        const foreign = link.session(event.params.sessionId);
-        if (foreign) link.tell(foreign, "Runtime.runIfWaitingForDebugger");
-        if (foreign) link.detach(foreign, "tab_closed");
-        return false;
-      }
-      case "Target.detachedFromTarget":
-      case "Target.targetDestroyed":
-      case "Target.targetCrashed":
-        return this.#knows(event.params.targetId);
-      default:
-        return !this.home;
-    }
-  }
-
+  /** Takes note of a reply. Gives the result that the user gets in its place, if that differs. */
   result({ method, params }: CommandMessage, reply: Message): JsonObject | undefined {
-    switch (method) {
-      case "Target.getTargets":
-        return { targetInfos: (reply.result.targetInfos as TargetInfo[]).filter((target) => this.#admits(target)) };
-      case "Target.getBrowserContexts": {
-        const { browserContextIds: all, defaultBrowserContextId } = reply.result;
-        const browserContextIds = stringsIn(all).filter((id) => id !== this.home?.id && this.#owns(id));
-        return { browserContextIds, defaultBrowserContextId: this.home?.id ?? defaultBrowserContextId };
-      }
-      case "Target.createBrowserContext":
-        this.#contexts.adopt(String(reply.result.browserContextId), this.#user);
-        return undefined;
-      case "Target.disposeBrowserContext":
-        this.#contexts.forget(String(params.browserContextId));
-        return undefined;
-      case "Target.createTarget":
-        return this.#noteShown(reply.result.targetId);
-      case "Target.getTargetInfo":
-        return this.#noteShown((reply.result.targetInfo as TargetInfo | undefined)?.targetId);
-      case "Browser.getWindowForTarget":
-        return this.#noteShown(reply.result.windowId);
-      default:
-        return undefined;
-    }
+    if (method === "Target.createBrowserContext")
+      this.#contexts.adopt(String(reply.result.browserContextId), this.#user);
+    if (method === "Target.disposeBrowserContext") this.#contexts.forget(String(params.browserContextId));
+    if (method === "Browser.getWindowForTarget") this.#windows.add(reply.result.windowId);
+    if (method !== "Target.getBrowserContexts") return undefined;
+    const { browserContextIds: all, defaultBrowserContextId } = reply.result;
+    const browserContextIds = stringsIn(all).filter((id) => id !== this.home?.id && this.seesContext(id));
+    return { browserContextIds, defaultBrowserContextId: this.home?.id ?? defaultBrowserContextId };
   }
 
   sees(targetId: unknown): boolean {
-    const tab = this.#tabs.ofTarget(asString(targetId));
-    return tab ? this.#owns(tab.contextId) : this.#knows(targetId);
+    return this.#targets.canSee(this, targetId);
   }
 
-  #owns(contextId: string | undefined): boolean {
-    const lease = this.#contexts.byId(contextId);
+  seesContext(id: string | undefined): boolean {
+    const lease = this.#contexts.everById(id);
     return this.home ? lease === this.home || lease?.maker === this.#user : !lease || lease.maker !== undefined;
-  }
-
-  #knows(id: unknown): boolean {
-    return !this.#link.hiddenPages.has(id) && this.#exceptions.has(id) === (this.home !== undefined);
-  }
-
-  #noteShown(id: unknown): undefined {
-    if (this.home) this.#exceptions.add(id);
-  }
-
-  #admits({ targetId, type, browserContextId }: TargetInfo): boolean {
-    if (this.#link.hiddenPages.has(targetId)) return false;
-    // A closing target may be reported after its context has gone.
-    if (this.#exceptions.has(targetId)) return this.home !== undefined;
-    const isOwn = type === "browser" || this.#owns(browserContextId);
-    if (isOwn === (this.home !== undefined)) this.#exceptions.add(targetId);
-    return isOwn;
   }
 }

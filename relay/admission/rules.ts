@@ -1,14 +1,14 @@
 import { asString, type JsonObject } from "../../common/json.ts";
 import { UNKNOWN_SESSION } from "../cdp/parse-command.ts";
-import type { PrivateTabFilter } from "../browser/private-tab-filter.ts";
+import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
 import { type Guard, LOCAL_FILES, UNREADABLE } from "./guard.ts";
 import type { Isolation } from "./isolation.ts";
-import { ruleForOwnTabs } from "./own-tabs.ts";
-import { type Ruling, refuse } from "./ruling.ts";
+import { ruleForPrivateTabs } from "./private-tabs-rule.ts";
+import { type Ruling, refusal, refuseIf } from "./ruling.ts";
 import type { StopSwitch } from "./stop-switch.ts";
 
 export interface AdmissionParts {
@@ -21,7 +21,7 @@ export interface AdmissionParts {
 /** What the rules need to know of the client that sent a command. */
 export interface Sender {
   readonly isolation: Isolation | undefined;
-  readonly browser: { readonly privateTabFilter: PrivateTabFilter | undefined };
+  readonly browser: { readonly link: Link };
   owns(session: Session): boolean;
   readonly inFlight: { readonly commands: number; readonly bytes: number };
 }
@@ -57,29 +57,30 @@ export const ALWAYS_REFUSED = new Map([
 export const RULES: { onArrival: Rule<Arrival>[]; beforeSending: Rule<Command>[] } = {
   onArrival: [
     // Another client's session gets the same answer as one that is gone.
-    ({ session, sender }) =>
-      sender.owns(session) ? undefined : { refuse: UNKNOWN_SESSION.message, error: UNKNOWN_SESSION },
+    ({ session, sender }) => (sender.owns(session) ? undefined : { error: UNKNOWN_SESSION }),
     ({ sender }, { limits: { commandsInFlight: most } }) =>
-      refuse(sender.inFlight.commands >= most && `this client has ${most} commands in flight, which is the limit`),
+      refuseIf(sender.inFlight.commands >= most && `this client has ${most} commands in flight, which is the limit`),
     ({ sender, bytes }, { limits: { bytesInFlight: most } }) =>
-      refuse(
+      refuseIf(
         sender.inFlight.bytes + bytes > most &&
           `this client's commands in flight would pass the limit of ${most} bytes`,
       ),
-    ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
     ({ sender: { browser }, method, params, session }) =>
-      browser.privateTabFilter && ruleForOwnTabs(browser.privateTabFilter, method, params, session),
-    ({ method }) => refuse(ALWAYS_REFUSED.get(method)),
+      browser.link.targets.hasPrivateTabs
+        ? ruleForPrivateTabs(browser.link.targets, method, params, session)
+        : undefined,
+    ({ sender, method, params, session }) => sender.isolation?.rule(method, params, session),
+    ({ method }) => refuseIf(ALWAYS_REFUSED.get(method)),
     ({ method, params }, { guard }) => guard.rule(method, params),
   ],
   // For what can change while a command waits for its turn.
   beforeSending: [
-    (command, { recorder }) => refuse(command.mustBeLogged && recorder.failure),
+    (command, { recorder }) => refuseIf(command.mustBeLogged && recorder.failure),
     (command, { stopSwitch }) => {
       const why = stopSwitch.refusalOfCommand(command);
-      return why === undefined ? undefined : { refuse: why, isPause: true };
+      return why === undefined ? undefined : { ...refusal(why), isPause: true };
     },
-    (command) => refuse(strays(command) && "the tab has left the page that the policy cleared this call for"),
+    (command) => refuseIf(strays(command) && "the tab has left the page that the policy cleared this call for"),
   ],
 };
 

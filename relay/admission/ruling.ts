@@ -1,8 +1,19 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { CdpError } from "../cdp/parse-command.ts";
+import { type CdpError, SERVER_ERROR } from "../cdp/parse-command.ts";
+
+export interface Refusal {
+  error: CdpError;
+  /** For the call that the command belongs to. Absent where the client must not learn it. */
+  why?: string;
+  isPause?: boolean;
+}
 
 /** What one rule decides about a command: refuse it, saying why without quoting it, or change its parameters. */
-export type Ruling =
-  { refuse: string; isPause?: true; error?: CdpError; params?: undefined } | { refuse?: undefined; params: JsonObject };
+export type Ruling = Refusal | { error?: undefined; why?: undefined; params: JsonObject };
 
-export const refuse = (why: string | false | undefined): Ruling | undefined => (why ? { refuse: why } : undefined);
+export const refusal = (why: string): Refusal => ({
+  error: { code: SERVER_ERROR, message: `Refused by tabtrail: ${why}` },
+  why,
+});
+
+export const refuseIf = (why: string | false | undefined): Refusal | undefined => (why ? refusal(why) : undefined);

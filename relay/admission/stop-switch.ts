@@ -48,8 +48,8 @@ export class StopSwitch {
     return entry;
   }
 
-  refusalOf({ acts, op, tool, human }: CallStart): { rule: string; error: string } | undefined {
-    if (human || op?.via === "agentenv") return undefined;
+  refusalOf({ kind, acts, op, tool }: CallStart): { rule: string; error: string } | undefined {
+    if (kind === "takeover" || kind === "harness_op") return undefined;
     if (this.isTakenOver && (op || tool !== AWAIT_HUMAN)) return { rule: "taken_over", error: TAKEN_OVER };
     return this.#isPaused && acts ? { rule: "paused", error: PAUSED } : undefined;
   }

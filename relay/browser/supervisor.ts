@@ -19,6 +19,8 @@ type Version = Protocol.Browser.GetVersionResponse;
 export interface Supervised {
   readonly link: Link;
   start(product: string): Promise<void>;
+  /** With `atOnce`, a browser of ours gets no time to save anything. */
+  close(atOnce?: boolean): void;
   end(loss: Loss): Promise<void>;
 }
 
@@ -117,7 +119,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
       if (browser.link.root.ended) throw new Error("it exited");
     } catch (error) {
       const hadDied = browser.link.root.ended;
-      transport.close();
+      browser.close();
       const exit = await transport.ended;
       if (error instanceof UsageError) throw error;
       throw new UsageError(`Chromium did not start: ${hadDied ? describe(exit) : messageOf(error)}`);
@@ -176,7 +178,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
     this.#running = undefined;
     if (!this.#latest) return;
     const { browser, transport } = this.#latest;
-    transport.close(atOnce);
+    browser.close(atOnce);
     await browser.end("interrupted");
     const exit = await transport.ended;
     if (!wasRunning) return;

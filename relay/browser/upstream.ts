@@ -7,7 +7,6 @@ import type { Transport } from "../cdp/transport.ts";
 import { DEFAULT_LIMITS } from "../limits.ts";
 import type { RelayOptions } from "../options.ts";
 import { announcedSockets, RUNNING_BROWSER } from "./running.ts";
-import { PrivateTabFilter } from "./private-tab-filter.ts";
 
 type Headers = Record<string, string>;
 
@@ -99,5 +98,5 @@ export async function connectUpstream(url: string, options: RelayOptions): Promi
   const transport = await (url === RUNNING_BROWSER
     ? connectRunning(ms)
     : connectAt(url, options.upstreamHeaders ?? {}, ms));
-  return isPersons ? new PrivateTabFilter(transport) : transport;
+  return { ...transport, hasPrivateTabs: isPersons };
 }

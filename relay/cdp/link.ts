@@ -1,12 +1,15 @@
+import type { Protocol } from "devtools-protocol";
 import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.js";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { messageOf } from "../../common/errors.ts";
+import { asString } from "../../common/json.ts";
 import { type Deferred, deferred, ignore } from "../../common/wait.ts";
-import { HiddenPages } from "./hidden-pages.ts";
 import { Message } from "./message.ts";
 import { type Loss, Session, type SessionOwner } from "./session.ts";
+import { type TargetOwner, TargetRegistry } from "./target-registry.ts";
 import type { Transport } from "./transport.ts";
 
+type TargetInfo = Protocol.Target.TargetInfo;
 type Commands = ProtocolMapping.Commands;
 export type Method = keyof Commands;
 export type Params<M extends Method> = Commands[M]["paramsType"][0];
@@ -38,7 +41,7 @@ export function worksOnCrashedTab(method: string): boolean {
 /** The one channel to the browser, shared out: gives commands our ids, and routes replies and events by session. */
 export class Link {
   readonly root = new Session();
-  readonly hiddenPages = new HiddenPages((message) => this.#receive(message));
+  readonly targets: TargetRegistry;
   readonly #transport: Transport;
   readonly #beforeSending: () => boolean;
   readonly #diagnostics: Diagnostics;
@@ -57,11 +60,13 @@ export class Link {
     this.#transport = transport;
     this.#beforeSending = beforeSending;
     this.#diagnostics = diagnostics;
-    transport.listen((bytes) => {
-      const message = Message.read(bytes);
-      if (message) this.hiddenPages.pass(message);
-      else diagnostics.debug("the browser sent an error that names no command");
-    });
+    this.targets = new TargetRegistry(transport.hasPrivateTabs ?? false, (message) => this.#route(message));
+    transport.listen((bytes) => this.#receive(bytes));
+  }
+
+  /** The oldest comes first. */
+  sessions(): Session[] {
+    return [...this.#sessionsById.values()];
   }
 
   session(id: string): Session | undefined {
@@ -76,6 +81,11 @@ export class Link {
     onAnswer: (answer: Answer) => void,
     mustBeLogged = false,
   ): void {
+    const hear = method.startsWith("Target.") ? this.#followTargets(session, method, params, onAnswer) : onAnswer;
+    this.#send(session, method, params, hear, mustBeLogged);
+  }
+
+  #send(session: Session, method: string, params: string, onAnswer: Pending["onAnswer"], mustBeLogged: boolean): void {
     if (session.ended) return onAnswer(this.root.ended ? "crashed" : "tab_closed");
     do this.#lastId = this.#lastId === LAST_ID ? FIRST_ID : this.#lastId + 1;
     while (this.#pendingById.has(this.#lastId));
@@ -134,10 +144,16 @@ export class Link {
   }
 
   /** Opens a blank page that is no tab, and that no client sees. Gives its id. `hidden` keeps it from a person too. */
-  async openHidden(settings?: { hidden: true; browserContextId?: string }): Promise<string> {
-    const opening = this.call(this.root, "Target.createTarget", { url: "about:blank", background: true, ...settings });
-    this.hiddenPages.expect(this.#lastId);
-    return (await opening).targetId;
+  openHidden(settings?: { hidden: true; browserContextId?: string }): Promise<string> {
+    const params = JSON.stringify({ url: "about:blank", background: true, ...settings });
+    return new Promise((resolve, reject) => {
+      const onAnswer = (answer: Answer): void =>
+        typeof answer !== "string" && answer.ok
+          ? resolve(String(answer.result.targetId))
+          : reject(new Error("the browser did not open a page"));
+      const method = "Target.createTarget";
+      this.#send(this.root, method, params, this.#followTargets(this.root, method, params, onAnswer, "relay"), false);
+    });
   }
 
   detach(session: Session, loss: Loss): void {
@@ -148,7 +164,6 @@ export class Link {
 
   /** Chromium never answers the commands of a session that has gone, nor says that its children went with it. */
   end(session: Session, loss: Loss): void {
-    if (session === this.root) this.hiddenPages.release();
     if (session.ended) return;
     session.ended = loss;
     for (const child of session.children) this.end(child, loss);
@@ -190,9 +205,45 @@ export class Link {
     pending.onAnswer(answer);
   }
 
-  #receive(message: Message): void {
+  /** Tells the registry what a command of the `Target` domain makes or finds, and keeps hidden targets out of its reply. */
+  #followTargets(
+    session: Session,
+    method: string,
+    json: string,
+    onAnswer: Pending["onAnswer"],
+    owner: TargetOwner = "agents",
+  ): Pending["onAnswer"] {
+    const params = JSON.parse(json) as Partial<
+      Protocol.Target.CreateTargetRequest & Protocol.Target.SetAutoAttachRequest
+    >;
+    if (method === "Target.setAutoAttach") session.attachesToTabs = session.isBrowser && attachesToPages(params);
+    const onCreated =
+      method === "Target.createTarget" ? this.targets.expect(owner, params.browserContextId) : undefined;
+    return (answer) => {
+      const result = typeof answer === "string" ? {} : answer.result;
+      onCreated?.(asString(result.targetId));
+      if (method === "Target.createBrowserContext" && result.browserContextId)
+        this.targets.noteContext(result.browserContextId);
+      if (result.targetInfo) this.targets.note(result.targetInfo as TargetInfo, session);
+      if (typeof answer === "string" || !result.targetInfos) return onAnswer(answer);
+      const targetInfos = (result.targetInfos as TargetInfo[]).filter(
+        (info) => (this.targets.note(info, session) && this.#mayKnow(session, info.targetId)) || session === this.root,
+      );
+      const filtered = JSON.stringify({ id: answer.id, result: { targetInfos }, sessionId: answer.sessionId });
+      onAnswer(Message.read(Buffer.from(filtered)) ?? answer);
+    };
+  }
+
+  /** The root is the relay's alone, and attaches to nothing unasked. */
+  #mayKnow(session: Session, targetId: unknown): boolean {
+    return session === this.root || this.targets.canSee(session.owner?.viewer, targetId);
+  }
+
+  #receive(bytes: Buffer): void {
     try {
-      this.#route(message);
+      const message = Message.read(bytes);
+      if (message) this.#route(message);
+      else this.#diagnostics.debug("the browser sent an error that names no command");
     } catch (error) {
       this.#diagnostics.warn(`a message from the browser could not be handled: ${messageOf(error)}`);
     }
@@ -202,17 +253,39 @@ export class Link {
     if (message.id !== undefined) return this.#answer(message.id, message);
     const session = message.sessionId === undefined ? this.root : this.#sessionsById.get(message.sessionId);
     if (!session || session.ended) return;
+    if (message.method?.startsWith("Target.")) return this.#routeTargetEvent(session, message);
+    session.owner?.onEvent(session, message);
+    if (message.method === "Inspector.targetCrashed") this.#abandon(session, "crashed", worksOnCrashedTab);
+  }
 
-    const event = message.method?.endsWith("Target") ? message.event : undefined;
-    if (event?.method === "Target.attachedToTarget") {
-      const { sessionId, targetInfo, waitingForDebugger } = event.params;
+  #routeTargetEvent(session: Session, message: Message): void {
+    const { event } = message;
+    if (event.method === "Target.detachedFromTarget") {
+      const detached = this.#sessionsById.get(event.params.sessionId);
+      if (detached) session.owner?.onEvent(session, message);
+      return detached && this.end(detached, "tab_closed");
+    }
+    const { targetInfo, targetId = targetInfo?.targetId } = event.params as {
+      targetInfo?: TargetInfo;
+      targetId?: string;
+    };
+    if (targetInfo && !this.targets.note(targetInfo, session, message)) return;
+    if (event.method === "Target.targetDestroyed") this.targets.opened.delete(event.params.targetId);
+    const isShown = this.#mayKnow(session, targetId);
+    if (event.method === "Target.attachedToTarget") {
+      const { sessionId, waitingForDebugger } = event.params;
       const attached = new Session(sessionId, session, targetInfo);
       this.#sessionsById.set(sessionId, attached);
       if (waitingForDebugger) this.#holdsBySession.set(attached, deferred());
+      // Auto-attach takes in every new tab, and pauses it until this session resumes it or detaches.
+      if (!isShown && waitingForDebugger) this.tell(attached, RESUME);
+      if (!isShown) this.detach(attached, "tab_closed");
     }
-    session.owner?.onEvent(session, message);
-    const detached = event?.method === "Target.detachedFromTarget" && this.#sessionsById.get(event.params.sessionId);
-    if (detached) this.end(detached, "tab_closed");
-    if (message.method === "Inspector.targetCrashed") this.#abandon(session, "crashed", worksOnCrashedTab);
+    if (isShown) session.owner?.onEvent(session, message);
   }
+}
+
+function attachesToPages({ autoAttach, filter }: Partial<Protocol.Target.SetAutoAttachRequest>): boolean {
+  const rule = Array.isArray(filter) ? filter.find((each) => (each?.type ?? "page") === "page") : {};
+  return autoAttach === true && rule !== undefined && !rule?.exclude;
 }

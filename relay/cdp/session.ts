@@ -5,8 +5,15 @@ import type { Message } from "./message.ts";
 /** Why a command will never be answered. */
 export type Loss = Extract<Reason, "tab_closed" | "disconnected" | "crashed" | "interrupted">;
 
+/** Someone who sees some of a browser's contexts. `undefined` is a context that is not known. */
+export interface Viewer {
+  seesContext(id: string | undefined): boolean;
+}
+
 /** Whoever a session's events go to. Sessions attached through a session belong to the same owner. */
 export interface SessionOwner {
+  /** Absent for the relay's own sessions. */
+  readonly viewer?: Viewer | undefined;
   onEvent(session: Session, message: Message): void;
   /** The session and its unanswered commands are gone. */
   onEnded?(session: Session): void;
@@ -20,6 +27,8 @@ export class Session {
   /** The relay's ids of the commands that await an answer here. */
   readonly pending = new Set<number>();
   owner: SessionOwner | undefined;
+  /** It is on the browser, and has asked to be attached to each new tab. */
+  attachesToTabs = false;
   /** Why it has ended, once it has. */
   ended: Loss | undefined;
 

@@ -10,6 +10,8 @@ export interface Transport {
   readonly ended: Promise<Exit>;
   /** With `atOnce`, a browser of ours gets no time to save anything. */
   close(atOnce?: boolean): void;
+  /** The browser is a person's own, and agents are kept from its tabs. */
+  readonly hasPrivateTabs?: boolean;
   /** For a browser that the relay launched. `profile` is absent for one that the user keeps. */
   readonly launched?: { pid: number | undefined; profile: string | undefined; downloads: string };
 }

@@ -2,24 +2,21 @@ import type { JsonObject } from "../../common/json.ts";
 import { pushRecent } from "../../common/recent-set.ts";
 import { ignore } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
+import { IN_BAND_DOMAIN } from "../../protocol/in-band.ts";
 import type { Connection } from "../../protocol/state.ts";
-import type { Admission } from "../admission/admission.ts";
 import type { Isolation } from "../admission/isolation.ts";
+import type { Method } from "../cdp/link.ts";
+import { parseCommand } from "../cdp/parse-command.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { Limits } from "../limits.ts";
-import type { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
-import { MAX_REMEMBERED, now } from "../state/browser-history.ts";
-import { Client, type ClientParts, type ClientSocket } from "./client.ts";
-import { handleCommand } from "./handle-command.ts";
-import { InnerSocket } from "./inner-socket.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
-import { OpClient } from "./op-client.ts";
+import { MAX_REMEMBERED } from "../state/browser-history.ts";
+import type { Client, ClientIdentity, ClientParts } from "./client.ts";
+import { handleCommand } from "./handle-command.ts";
+import { InternalClient, OpClient } from "./internal-client.ts";
+import { type ClientSocket, SocketClient } from "./socket-client.ts";
 import type { User } from "./users.ts";
 
 export interface ClientsParts extends ClientParts {
-  admission: Admission;
-  limits: Limits;
-  takeoverSecrets: TakeoverSecrets;
   browser(): Promise<RunningBrowser>;
 }
 
@@ -28,7 +25,7 @@ const RELOAD_MS = 10_000;
 
 /** The CDP clients that are connected. */
 export class Clients {
-  /** For the record: the latest, open or closed. */
+  /** The `record` op lists the latest connections, open or closed. */
   readonly connections: Connection[] = [];
   readonly #parts: ClientsParts;
   /** A client enters when accepted, and leaves when its socket is closed from either end. */
@@ -44,7 +41,36 @@ export class Clients {
   }
 
   /** Throws when the user cannot connect just now. Gives the function that takes its socket. */
-  async expect(user: User): Promise<(socket: ClientSocket) => Client> {
+  async expect(user: User): Promise<(socket: ClientSocket) => SocketClient> {
+    const identity = await this.#admit(user);
+    return (socket) => this.#add(new SocketClient({ ...identity, id: ++this.#lastId }, socket, this.#parts));
+  }
+
+  forOp(browser: RunningBrowser, call?: OpenCall): OpClient {
+    return new OpClient(browser, call, this.#parts);
+  }
+
+  /** A malformed message is answered here and gets no line, and so is a call's begin or end. */
+  receive(client: SocketClient, bytes: Buffer): void {
+    if (!client.isOpen) return;
+    const message = parseCommand(bytes, this.#parts.limits);
+    if ("error" in message) client.sendJson(message);
+    else if (client.inBand && message.method.startsWith(IN_BAND_DOMAIN)) client.inBand.answer(message);
+    else handleCommand(message, bytes.length, client, this.#parts.admission);
+  }
+
+  /** Runs one command as a client of its own. Gives its result. */
+  async runOne(user: User, method: Method, params: JsonObject = {}): Promise<JsonObject> {
+    const client = this.#add(new InternalClient({ ...(await this.#admit(user)), id: ++this.#lastId }, this.#parts));
+    try {
+      await client.open();
+      return (await client.send(method, params, undefined, ONE_COMMAND_MS)) as JsonObject;
+    } finally {
+      client.close("disconnected");
+    }
+  }
+
+  async #admit(user: User): Promise<Omit<ClientIdentity, "id">> {
     const browser = await this.#parts.browser();
     const isolation = await browser.isolationOf(user);
     await this.#reloadCrashed(browser, isolation);
@@ -52,45 +78,17 @@ export class Clients {
     if (this.#open.size >= connections)
       throw new OpError("limit_exceeded", `${connections} CDP clients are connected already`);
     browser.history.agentHasActed = true;
-    return (socket) => {
-      const close = (code: number): void => {
-        this.#open.delete(client);
-        record.closed_at = now();
-        socket.close(code);
-        void browser.contexts.prune();
-      };
-      const identity = { id: ++this.#lastId, user: user.name, browser, isolation };
-      const onRefused = (): void => socket.onRefused?.();
-      const send: ClientSocket["send"] = (message, more) =>
-        socket.send(this.#parts.takeoverSecrets.hideIn(message), more);
-      const client = new Client(identity, { send, onRefused, close }, this.#parts);
-      const context = isolation.home && { context: isolation.home.label };
-      const { id: connection, guarded } = client;
-      const record: Connection = { connection, user: user.name, opened_at: now(), ...context, guarded };
-      pushRecent(this.connections, record, MAX_REMEMBERED);
-      this.#open.add(client);
-      return client;
+    return { user: user.name, browser, isolation };
+  }
+
+  #add<C extends Client>(client: C): C {
+    pushRecent(this.connections, client.record, MAX_REMEMBERED);
+    this.#open.add(client);
+    client.onGone = (): void => {
+      this.#open.delete(client);
+      void client.browser.contexts.prune();
     };
-  }
-
-  forOp(browser: RunningBrowser, call?: OpenCall): OpClient {
-    return new OpClient(browser, call, this.#parts);
-  }
-
-  receive(client: Client, bytes: Buffer): void {
-    if (client.isOpen) handleCommand(bytes, client, this.#parts.admission, this.#parts.limits);
-  }
-
-  /** Runs one command as a client of its own, so that it takes the same way as any other. Gives its result. */
-  async runOne(user: User, method: string, params: JsonObject = {}): Promise<JsonObject> {
-    const socket = new InnerSocket();
-    const client = (await this.expect(user))(socket);
-    try {
-      await client.open();
-      return await socket.ask({ method, params }, ONE_COMMAND_MS, (bytes) => this.receive(client, bytes));
-    } finally {
-      client.close("disconnected");
-    }
+    return client;
   }
 
   /** A client cannot set itself up on a tab that has crashed, and Playwright would then fail on it for good. */

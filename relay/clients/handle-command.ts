@@ -1,32 +1,25 @@
-import { IN_BAND_DOMAIN } from "../../protocol/in-band.ts";
 import type { Admission } from "../admission/admission.ts";
 import { worksOnCrashedTab } from "../cdp/link.ts";
-import { parseCommand, UNKNOWN_SESSION } from "../cdp/parse-command.ts";
-import type { Limits } from "../limits.ts";
+import { type CommandMessage, UNKNOWN_SESSION } from "../cdp/parse-command.ts";
 import type { Client } from "./client.ts";
 
 /**
  * A command's whole way through the relay. It runs on callbacks because a promise for each command would show in the
  * round trip. docs/architecture.md has the same steps.
  */
-export function handleCommand(bytes: Buffer, client: Client, admission: Admission, limits: Limits): void {
-  // 1. Parse. A malformed message is answered here and gets no line, and so is a call's begin or end.
-  const message = parseCommand(bytes, limits);
-  if ("error" in message) return client.reply(message);
-  if (client.inBand && message.method.startsWith(IN_BAND_DOMAIN)) return client.inBand.answer(message);
+export function handleCommand(message: CommandMessage, bytes: number, client: Client, admission: Admission): void {
+  // 1. Credit it to its user's open calls, and draft its line.
   const session = client.sessionOf(message);
-
-  // 2. Credit it to its user's open calls, and draft its line.
   const command = client.credit(message, session);
   if (!session) return client.fail(message, command, UNKNOWN_SESSION);
 
-  // 3. Admit it, change it or refuse it.
-  const params = admission.admit(command, session, client, bytes.length);
+  // 2. Admit it, change it or refuse it.
+  const params = admission.admit(command, session, client, bytes);
   if (typeof params !== "string") return client.refuse(message, command, params);
 
-  // 4. Keep the client's order, and check the focus around a command that types.
-  client.enqueue(command, bytes.length, (done) => {
-    // 5. Ask again whether it may go, and send it. The link puts the drafts into the write-ahead file first.
+  // 3. Keep the client's order, and check the focus around a command that types.
+  client.enqueue(command, bytes, (done) => {
+    // 4. Ask again whether it may go, and send it. The link puts the drafts into the write-ahead file first.
     const { browser, loss } = client;
     if (loss) return done(client.settle(message, command, loss));
     // The browser is shared, so this ends the client that asked and nothing else.
@@ -36,7 +29,7 @@ export function handleCommand(bytes: Buffer, client: Client, admission: Admissio
     if (command.tab?.crashed && !worksOnCrashedTab(command.method))
       return done(client.settle(message, command, "crashed"));
 
-    // 6. Settle it: reply to the client, and give the log its line, which is scrubbed on its way to disk.
+    // 5. Settle it: reply to the client, and give the log its line, which is scrubbed on its way to disk.
     browser.send(command, session, params, (answer) => done(client.settle(message, command, answer)));
   });
 }

@@ -36,9 +36,9 @@ const MAX_TABS_READ = 64;
 const MAX_ROLES = 1024;
 const READ_WAIT_MS = 250;
 
-function identity({ role, tool, id, acts, user, traceparent, rule, decision, op, human }: CallStart): Loose<Call> {
-  if (op?.via === "agentenv") return { via: op.via, op: op.name, who: role, acts } as unknown as Loose<Call>;
-  const own = op ? { op: op.name } : human ? { human } : { user };
+function identity({ kind, role, tool, id, acts, user, traceparent, rule, decision, op }: CallStart): Loose<Call> {
+  if (kind === "harness_op") return { via: "agentenv", op, who: role, acts } as unknown as Loose<Call>;
+  const own = kind === "agent_op" ? { op } : kind === "takeover" ? { human: true } : { user };
   return { via: "mcp", who: role, tool, call: id, ...own, acts, traceparent, rule, decision };
 }
 
@@ -65,7 +65,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     if (requireLog && !recorder.commitDrafts()) throw unloggable();
 
     const { args, judged } = draftArgs({ ...request, full: this.#parts.full }, this.#parts.secrets);
-    const draft = { ...identity(request), held: request.held || undefined, args, params: request.op?.params };
+    const draft = { ...identity(request), held: request.held || undefined, args, params: request.params };
     const entry = recorder.begin({ action: draft });
     const call = new OpenCall(request, entry, this.#headOf(request, entry.seq));
     const refused = { ...draft, ok: false, ms: 0, reason: "refused" } as const;
@@ -151,15 +151,15 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
   async interruptAll(isReset = false): Promise<void> {
     const error = "the browser was reset before this ended";
     for (const call of this.#parts.openCalls.all()) {
-      const reason = call.request.human ? "cancelled" : INTERRUPTED.reason;
+      const reason = call.request.kind === "takeover" ? "cancelled" : INTERRUPTED.reason;
       void this.#finish(call, isReset ? { ok: false, reason, error } : INTERRUPTED);
     }
     this.#headsByRole.clear();
     await this.#ending.all();
   }
 
-  #headOf({ op, role, id }: CallStart, seq: number): number {
-    if (op?.via !== "mcp") return seq;
+  #headOf({ kind, role, id }: CallStart, seq: number): number {
+    if (kind !== "agent_op") return seq;
     const latest = this.#headsByRole.get(role);
     if (latest?.id === id) return latest.seq;
     setRecent(this.#headsByRole, role, { id, seq }, MAX_ROLES);
@@ -226,10 +226,10 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
       reason,
       secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
     };
-    const { op } = call.request;
+    const { kind, op } = call.request;
     const released = needsFields || op || !typed.isEmpty ? tabs.flatMap((each) => gate.released(each) ?? []) : [];
     const written = Promise.all([...released, typed.decided]).then(async () => {
-      const params = await op?.checkedParams();
+      const params = await call.request.checkedParams?.();
       recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });
       recorder.sync();
     });
@@ -242,6 +242,6 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
       recorder.commitDrafts();
     }
     const hasRun = !call.held && reason !== "refused" && reason !== "interrupted";
-    if (hasRun && op?.via !== "agentenv") this.emit("ran", call);
+    if (hasRun && kind !== "harness_op") this.emit("ran", call);
   }
 }

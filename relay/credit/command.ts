@@ -61,7 +61,8 @@ export class Command implements Actor {
   tab: Tab | undefined;
 
   readonly #parts: CommandParts;
-  readonly #entry: Entry;
+  /** Absent for an op's command, which shares the op's entry. */
+  readonly #entry: Entry | undefined;
   readonly #draft: Loose<CommandLine>;
   /** Whether its text may be kept, while that is still to be found out. */
   #clearance: Promise<{ keepTyped: boolean; keepScripts: boolean; scrubbed?: true }> | undefined;
@@ -98,12 +99,12 @@ export class Command implements Actor {
       for: this.credit,
       params: withheld,
     };
-    this.#entry = recorder.begin({ action: this.#draft });
+    this.#entry = via === "cdp" ? recorder.begin({ action: this.#draft }) : undefined;
     this.placeIn(tab);
   }
 
   get seq(): number {
-    return this.#entry.seq;
+    return (this.#entry ?? this.calls[0]?.entry)?.seq ?? 0;
   }
 
   /** An op that has no line, such as the harness's reading of cookies, loses nothing when the log fails. */
@@ -112,7 +113,7 @@ export class Command implements Actor {
   }
 
   get isPersons(): boolean {
-    return this.calls[0]?.request.human === true;
+    return this.calls[0]?.request.kind === "takeover";
   }
 
   get isShared(): boolean {
@@ -168,9 +169,11 @@ export class Command implements Actor {
 
   finish({ ok, error, reason, guard }: CommandEnding): void {
     if (reason === "crashed") for (const call of this.calls) call.lostToCrash = true;
-    const ms = Math.round(performance.now() - this.#entry.began);
+    const entry = this.#entry;
+    if (!entry) return;
+    const ms = Math.round(performance.now() - entry.began);
     if (ok && !this.#clearance && (this.#draft.url !== undefined || !this.tab)) {
-      return this.#parts.recorder.succeed(this.#entry, ms);
+      return this.#parts.recorder.succeed(entry, ms);
     }
     const { params, ...known } = this.#draft;
     const url = known.url ?? this.tab?.urlForRecord;
@@ -185,17 +188,19 @@ export class Command implements Actor {
       guard,
       params,
     };
-    if (!this.#clearance) return this.#parts.recorder.end(this.#entry, { action: line });
-    const written = this.#clearance.then(({ scrubbed, ...rules }) => {
-      this.#parts.recorder.end(this.#entry, {
-        action: {
-          ...line,
-          params: withholdParams(this.method, this.params, rules, new Withholder(this.#parts.secrets)),
-          scrubbed,
-        },
-      });
-    });
+    if (!this.#clearance) return this.#parts.recorder.end(entry, { action: line });
+    const written = Promise.all([this.#clearance, this.checkedParams()]).then(([{ scrubbed }, checked]) =>
+      this.#parts.recorder.end(entry, { action: { ...line, params: checked, scrubbed } }),
+    );
     void this.#parts.pending.add(written);
+  }
+
+  /** Its parameters as they may go on record, once that is known. */
+  async checkedParams(): Promise<JsonObject | undefined> {
+    const rules = await this.#clearance;
+    return rules
+      ? withholdParams(this.method, this.params, rules, new Withholder(this.#parts.secrets))
+      : this.#draft.params;
   }
 
   #ownTextOut(error: string): string {

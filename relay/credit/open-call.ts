@@ -6,34 +6,42 @@ import type { Entry } from "../log/journal.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { TypedText } from "../privacy/typed-text.ts";
 
-/** An op is on record as a call is. Its commands have no lines of their own. */
-export interface OpStart {
-  name: string;
-  /** `mcp` when it is part of an agent's call. */
-  via: "mcp" | "agentenv";
-  /** Its input with all that is in doubt withheld, and the same once its typing has been checked. */
-  params: JsonObject | undefined;
-  checkedParams(): Promise<JsonObject | undefined>;
-}
-
-export interface CallStart {
-  op?: OpStart | undefined;
-  /** It is a person's take-over. */
-  human?: boolean | undefined;
-  user: string;
+interface Start {
   role: string;
   tool: string;
   id: string;
   acts: boolean;
   args: JsonObject;
-  held: boolean;
   withinS: number;
   traceparent?: string | undefined;
+}
+
+interface OfUser {
+  /** The CDP user whose commands are credited to it. */
+  user: string;
+  held: boolean;
   rule?: string | undefined;
   decision?: Decision | undefined;
   urls?: string[] | undefined;
   requireLog?: boolean | undefined;
 }
+
+interface OfOp {
+  op: string;
+  /** Its input with all that is in doubt withheld, and the same once its typing has been checked. */
+  params: JsonObject | undefined;
+  checkedParams(): Promise<JsonObject | undefined>;
+}
+
+type Without<T> = { [Key in keyof T]?: undefined };
+
+export type UserCall = Start & OfUser & Without<OfOp> & { kind: "call" };
+
+/** What has an entry while it runs: a tool call, an op of a pixel agent's call or of the harness, or a person's take-over. */
+export type CallStart =
+  | UserCall
+  | (Start & Without<OfUser> & OfOp & { kind: "agent_op" | "harness_op" })
+  | (Start & Without<OfUser & OfOp> & { kind: "takeover" });
 
 const MAX_TABS = 64;
 
@@ -73,7 +81,7 @@ export class OpenCall {
     this.request = request;
     this.entry = entry;
     this.seq = seq;
-    this.held = request.held;
+    this.held = request.held ?? false;
     this.decision = request.decision;
   }
 
@@ -107,7 +115,9 @@ export class OpenCall {
   isOn(tab: Tab, lastUser: string | undefined): boolean {
     if (this.held) return false;
     if (this.tab) return this.tab === tab;
-    return this.crashesByTab.size > 0 ? this.crashesByTab.has(tab) : lastUser === this.request.user;
+    return this.crashesByTab.size > 0
+      ? this.crashesByTab.has(tab)
+      : this.request.kind === "call" && lastUser === this.request.user;
   }
 
   /** Whether its input may go to this tab as it now is. Once begun, it may move a page within its document. */

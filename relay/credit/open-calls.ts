@@ -33,7 +33,7 @@ export class OpenCalls {
     return this.#creditedByUser.get(user) ?? NONE;
   }
 
-  checkRoom(user: string): void {
+  checkRoom(user: string | undefined): void {
     const { calls, callsPerUser } = this.#limits;
     if (this.#callsByEntry.size >= calls) throw new OpError("limit_exceeded", `${calls} calls are open already`);
     if (this.#of(user).length >= callsPerUser) {
@@ -57,11 +57,12 @@ export class OpenCalls {
     this.#recount(call.request.user);
   }
 
-  #of(user: string): OpenCall[] {
+  #of(user: string | undefined): OpenCall[] {
     return this.all().filter(({ request }) => request.user === user);
   }
 
-  #recount(user: string): void {
+  #recount(user: string | undefined): void {
+    if (user === undefined) return;
     const credited = this.#of(user).filter(({ held }) => !held);
     if (credited.length > 0) this.#creditedByUser.set(user, credited);
     else this.#creditedByUser.delete(user);

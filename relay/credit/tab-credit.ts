@@ -160,7 +160,7 @@ export class TabCredit {
 
   /** The agents' calls that are open on the tab. */
   during(): number[] {
-    return this.#openCalls().flatMap(({ seq, request }) => (request.op?.via === "agentenv" ? [] : seq));
+    return this.#openCalls().flatMap(({ seq, request }) => (request.kind === "harness_op" ? [] : seq));
   }
 
   #openCalls(): OpenCall[] {
@@ -176,7 +176,7 @@ export class TabCredit {
       this.causes.taskEnded(renderer, world, report.closing);
     } else if (report.is === "secretInput" && report.changed) {
       const open = this.#openCalls();
-      const persons = open.filter(({ request }) => request.human);
+      const persons = open.filter(({ request }) => request.kind === "takeover");
       const [call, ...others] = persons.length > 0 ? persons : open;
       if (call?.request.acts && others.length === 0) call.secretFields.add(report.kind);
     }

@@ -6,10 +6,7 @@ import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Gate } from "../privacy/gate.ts";
 import type { ContentStore } from "./content-store.ts";
-import { type Answered, bodyText } from "./exchange.ts";
-
-/** A body that has been fetched and is still to be scrubbed, or what is to stand for it. */
-export type FetchedBody = { text: string; mimeType: string; address: string } | KeptBody;
+import { type Answered, bodyText, type FetchedBody } from "./exchange.ts";
 
 const TEXT_TYPE = /^text\/|json|xml|(java|ecma)script|x-www-form-urlencoded/;
 const FETCH_MS = 2000;

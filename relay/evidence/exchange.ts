@@ -1,14 +1,22 @@
 import { isUtf8 } from "node:buffer";
 import type { Protocol } from "devtools-protocol";
-import { NO_ANSWER_SEEN, type CreditFields, type Header, type RequestLine } from "../../protocol/network.ts";
+import {
+  type KeptBody,
+  NO_ANSWER_SEEN,
+  type CreditFields,
+  type Header,
+  type RequestLine,
+} from "../../protocol/network.ts";
 import type { Session } from "../cdp/session.ts";
 import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { headerList } from "../privacy/headers.ts";
-import type { FetchedBody } from "./bodies.ts";
 
 type Network = Protocol.Network.RequestWillBeSentEvent;
 type Response = Pick<Protocol.Network.Response, "status" | "statusText" | "headers"> &
   Partial<Protocol.Network.Response>;
+
+/** A body that has been fetched and is still to be scrubbed, or what is to stand for it. */
+export type FetchedBody = { text: string; mimeType: string; address: string } | KeptBody;
 
 /** What decides whether a response's body is fetched. */
 export interface Answered {

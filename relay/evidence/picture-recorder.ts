@@ -155,14 +155,12 @@ export class PictureRecorder {
       ...marksOn(kept.file, ({ id }) => (after.missing ? undefined : after.boxes[id])),
     ];
     const marks = [...new Map(all.map((mark) => [JSON.stringify(mark), mark])).values()];
-    const click = marks.find(({ kind }) => kind === "click");
     this.#write({
       entry: call.seq,
       ...(kept.missing ? { missing: kept.missing } : { file: kept.file, ...(late && { late }) }),
       ...(keptBefore && { before: keptBefore }),
       ...paintedOf(storedBefore, kept),
       ...(call.inputTargets.size > 0 && { marks }),
-      ...(click && { click: { file: click.file, x: click.x + click.width / 2, y: click.y + click.height / 2 } }),
     });
   }
 

@@ -7,8 +7,9 @@ import { type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { baseOf } from "./access.ts";
 import { clientSocket } from "./client-socket.ts";
-import type { Client, ClientSocket } from "../clients/client.ts";
-import { CommandError } from "../clients/inner-socket.ts";
+import type { Method } from "../cdp/link.ts";
+import type { ClientSocket, SocketClient } from "../clients/socket-client.ts";
+import { CommandError } from "../clients/internal-client.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { User } from "../clients/users.ts";
 import { InBandCalls } from "../ops/in-band.ts";
@@ -35,9 +36,9 @@ export function cdpRoutes(app: FastifyInstance, runtime: Runtime): void {
     if (!user) throw new OpError("permission_denied", "this CDP address is not one that the relay gave out");
     return user;
   };
-  const run = (request: CdpRequest, method: string, params?: JsonObject): Promise<JsonObject> =>
+  const run = (request: CdpRequest, method: Method, params?: JsonObject): Promise<JsonObject> =>
     clients.runOne(userOf(request), method, params);
-  const succeedsOnTarget = (request: CdpRequest, method: string): Promise<boolean> =>
+  const succeedsOnTarget = (request: CdpRequest, method: Method): Promise<boolean> =>
     run(request, method, { targetId: request.params.id }).then(
       () => true,
       (error: unknown) => (error instanceof CommandError ? false : Promise.reject(error)),
@@ -106,7 +107,7 @@ export function cdpRoutes(app: FastifyInstance, runtime: Runtime): void {
     );
   }
 
-  const acceptors = new WeakMap<object, (socket: ClientSocket) => Client>();
+  const acceptors = new WeakMap<object, (socket: ClientSocket) => SocketClient>();
   for (const path of ["browser", "browser/:guid", "page/:id"]) {
     app.get<{ Params: { token: string; id?: string } }>(
       `/cdp/:token/devtools/${path}`,

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import type { WebSocket } from "ws";
-import type { ClientSocket } from "../clients/client.ts";
+import type { ClientSocket } from "../clients/socket-client.ts";
 import type { Limits } from "../limits.ts";
 
 const AS_TEXT = { binary: false };

@@ -1,10 +1,11 @@
 import type { WebSocket } from "ws";
 import { messageOf } from "../../common/errors.ts";
-import { isObject, parseJson } from "../../common/json.ts";
+import { isObject, nestsDeeperThan, parseJson } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { type FromLive, LIVE_PATH, type LiveState, type LiveTab, type ToLive } from "../../protocol/live.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { type Audience, Screencast } from "../evidence/screencast.ts";
+import { handOverTab, listPrivateTabs } from "../tabs/private-tabs.ts";
 import type { Tab } from "../tabs/tab.ts";
 
 /** Who made the latest take-over from a page. A session that reloads its page still holds the controls. */
@@ -107,7 +108,7 @@ export class LiveSocket implements Audience {
         if (this.#shown) await client?.send("Target.activateTarget", { targetId: this.#shown.id });
         return undefined;
       case "hand":
-        if (this.#privateTabs?.some(({ id }) => id === message.tab)) await live?.privateTabFilter?.hand(message.tab);
+        if (live && this.#privateTabs?.some(({ id }) => id === message.tab)) await handOverTab(live.link, message.tab);
         return this.#askAround();
       case "answer":
         // A call for help is answered with yes by handing back, and in no other way.
@@ -116,6 +117,8 @@ export class LiveSocket implements Audience {
         return person.answer(message.entry, message.yes === true);
       case "input": {
         if (!client || !this.#shown || !BY_HAND.test(message.method)) return undefined;
+        if (!isObject(message.params) || nestsDeeperThan(message.params, limits.nesting))
+          throw new Error("that input cannot be read");
         // A navigation goes on record even when it fails, and a person may take the address box for a search box.
         if (message.method === "Page.navigate" && !isAddress(String(message.params.url)))
           throw new Error("that is not a web address, so it was neither opened nor recorded");
@@ -129,10 +132,10 @@ export class LiveSocket implements Audience {
   }
 
   async #askAround(): Promise<void> {
-    const { tabs, privateTabFilter } = this.#runtime.browser.current ?? {};
+    const { tabs, link } = this.#runtime.browser.current ?? {};
     this.#socket.ping();
     await tabs?.readTitles();
-    this.#privateTabs = (await privateTabFilter?.privateTabs())
+    this.#privateTabs = (link && (await listPrivateTabs(link)))
       ?.filter(({ url }) => !URL.parse(url)?.pathname.replace(/\/+$/, "").endsWith(LIVE_PATH))
       .map(({ targetId: id, title, url }) => ({ id, title, url }));
     this.#tell();

@@ -28,7 +28,7 @@ function runOp(runtime: Runtime, op: Op, input: JsonObject | OpError, caller: Op
       BROWSER_HANDLERS[op as BrowserOp] as (opContext: OpContext, input: object) => unknown,
     );
   const run = (valid: JsonObject): unknown => HANDLERS[op as keyof typeof HANDLERS](runtime, valid as never, caller);
-  if (log && headers(TOOL_CALL_HEADER)) return bracket(runtime, logged, (_operator, valid) => run(valid));
+  if (log && headers(TOOL_CALL_HEADER)) return bracket(runtime, logged, (_opContext, valid) => run(valid));
   if (input instanceof OpError) throw input;
   return run(input);
 }

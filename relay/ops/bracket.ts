@@ -11,10 +11,10 @@ import {
   readTraceparent,
   TOOL_CALL_HEADER,
 } from "../../protocol/headers.ts";
-import { DEFAULT_WITHIN_S, MAX_ARGS_BYTES, type Op, type OpRequest } from "../../protocol/ops.ts";
-import type { CallStart } from "../credit/open-call.ts";
+import { DEFAULT_WITHIN_S, MAX_ARGS_BYTES, type Op, type OpRequest, type ToolCall } from "../../protocol/ops.ts";
+import type { UserCall } from "../credit/open-call.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { OPERATOR } from "../clients/op-client.ts";
+import { OPERATOR } from "../clients/internal-client.ts";
 import { withholdParams } from "../privacy/params.ts";
 import { Withholder } from "../privacy/withhold.ts";
 import { OpContext } from "./op-context.ts";
@@ -26,26 +26,34 @@ const BY_HAND = /^(page\/input|navigate|history|dialog\/answer|files\/choose|tab
 
 export type Headers = (name: string) => unknown;
 
-export function callStart(input: OpRequest<"calls/begin">, headers: Headers): CallStart {
-  const { tool, call, ...header } = decodeToolCall(headers(TOOL_CALL_HEADER));
-  const role = decodeRole(headers(ROLE_HEADER));
-  const args = input.args ?? header.args ?? {};
+/** Which tool call it is, and whose. */
+type CallIdentity = Pick<UserCall, "role" | "tool" | "id" | "args" | "traceparent">;
+
+export function callIdentity({ tool, call, args = {} }: ToolCall, role: string, traceparent: unknown): CallIdentity {
   if (role.length > MAX_ROLE_LENGTH)
     throw new OpError("invalid_argument", `${ROLE_HEADER} is longer than ${MAX_ROLE_LENGTH} characters`);
   if (nestsDeeperThan(args, MAX_JSON_DEPTH))
     throw new OpError("invalid_argument", `the arguments nest deeper than ${MAX_JSON_DEPTH}`);
   if (Buffer.byteLength(JSON.stringify(args)) > MAX_ARGS_BYTES)
     throw new OpError("invalid_params", `"args" is larger than ${MAX_ARGS_BYTES} bytes`);
+  return { role, tool, id: call || randomUUID(), args, traceparent: readTraceparent(traceparent) };
+}
+
+/** A request's body may give the arguments and the trace in place of its headers. */
+export function callIn(headers: Headers, { args, traceparent }: Partial<OpRequest<"calls/begin">> = {}): CallIdentity {
+  const call = { ...decodeToolCall(headers(TOOL_CALL_HEADER)), ...(args && { args }) };
+  return callIdentity(call, decodeRole(headers(ROLE_HEADER)), traceparent ?? headers("traceparent"));
+}
+
+export function userCall(identity: CallIdentity, input: OpRequest<"calls/begin">): UserCall {
   const { user, acts = true, held = false, within_s: withinS = DEFAULT_WITHIN_S, rule, decision, urls } = input;
-  const traceparent = readTraceparent(input.traceparent ?? headers("traceparent"));
-  const [id, requireLog] = [call || randomUUID(), input.require_log];
-  return { user, role, tool, id, acts, args, held, withinS, traceparent, rule, decision, urls, requireLog };
+  return { kind: "call", ...identity, user, acts, held, withinS, rule, decision, urls, requireLog: input.require_log };
 }
 
 /** The agent's call that an op is part of. A header that cannot be read counts as none. */
-function agentsCall(acts: boolean, headers: Headers): CallStart | undefined {
+function agentsCall(headers: Headers): CallIdentity | undefined {
   try {
-    return callStart({ user: "", acts }, headers);
+    return callIn(headers);
   } catch {
     return undefined;
   }
@@ -71,7 +79,7 @@ export async function bracket<R>(
   work: (opContext: OpContext, input: JsonObject) => R | Promise<R>,
 ): Promise<R> {
   const browser = await runtime.browser.running();
-  const agents = agentsCall(acts, headers);
+  const agents = agentsCall(headers);
   if (!agents) runtime.person.stay();
   const persons = !agents && BY_HAND.test(op) && runtime.person.clientOn(browser);
   if (persons && !(input instanceof OpError)) return work(new OpContext(runtime, browser, undefined, persons), input);
@@ -79,18 +87,10 @@ export async function bracket<R>(
   const params = acts && !(input instanceof OpError) ? withheldInput(op, input, runtime) : undefined;
   const checkedParams = async (): Promise<JsonObject | undefined> =>
     params?.events ? { events: await opContext.client.sent() } : params;
-  const harness = {
-    user: "",
-    role: OPERATOR,
-    tool: op,
-    id: "",
-    acts,
-    args: {},
-    held: false,
-    withinS: DEFAULT_WITHIN_S,
-  };
-  const start = { name: op, via: agents ? "mcp" : "agentenv", params, checkedParams } as const;
-  const call = acts || agents ? runtime.calls.begin({ ...(agents ?? harness), op: start }) : undefined;
+  const identity = agents ?? { role: OPERATOR, tool: op, id: "", args: {} };
+  const kind = agents ? "agent_op" : "harness_op";
+  const start = { kind, ...identity, acts, withinS: DEFAULT_WITHIN_S, op, params, checkedParams } as const;
+  const call = acts || agents ? runtime.calls.begin(start) : undefined;
   const opContext = new OpContext(runtime, browser, call);
   // A reset or a stop may have ended it already.
   const end = (ending: { ok: boolean; error?: string }): Promise<unknown> | undefined =>

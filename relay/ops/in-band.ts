@@ -3,14 +3,14 @@ import { messageOf } from "../../common/errors.ts";
 import { type JsonObject, nestsDeeperThan } from "../../common/json.ts";
 import { ignore } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { encodeRole, encodeToolCall, ROLE_HEADER, TOOL_CALL_HEADER } from "../../protocol/headers.ts";
+import { readRole } from "../../protocol/headers.ts";
 import { BeginCallSchema, EndCallSchema } from "../../protocol/in-band.ts";
 import { findProblem } from "../../protocol/validate.ts";
 import { type CommandMessage, SERVER_ERROR } from "../cdp/parse-command.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { Client } from "../clients/client.ts";
+import type { SocketClient } from "../clients/socket-client.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { callStart, MAX_JSON_DEPTH } from "./bracket.ts";
+import { callIdentity, MAX_JSON_DEPTH, userCall } from "./bracket.ts";
 
 const INVALID_PARAMS = -32602;
 
@@ -27,11 +27,11 @@ function checked<S extends Type.TSchema>(schema: S, params: JsonObject): Type.St
 /** Answers `Tabtrail.beginCall` and `Tabtrail.endCall` on one connection, and ends the calls that it leaves open. */
 export class InBandCalls {
   readonly #runtime: Runtime;
-  readonly #client: Client;
+  readonly #client: SocketClient;
   /** A call enters when this connection begins it, and leaves when it is over. */
   readonly #open = new Set<OpenCall>();
 
-  constructor(runtime: Runtime, client: Client) {
+  constructor(runtime: Runtime, client: SocketClient) {
     this.#runtime = runtime;
     this.#client = client;
   }
@@ -39,11 +39,11 @@ export class InBandCalls {
   /** Credit begins and ends before this returns, so a client need not wait for the answer. */
   answer({ id, sessionId, method, params }: CommandMessage): void {
     this.#run(method, params).then(
-      (result) => this.#client.reply({ id, result, sessionId }),
+      (result) => this.#client.sendJson({ id, result, sessionId }),
       (error: unknown) => {
         const isInvalid = error instanceof OpError && error.code.startsWith("invalid");
         const code = isInvalid ? INVALID_PARAMS : SERVER_ERROR;
-        this.#client.reply({ id, error: { code, message: messageOf(error) }, sessionId });
+        this.#client.sendJson({ id, error: { code, message: messageOf(error) }, sessionId });
       },
     );
   }
@@ -58,11 +58,9 @@ export class InBandCalls {
     const { user } = this.#client;
     if (method === "Tabtrail.beginCall") {
       const { tool, call: id, role, ...input } = checked(BeginCallSchema, params);
-      const headers: JsonObject = {
-        [TOOL_CALL_HEADER]: encodeToolCall({ tool, call: id ?? "" }),
-        [ROLE_HEADER]: encodeRole(role ?? ""),
-      };
-      const call = calls.begin(callStart({ ...input, user }, (name) => headers[name]));
+      const named = { tool, call: id ?? "", ...(input.args && { args: input.args }) };
+      const identity = callIdentity(named, readRole(role?.replace(/\p{Cc}/gu, " ")), input.traceparent);
+      const call = calls.begin(userCall(identity, { ...input, user }));
       this.#open.add(call);
       void call.over.then(() => this.#open.delete(call));
       return { entry: call.seq };

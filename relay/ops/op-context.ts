@@ -4,7 +4,7 @@ import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
-import type { OpClient } from "../clients/op-client.ts";
+import type { OpClient } from "../clients/internal-client.ts";
 import type { Lease } from "../state/contexts.ts";
 import type { Tab } from "../tabs/tab.ts";
 

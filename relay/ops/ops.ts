@@ -4,7 +4,7 @@ import { OpError } from "../../protocol/errors.ts";
 import type { Op, OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { User } from "../clients/users.ts";
-import { callStart, type Headers } from "./bracket.ts";
+import { callIn, type Headers, userCall } from "./bracket.ts";
 import { COOKIE_OPS } from "./cookies.ts";
 import { register, settingsOf } from "./drivers.ts";
 import { FILE_OPS } from "./files.ts";
@@ -80,7 +80,7 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
   },
   "calls/begin"({ calls, history }, input, caller) {
     checkUser(input.user, caller);
-    const start = callStart(input, caller.headers);
+    const start = userCall(callIn(caller.headers, input), input);
     history.agentHasActed = true;
     return { entry: calls.begin(start).seq };
   },

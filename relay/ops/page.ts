@@ -4,7 +4,7 @@ import { deferred, ignore, within } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { isInside, realPath } from "../../protocol/file-rules.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import { CommandError } from "../clients/inner-socket.ts";
+import { CommandError } from "../clients/internal-client.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
 import { badValue, type Handlers, type OpContext, unlessDialog } from "./op-context.ts";

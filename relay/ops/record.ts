@@ -29,7 +29,7 @@ export async function recordOf(runtime: Runtime): Promise<OpResponse<"record">> 
     connections: clients.all().map(({ id, user }) => ({ connection: id, who: user })),
     calls: openCalls
       .all()
-      .flatMap(({ seq: entry, held, request: { op, user, role, tool, id } }) =>
+      .flatMap(({ seq: entry, held, request: { op, user = "", role, tool, id } }) =>
         op ? [] : { entry, user, who: role, tool, call: id, held },
       ),
     head: journal.head,

@@ -21,7 +21,7 @@ const OTHER_SITE_MS = 30_000;
 /** Why no tab may be opened there, if none may. */
 export function refusalOfUrl(url: string, { hosts }: RelayOptions): string | undefined {
   if (!URL.canParse(url)) return "it is not a URL";
-  return new Guard(new FileRules({}), hosts && new HostList(hosts)).rule("Page.navigate", { url })?.refuse;
+  return new Guard(new FileRules({}), hosts && new HostList(hosts)).rule("Page.navigate", { url })?.why;
 }
 
 export function checkStartUrls(options: RelayOptions): void {

@@ -15,8 +15,8 @@ export interface ToolUse {
   tool: string;
   args: JsonObject;
   acts: boolean;
-  /** It is one op of the call, or of no call. What this one did not type, a later one may. */
-  op?: { via: string } | undefined;
+  /** An `agent_op` is one of a call's several. What this one did not type, a later one may. */
+  kind?: string;
   /** Its arguments are kept even if it reads. */
   full?: boolean;
 }
@@ -38,7 +38,7 @@ export interface ToolOutcome {
   wasStopped: boolean;
 }
 
-const hasArgs = ({ acts, op, full = false }: ToolUse): boolean => (acts || full) && op?.via !== "agentenv";
+const hasArgs = ({ acts, kind, full = false }: ToolUse): boolean => (acts || full) && kind !== "harness_op";
 
 function scrubStrings(object: JsonObject, withheld: readonly string[], secrets: SecretStore): JsonObject {
   return mapStrings(object, (value) =>
@@ -94,9 +94,9 @@ export function callLine(
     if (is === "typed" && text.length > 1 && typed.wasTyped(text, "secret") && !typed.wasTyped(text, "clean"))
       secrets.learnTyped(text, tab);
 
-  const known = { at: request.op ? "op" : "end", ok, acts: request.acts, fieldsRead, typed } as const;
+  const known = { at: request.kind === "agent_op" ? "op" : "end", ok, acts: request.acts, fieldsRead, typed } as const;
   const { args: judged, taken = [] } = hasArgs(request) ? recordedArgs(request, known, secrets) : {};
-  const code = request.op ? [] : undecided.flatMap(({ is, text }) => (is === "code" ? text : []));
+  const code = request.kind === "agent_op" ? [] : undecided.flatMap(({ is, text }) => (is === "code" ? text : []));
   const literals = code.length > 0 && !fieldsRead ? stringsIn(request.args).flatMap(stringLiterals) : [];
   // A script may quote what it put into a secret field or meant to, or return what it read there.
   const strays = code.flatMap((text) => strayLiterals(text, !ok && nearSecretField));

@@ -5,13 +5,26 @@ import { OpError } from "../../protocol/errors.ts";
 import type { LiveAsk } from "../../protocol/live.ts";
 import { MAX_QUESTION, type OpResponse } from "../../protocol/ops.ts";
 import { TAKE_OVER } from "../../protocol/tools.ts";
-import type { CallEnding } from "../credit/calls.ts";
+import type { CallEnding, Calls } from "../credit/calls.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { Runtime } from "./runtime.ts";
+import type { StopSwitch } from "../admission/stop-switch.ts";
+import type { Clients } from "../clients/clients.ts";
+import type { RelayOptions } from "../options.ts";
+import type { Gate } from "../privacy/gate.ts";
+import type { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
 import type { RunningBrowser } from "./running-browser.ts";
-import { OPERATOR, type OpClient } from "../clients/op-client.ts";
+import { OPERATOR, type OpClient } from "../clients/internal-client.ts";
 
 type Answer = OpResponse<"calls/ask">["answer"];
+
+export interface HumanControlParts {
+  calls: Calls;
+  clients: Clients;
+  gate: Gate;
+  options: RelayOptions;
+  stopSwitch: StopSwitch;
+  takeoverSecrets: TakeoverSecrets;
+}
 
 interface Hold {
   call: OpenCall;
@@ -31,14 +44,14 @@ const POLL_MS = 20_000;
 export class HumanControl extends EventEmitter<{ changed: [] }> {
   /** How many have /live open. */
   watchers = 0;
-  readonly #runtime: Runtime;
+  readonly #parts: HumanControlParts;
   /** One enters when its call first asks, and leaves when that call ends. */
   readonly #asksByEntry = new Map<number, LiveAsk & { answer: Deferred<Answer>; isAnswered?: true }>();
   #hold: Hold | undefined;
 
-  constructor(runtime: Runtime) {
+  constructor(parts: HumanControlParts) {
     super();
-    this.#runtime = runtime;
+    this.#parts = parts;
     this.setMaxListeners(0);
   }
 
@@ -59,17 +72,17 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
 
   /** Gives the entry. The controls are lost after `idleS` with no `stay`. */
   take(idleS: number, note?: string): number {
-    const { calls, stopSwitch } = this.#runtime;
+    const { calls, stopSwitch } = this.#parts;
     if (this.#hold)
       throw new OpError("permission_denied", `another person holds the controls, since entry ${this.held}`);
     const args = note ? { note } : {};
-    const identity = { user: "", role: OPERATOR, tool: TAKE_OVER, id: randomUUID(), human: true };
-    const call = calls.begin({ ...identity, acts: true, args, held: false, withinS: HOLD_S });
+    const identity = { role: OPERATOR, tool: TAKE_OVER, id: randomUUID() };
+    const call = calls.begin({ kind: "takeover", ...identity, acts: true, args, withinS: HOLD_S });
     const vanished = { ok: false, reason: "cancelled", error: `the person was not heard from for ${idleS} s` } as const;
     const hold = { call, idleS, timer: setTimeout(() => void this.#end(hold, vanished), idleS * 1000).unref() };
     this.#hold = hold;
     stopSwitch.isTakenOver = true;
-    this.#runtime.takeoverSecrets.gather();
+    this.#parts.takeoverSecrets.gather();
     // A reset, a stop or the longest time can end its call.
     void call.over.then(() => this.#end(hold, { ok: false }));
     this.emit("changed");
@@ -85,7 +98,7 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
     const hold = this.#hold;
     if (!hold || hold.ending) return undefined;
     this.stay();
-    if (hold.client?.browser !== browser) hold.client = this.#runtime.clients.forOp(browser, hold.call);
+    if (hold.client?.browser !== browser) hold.client = this.#parts.clients.forOp(browser, hold.call);
     return hold.client;
   }
 
@@ -97,7 +110,7 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
 
   /** Waits a while for the answer to a call's question. Asking again goes on waiting. */
   async ask({ seq: entry, request, over }: OpenCall, kind: LiveAsk["kind"], text: string): Promise<Answer> {
-    const { options, gate } = this.#runtime;
+    const { options, gate } = this.#parts;
     let ask = this.#asksByEntry.get(entry);
     if (!ask) {
       if (!options.live || !(kind === "help" || this.isWatched || options.awaitsPerson)) return "not_asked";
@@ -128,13 +141,13 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
   }
 
   async #handBack({ call, timer, client }: Hold, ending: CallEnding): Promise<number> {
-    const { calls, stopSwitch, clients } = this.#runtime;
+    const { calls, stopSwitch, clients } = this.#parts;
     clearTimeout(timer);
     await client?.finish();
     // A snapshot shows what a password field holds.
     await Promise.all([...call.crashesByTab.keys()].map((tab) => tab.emptySecretFields()));
     if (!call.ended) await calls.end(call.entry.seq, ending).catch(ignore);
-    this.#runtime.takeoverSecrets.keep();
+    this.#parts.takeoverSecrets.keep();
     this.#hold = undefined;
     stopSwitch.isTakenOver = false;
     for (const each of clients.all()) each.catchUp();

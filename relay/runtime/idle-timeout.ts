@@ -1,13 +1,24 @@
 import { ignore, within } from "../../common/wait.ts";
 import { CLOSE_CODES } from "../clients/client.ts";
-import type { Runtime } from "./runtime.ts";
+import type { Supervisor } from "../browser/supervisor.ts";
+import type { Clients } from "../clients/clients.ts";
+import type { OpenCalls } from "../credit/open-calls.ts";
 import type { RunningBrowser } from "./running-browser.ts";
+
+interface IdleParts {
+  browser: Supervisor<RunningBrowser>;
+  clients: Clients;
+  openCalls: OpenCalls;
+  journal: { lastActionSeq: number };
+  person: { isWatched: boolean };
+  inTurn(work: () => Promise<void>, isAlone: boolean): Promise<void>;
+}
 
 const MAX_TICK_MS = 1000;
 const READ_MS = 2500;
 
 /** Closes the browser once no call, command or person has used it for `idleMs`. Its cookies go on to the next one. */
-export function closeWhenIdle(runtime: Runtime, idleMs: number): NodeJS.Timeout {
+export function closeWhenIdle(runtime: IdleParts, idleMs: number): NodeJS.Timeout {
   let usedAt = performance.now();
   let lastUse: unknown;
   let isClosing = false;

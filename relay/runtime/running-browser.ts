@@ -1,10 +1,8 @@
 import type { Diagnostics } from "../../common/diagnostics.ts";
-import { asString, type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { Isolation } from "../admission/isolation.ts";
 import { isHeadlessShell } from "../browser/headless-shell.ts";
 import type { Supervised } from "../browser/supervisor.ts";
-import { PrivateTabFilter } from "../browser/private-tab-filter.ts";
 import { type Answer, Link, type Loss } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
 import type { Transport } from "../cdp/transport.ts";
@@ -20,6 +18,7 @@ import { Downloads } from "../state/downloads.ts";
 import type { BrowserHistory } from "../state/browser-history.ts";
 import type { WorkspaceFolder } from "../state/workspace-folder.ts";
 import { dismissDialogs } from "../tabs/dismiss-dialogs.ts";
+import { closeOpenedTabs } from "../tabs/private-tabs.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
 import type { User } from "../clients/users.ts";
@@ -38,8 +37,6 @@ export interface BrowserParts extends CreditParts, EvidenceCollectorParts {
 const bringsForward = ({ method, params }: Command): boolean =>
   method === "Target.createTarget" ? params.background !== true : /activateTarget|bringToFront/.test(method);
 
-const folderIn = (params: string): string | undefined => asString((JSON.parse(params) as JsonObject).downloadPath);
-
 /** One browser from its launch to its exit, with its tabs and all that listens to them. */
 export class RunningBrowser implements Supervised {
   readonly link: Link;
@@ -53,8 +50,7 @@ export class RunningBrowser implements Supervised {
   readonly credit: BrowserCredit;
   readonly script: WatcherScript;
   readonly evidenceCollector: EvidenceCollector;
-  /** Set in a person's own browser. */
-  readonly privateTabFilter: PrivateTabFilter | undefined;
+  readonly #transport: Transport;
   readonly #parts: BrowserParts;
   /** An isolated user's context outlasts its connections. */
   readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
@@ -63,7 +59,7 @@ export class RunningBrowser implements Supervised {
     const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
     this.#parts = parts;
     this.script = script;
-    this.privateTabFilter = transport instanceof PrivateTabFilter ? transport : undefined;
+    this.#transport = transport;
     this.link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
     const { link } = this;
     this.tabs = new Tabs({ link, script, probeMs: limits.probeMs, webmcp, holdsChoosers });
@@ -73,7 +69,7 @@ export class RunningBrowser implements Supervised {
     const folder = transport.launched?.downloads;
     const contextOf = (frameId: string): string | null => this.labelOf(this.tabs.ofTarget(frameId));
     this.downloads = folder
-      ? new Downloads({ link, history, home, folder, maxBytes: limits.dataBytes, contextOf })
+      ? new Downloads({ link, history, home, folder, maxBytes: limits.dataBytes, contexts: this.contexts, contextOf })
       : undefined;
     this.contexts.on("leased", (lease) => this.downloads?.allowIn(lease));
     this.contexts.on("ended", ({ label }) => {
@@ -90,7 +86,7 @@ export class RunningBrowser implements Supervised {
     await Promise.all([
       this.tabs.start(this.#parts.ownsBrowser),
       this.downloads?.start(isHeadlessShell(product)),
-      this.privateTabFilter ?? this.evidenceCollector.start(),
+      this.link.targets.hasPrivateTabs || this.evidenceCollector.start(),
     ]);
   }
 
@@ -102,13 +98,12 @@ export class RunningBrowser implements Supervised {
   send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
     const { kind, method, tab } = command;
     const onLeft = kind === "navigation" && tab ? dismissDialogs(tab) : undefined;
-    const gather = this.evidenceCollector.sending(command);
+    const onEvidence = this.evidenceCollector.sending(command);
     const hear = (answer: Answer): void => {
       onLeft?.();
-      if (method.endsWith(".setDownloadBehavior") && (typeof answer === "string" || answer.ok))
-        this.downloads?.noteTakenOver(session, this.#contextOfDownloads(command, params), folderIn(params));
+      if (typeof answer === "string" || answer.ok) this.downloads?.noteCommand(session, method, params, tab?.contextId);
       this.credit.answered(command, answer);
-      gather?.(answer);
+      onEvidence?.(answer);
       if (kind === "tab" && command.tab && bringsForward(command)) this.tabs.noteBroughtForward(command.tab);
       onAnswer(answer);
     };
@@ -127,6 +122,12 @@ export class RunningBrowser implements Supervised {
     return isolation;
   }
 
+  /** A person's own browser goes on, without the tabs that were opened in it. */
+  close(atOnce?: boolean): void {
+    if (this.link.targets.opened.size === 0) this.#transport.close(atOnce);
+    else void closeOpenedTabs(this.link).then(() => this.#transport.close());
+  }
+
   /** Ends every session and command. Settles once their lines are written. */
   async end(loss: Loss): Promise<void> {
     const tabs = this.tabs.all();
@@ -137,12 +138,6 @@ export class RunningBrowser implements Supervised {
     for (const tab of tabs) this.#parts.typing.flush(tab);
     await Promise.all([this.#parts.pending.all(), this.downloads?.copying.all()]);
     for (const { id } of this.contexts.all()) this.contexts.forget(id);
-  }
-
-  /** `params` is as it was sent, since the command may have been given a context on its way. */
-  #contextOfDownloads({ method, tab }: Command, params: string): Lease | undefined {
-    const named = asString((JSON.parse(params) as JsonObject).browserContextId);
-    return this.contexts.byId(method.startsWith("Page.") ? tab?.contextId : named);
   }
 
   async #homeOf({ name, isolated, context }: User): Promise<Lease | undefined> {

@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { setRecent } from "../../common/recent-set.ts";
 import { ignore } from "../../common/wait.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Link } from "../cdp/link.ts";
@@ -23,6 +24,8 @@ export class Contexts extends EventEmitter<{ leased: [lease: Lease]; ended: [lea
   readonly #link: Link;
   /** A context enters when it is made, and leaves when it is disposed of. */
   readonly #leasesById = new Map<string, Lease>();
+  /** A closing target may be reported after its context has gone. */
+  readonly #endedById = new Map<string, Lease>();
   readonly #makingByLabel = new Map<string, Promise<Lease>>();
   #lastNumber = 0;
 
@@ -37,6 +40,11 @@ export class Contexts extends EventEmitter<{ leased: [lease: Lease]; ended: [lea
 
   byId(id: string | undefined): Lease | undefined {
     return this.#leasesById.get(id ?? "");
+  }
+
+  /** Also finds one that has ended. */
+  everById(id: string | undefined): Lease | undefined {
+    return this.byId(id) ?? this.#endedById.get(id ?? "");
   }
 
   byLabel(label: string): Lease | undefined {
@@ -68,7 +76,10 @@ export class Contexts extends EventEmitter<{ leased: [lease: Lease]; ended: [lea
 
   forget(id: string): void {
     const lease = this.#leasesById.get(id);
-    if (lease && this.#leasesById.delete(id)) this.emit("ended", lease);
+    if (!lease) return;
+    this.#leasesById.delete(id);
+    setRecent(this.#endedById, id, lease, MAX_LEASES);
+    this.emit("ended", lease);
   }
 
   /** A context may go with the client that made it, and Chromium does not say so. */

@@ -1,18 +1,20 @@
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Protocol } from "devtools-protocol";
+import { asString, type JsonObject } from "../../common/json.ts";
 import { pushRecent, RecentSet } from "../../common/recent-set.ts";
 import { ignore, Pending } from "../../common/wait.ts";
 import type { Download } from "../../protocol/state.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Message } from "../cdp/message.ts";
 import type { Session, SessionOwner } from "../cdp/session.ts";
-import type { Lease } from "./contexts.ts";
+import type { Contexts, Lease } from "./contexts.ts";
 import { type BrowserHistory, MAX_REMEMBERED, now } from "./browser-history.ts";
 import type { WorkspaceFolder } from "./workspace-folder.ts";
 
 export interface DownloadsParts {
   link: Link;
+  contexts: Contexts;
   history: BrowserHistory;
   home: WorkspaceFolder;
   /** Where Chromium saves a file when no client has named a folder. */
@@ -57,7 +59,12 @@ export class Downloads implements SessionOwner {
     });
   }
 
-  noteTakenOver(session: Session, lease: Lease | undefined, folder: string | undefined): void {
+  /** A client may take over a context's downloads. `params` is as it was sent, since the relay may have added a context. */
+  noteCommand(session: Session, method: string, params: string, tabsContext: string | undefined): void {
+    if (!method.endsWith(".setDownloadBehavior")) return;
+    const { downloadPath, browserContextId } = JSON.parse(params) as JsonObject;
+    const lease = this.#parts.contexts.byId(method.startsWith("Page.") ? tabsContext : asString(browserContextId));
+    const folder = asString(downloadPath);
     if (folder !== undefined) this.#namedFolders.add(folder);
     this.#takenBySession.set(session, new Set(this.#takenBySession.get(session)).add(lease));
   }

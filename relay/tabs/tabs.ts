@@ -104,7 +104,7 @@ export class Tabs
     const { sessionId, targetInfo, waitingForDebugger } = event.params;
     const session = link.session(sessionId);
     if (!session) return;
-    if (targetInfo.subtype || link.hiddenPages.has(targetInfo.targetId) || this.#tabsById.has(targetInfo.targetId)) {
+    if (targetInfo.subtype || this.#tabsById.has(targetInfo.targetId)) {
       // A page being prerendered is no tab. Detaching lets it go on.
       session.owner = undefined;
       return link.detach(session, "tab_closed");

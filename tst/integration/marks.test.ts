@@ -56,7 +56,7 @@ test.each([
       .then(site.openGate);
   const [record] = await Promise.all([click(), answered]);
   expect(new Set(await shown(record))).toEqual(new Set([GREEN]));
-  expect(record.click.file).toBe(record.marks[0].file);
+  expect(record.marks[0].kind).toBe("click");
 });
 
 const RERENDERS = `<script>fetch("/gate").then(() => { document.body.prepend(document.createElement("button")); fetch("/done") })</script>`;
@@ -84,7 +84,7 @@ test("a target that no picture shows has no mark, and the viewer says so", async
   // What a canvas draws cannot be watched, so no earlier picture is known to show it.
   await show(`<canvas id="it" onclick="this.remove()"></canvas>`);
   const record = await click();
-  expect([record.marks, record.click, await shown(record)]).toEqual([[], undefined, []]);
+  expect([record.marks, await shown(record)]).toEqual([[], []]);
   expect(await page.locator("figcaption").last().textContent()).toContain("no picture is known to show its target");
 });
 

@@ -58,6 +58,7 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
     log: () => byKind(lines),
     begin: (request = {}) =>
       calls.begin({
+        kind: "call",
         user: "u",
         role: "default",
         tool: "browser_click",

@@ -75,18 +75,26 @@ test("an isolated user whose context could not be made gets one on its next try"
 });
 
 test.each([
-  ["its id comes", ({ say, sent }) => say({ id: sent[1].id, result: { targetId: "H" } })],
-  ["the wait for its id runs out", () => vi.advanceTimersByTime(5000)],
-  ["the browser goes", ({ link }) => link.end(link.root, "crashed")],
-])("what is held back while a hidden page opens is delivered when %s", async (_name, end) => {
+  ["its id comes", ({ say, sent }) => say({ id: sent.at(-1).id, result: { targetId: "H" } }), ["T"]],
+  ["the wait for its id runs out", () => vi.advanceTimersByTime(5000), ["H", "T"]],
+])("while a hidden page opens, new targets alone are held back, until %s", async (_name, end, shown) => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   const fake = fakeLink();
+  const heard = [];
+  const session = fake.attach("B");
+  session.owner = { onEvent: (_session, { event }) => heard.push(event.params.targetInfo.targetId) };
   const answers = send(fake.link, fake.link.root, "A.one");
   fake.link.openHidden().catch(() => {});
   await turn();
+  for (const targetId of ["H", "T"])
+    fake.say({
+      method: "Target.targetCreated",
+      params: { targetInfo: { targetId, type: "page" } },
+      sessionId: session.id,
+    });
   fake.say({ id: fake.sent[0].id, result: { n: 1 } });
-  const early = [...answers];
+  const early = [[...answers], [...heard]];
   end(fake);
   vi.useRealTimers();
-  expect([early, answers]).toEqual([[], [{ n: 1 }]]);
+  expect([early, heard]).toEqual([[[{ n: 1 }], []], shown]);
 });
