@@ -154,6 +154,7 @@ addFlags(program.command("redact"), {
   .argument("<log>", "a log folder, or a .jsonl or .jsonl.gz file")
   .requiredOption("-o, --out <folder>", "a new or empty folder for the copy")
   .option("--key <name>", "take out the values of this cookie, header or key, wherever they stand", repeated)
+  .option("--keep-key <name>", "keep the values of this cookie, header or key", repeated)
   .option("--drop-frame <entry-or-file>", "drop this entry's pictures, or this picture", repeated)
   .action(async (path: string, flags: RedactFlags & Flags) =>
     (await import("./commands/redact.ts")).redact(path, flags, new Settings(flags)),

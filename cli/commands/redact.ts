@@ -31,6 +31,7 @@ import { stopSignal } from "../output/output.ts";
 export interface RedactFlags {
   out: string;
   key?: string[];
+  keepKey?: string[];
   dropFrame?: string[];
 }
 
@@ -121,6 +122,7 @@ export async function redact(path: string, flags: RedactFlags, settings: Setting
   if (flags.key?.some((name) => name.trim() === "")) throw new UsageError("--key needs a value");
   const store = new NamedKeyStore(DEFAULT_LIMITS);
   for (const value of namedValues(settings)) store.learn(value);
+  for (const name of flags.keepKey ?? []) store.keepKey(name);
   for (const name of flags.key ?? []) store.withholdKey(name);
   const privacy = { store, observer: new Observer(store), redactor: new Redactor(store) };
 

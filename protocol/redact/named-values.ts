@@ -25,6 +25,7 @@ const QUOTED_PAIR = new RegExp(
     .join("|"),
   "g",
 );
+const BASIC_LOGIN = /(btoa\(\\?["'`][^:"'`\s]{1,64}:)([^"'`\\$]{1,256})(?=\\?["'`]\))/g;
 const MAX_QUOTED = 4096;
 const COOKIE_ATTRIBUTE = /^(path|domain|expires|max-age|samesite|priority)$/i;
 const JSON_TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[[\]{}]/g;
@@ -77,7 +78,10 @@ export function mapQuotedValues(text: string, change: Change): string {
     result += text.slice(copied, start) + kept;
     copied = start + length;
   }
-  return result + text.slice(copied);
+  return (result + text.slice(copied)).replace(
+    BASIC_LOGIN,
+    (_, lead: string, word: string) => lead + change(word, "password"),
+  );
 }
 
 /** The strings and numbers of valid JSON. A key comes with no name. `holdsCredentials` says so of all that is under a key. */

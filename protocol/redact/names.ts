@@ -77,7 +77,8 @@ const isId = (name: string, value: string): boolean =>
 export function isHiddenToken(name: string, value: string): boolean {
   if (isCredential(name, value)) return true;
   const isOneToken = /^(?!\/\w+\/|https?:)[\w+/=.:|%~$\\-]{12,}$/.test(value) && !/\.[a-z]{2,5}$/.test(value);
-  return isOneToken && !isId(name, value) && looksRandom(value) && !isWordLike(value);
+  const isRandom = looksRandom(value) || (/^[A-Za-z\d]{16,}$/.test(value) && !/^\d{16,19}$/.test(value));
+  return isOneToken && isRandom && !isId(name, value) && !isWordLike(value);
 }
 
 /**

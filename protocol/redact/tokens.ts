@@ -6,6 +6,10 @@ import type { Words } from "./words.ts";
 
 const { asWords, lastEnd } = VOCABULARY;
 
+type Kinds = readonly (keyof Words)[];
+/** Whether such a word stands anywhere near this place, which is far quicker to ask than what stands just before it. */
+type Says = (kinds: Kinds, index: number) => boolean;
+
 const KNOWN_FORMS = [
   // A JWT, and the like from Flask.
   /eyJ(?:(?![-_]eyJ)[\w-]){8,4000}\.[\w-]{2,}\.[\w.-]*[\w-]/,
@@ -26,7 +30,7 @@ const CARD = /(?<![\w-]|\d\.)[2-6]\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?
 /** In base32, as an authenticator app takes it. */
 const SEED =
   /(?<![\w-])(?:[A-Z2-7]{4}(?: [A-Z2-7]{4}){3,15}|[a-z2-7]{4}(?: [a-z2-7]{4}){3,15}|[A-Z2-7]{16,64})(?![\w-])/g;
-const IN_A_LINK = /(?<=\/|[?#]\w{1,20}=)[\w.~-]{12,}/g;
+const IN_A_LINK = /(?<=\/|[?#]\w{1,20}=)[\w.~-]{11,2047}[\w~-]/g;
 const BY_ITSELF =
   /(?<=(?:token|key|secret)=|^|[^\w/.=?&@#%+-])[\w+-][\w+/-]{19,}(?:\.[\w+/-]{16,})*(?![\w/+-]|[.=]\w)/gim;
 const LISTED_CODE = /(?<![\w/=.-])(?:[a-z\d]{4,6}(?:-[a-z\d]{4,6}){1,3}|\d{4,5} \d{4,5}|[a-z\d]{8,16})(?![\w/-])/gi;
@@ -37,6 +41,7 @@ const MENU_LINE = /^ *(?:- '?|uid=\w+ )(?:link|tab|menuitem|\/url)\b.*/gm;
 const SNAPSHOT_MARKUP = /^ *(?:- '?|uid=\w+ )\w+|\[[\w=-]+\]/gm;
 
 const MIN_LENGTH = 12;
+const BLOCK = 2048;
 const ANNOUNCED_WITHIN = 400;
 /** How far before a value its own label may end, in characters. */
 const LABELLED_WITHIN = 24;
@@ -50,10 +55,10 @@ const wordsBefore = (text: string, index: number, from = 0): string =>
   );
 
 /** Whether these words announce a secret of such a kind, and do not go on to call the value a commit or a parcel. */
-function announces(kinds: readonly (keyof Words)[], words: string, within = ANNOUNCED_WITHIN): boolean {
+function announces(kinds: Kinds, words: string, within = ANNOUNCED_WITHIN, labelWithin = LABELLED_WITHIN): boolean {
   const end = lastEnd(kinds, words);
   const idEnd = end < 0 ? -1 : lastEnd(["id"], words);
-  return end >= 0 && words.length - end <= within && !(idEnd > end && words.length - idEnd <= LABELLED_WITHIN);
+  return end >= 0 && words.length - end <= within && !(idEnd > end && words.length - idEnd <= labelWithin);
 }
 
 function cardsIn(text: string): string[] {
@@ -67,7 +72,7 @@ function cardsIn(text: string): string[] {
 function seedsIn(text: string): string[] {
   return [...text.matchAll(SEED)].flatMap(({ 0: seed, index }) => {
     const mixesDigits = /[a-z]\d|\d[a-z]/i.test(seed) && seed.replace(/[\d ]/g, "").length >= seed.length / 2;
-    if (mixesDigits && seed.includes(" ")) return seed;
+    if (mixesDigits && /^[A-Z\d]{4} [A-Z\d ]+$/.test(seed)) return seed;
     return (mixesDigits || looksRandom(seed)) && announces(["token", "bareKey", "code"], wordsBefore(text, index))
       ? seed
       : [];
@@ -76,8 +81,7 @@ function seedsIn(text: string): string[] {
 
 /** A link that stands in for a password, or a webhook's address. Django puts a short user id before the token. */
 function linkTokensIn(text: string): string[] {
-  return [...text.matchAll(IN_A_LINK)].flatMap(({ 0: match, index }) => {
-    const token = match.replace(/\.+$/, "");
+  return [...text.matchAll(IN_A_LINK)].flatMap(({ 0: token, index }) => {
     if (!looksRandom(token) || /\.[a-z]{2,5}\d?$/.test(token)) return [];
     const link = /[^\s"'<>()]*$/.exec(text.slice(Math.max(0, index - 300), index))?.[0] ?? "";
     if (/hooks?\b.*\/$/i.test(link) && token.length >= 16) return token;
@@ -88,46 +92,49 @@ function linkTokensIn(text: string): string[] {
   });
 }
 
-function announcedTokensIn(text: string): string[] {
+function announcedTokensIn(text: string, says: Says): string[] {
   let from = 0;
   return [...text.matchAll(BY_ITSELF)].flatMap(({ 0: token, index }) => {
     // A parcel's or an invoice's number is mostly digits, with a few capitals.
     const isSerial = !/[a-z]/.test(token) && token.replace(/\D/g, "").length > token.length * 0.7;
-    if (isSerial || !looksRandom(token) || !announces(["token", "recovery"], wordsBefore(text, index, from))) return [];
+    if (isSerial || !looksRandom(token) || !says(["token", "recovery"], index)) return [];
+    // Few ids have both cases, so such a value is taken for one where its own label says so.
+    const labelWithin = /[G-Z]/.test(token) && /[g-z]/.test(token) ? 0 : LABELLED_WITHIN;
+    if (!announces(["token", "recovery"], wordsBefore(text, index, from), ANNOUNCED_WITHIN, labelWithin)) return [];
     from = index + token.length;
     return token;
   });
 }
 
 function recoveryCodesIn(text: string, says: Says): string[] {
-  const listed = [...text.matchAll(LISTED_CODE)].filter(([code]) => /\d/.test(code));
-  if (listed.length === 0 || !says(["recovery"])) return [];
+  const listed = [...text.matchAll(LISTED_CODE)].filter(([code]) => /\d/.test(code) && !/^[a-z]{6,}\d+$/i.test(code));
   let last = { length: 0, end: 0 };
   return listed.flatMap(({ 0: code, index }, at) => {
     const goesOn = code.length === last.length && index - last.end <= ANNOUNCED_WITHIN;
     const isOneOfMany = listed[at + 1]?.[0].length === code.length || looksRandom(code);
-    if (!goesOn && !(isOneOfMany && announces(["recovery"], wordsBefore(text, index)))) return [];
+    if (!goesOn && !(isOneOfMany && says(["recovery"], index) && announces(["recovery"], wordsBefore(text, index))))
+      return [];
     last = { length: code.length, end: index + code.length };
     return code;
   });
 }
 
-/** As in "Your code is 482913" and "Temporary password: …". */
+/** As in "Your code is 482913", "482913 is your code" and "Temporary password: …". */
 function statedSecretsIn(text: string, says: Says): string[] {
-  const isNumber = (value: string): boolean => /^\d{3}[ -]?\d{3,5}$/.test(value);
-  const stated = [...text.matchAll(SHORT_SECRET)].filter(
-    ([value]) => isNumber(value) || (value.length >= 8 && /[a-z]/i.test(value) && !isWordLike(value)),
-  );
-  if (stated.length === 0 || !says(["password", "code"])) return [];
-  return stated.flatMap(({ 0: value, index }) => {
-    const words = wordsBefore(text, index, index - 4 * LABELLED_WITHIN).slice(-2 * LABELLED_WITHIN);
-    const isStated = announces(isNumber(value) ? ["code", "password"] : ["password"], words, LABELLED_WITHIN / 2);
-    return isStated && !VOCABULARY.has("about", words) ? value : [];
+  return [...text.matchAll(SHORT_SECRET)].flatMap(({ 0: value, index }) => {
+    const isNumber = /^(\d{3}[ -]\d{3}|\d{6,8})$/.test(value);
+    const mayBeSecret = isNumber || (value.length >= 8 && /[a-z]/i.test(value) && !isWordLike(value));
+    if (!mayBeSecret || !says(["password", "code"], index)) return [];
+    const isAbout = (words: string): boolean => VOCABULARY.has("about", words) || VOCABULARY.has("goods", words);
+    const before = wordsBefore(text, index, index - 4 * LABELLED_WITHIN).slice(-2 * LABELLED_WITHIN);
+    if (announces(isNumber ? ["code", "password"] : ["password"], before, LABELLED_WITHIN / 2))
+      return isAbout(before.split(" ").slice(-3).join(" ")) ? [] : value;
+    const after = asWords(
+      /^[^\n.,;:|\d]{0,40}(?![^\n.,;]*\d)/.exec(text.slice(index + value.length, index + value.length + 80))?.[0] ?? "",
+    );
+    return isNumber && lastEnd(["code"], after) >= 0 && !isAbout(after) ? value : [];
   });
 }
-
-/** Whether the text has such a word anywhere, which is far quicker to ask than what stands before each number. */
-type Says = (kinds: readonly (keyof Words)[]) => boolean;
 
 export const hasSeed = (text: string): boolean => text.includes("otpauth://") || seedsIn(text).length > 0;
 
@@ -141,14 +148,21 @@ export function knownTokensIn(text: string): string[] {
 
 export function tokensIn(text: string): string[] {
   if (text.length < MIN_LENGTH) return [];
-  let words: string | undefined;
-  const says: Says = (kinds) => lastEnd(kinds, (words ??= asWords(text))) >= 0;
+  const saidByPlace = new Map<string, boolean>();
+  const says: Says = (kinds, index) => {
+    const block = Math.floor(index / BLOCK);
+    const key = `${block} ${kinds[0]}`;
+    const near = (): string =>
+      text.slice(Math.max(0, block * BLOCK - ANNOUNCED_WITHIN), (block + 1) * BLOCK + 2 * LABELLED_WITHIN);
+    if (!saidByPlace.has(key)) saidByPlace.set(key, lastEnd(kinds, asWords(near())) >= 0);
+    return saidByPlace.get(key) === true;
+  };
   return [
     ...knownTokensIn(text),
     ...cardsIn(text),
     ...seedsIn(text),
     ...linkTokensIn(text),
-    ...announcedTokensIn(text),
+    ...announcedTokensIn(text, says),
     ...recoveryCodesIn(text, says),
     ...statedSecretsIn(text, says),
   ];

@@ -81,7 +81,8 @@ export function vocabulary(languages: readonly Words[]): Vocabulary {
     const rest = kind ? words.replace(patternOf([kind], true), " _ ").trim() : words;
     // A code is sent to an address, whereas "Email to reset password" asks for one.
     const asksForUser = kind !== "code" && kind !== "recovery" && has("user", rest);
-    return has("about", rest) || asksForUser ? null : kind && KINDS[kind];
+    const isOfGoods = !/password|token|answer/.test(kind ?? "") && has("goods", rest);
+    return has("about", rest) || isOfGoods || asksForUser ? null : kind && KINDS[kind];
   }
 
   return { asWords, has, lastEnd, secretKindOf };

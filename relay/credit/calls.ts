@@ -227,7 +227,8 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
       secret_fields: call.secretFields.size > 0 ? [...call.secretFields] : undefined,
     };
     const { kind, op } = call.request;
-    const released = needsFields || op || !typed.isEmpty ? tabs.flatMap((each) => gate.released(each) ?? []) : [];
+    const mayHoldText = needsFields || op || !typed.isEmpty || tab?.urlHeld;
+    const released = mayHoldText ? touched.flatMap((each) => gate.released(each) ?? []) : [];
     const written = Promise.all([...released, typed.decided]).then(async () => {
       const params = await call.request.checkedParams?.();
       recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });
@@ -237,7 +238,12 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     else {
       void this.#ending.add(this.#waiting.add(written));
       recorder.amend(call.entry, {
-        action: { ...call.entry.draft.action, ...line, withheld: { args: "form_unsent" } } as Loose<Call>,
+        action: {
+          ...call.entry.draft.action,
+          ...line,
+          url: tab?.urlForRecord,
+          withheld: { args: "form_unsent" },
+        } as Loose<Call>,
       });
       recorder.commitDrafts();
     }

@@ -222,15 +222,16 @@ export class TabCredit {
   #write(happening: Happening, cause?: MaybeCause, near: TabCredit = this, laterUrl?: () => string): void {
     this.#moves.flush();
     const { recorder, pending } = this.#parts;
-    const { id, openerRead } = this.#tab;
+    const { id } = this.#tab;
+    const secretsKnown = this.#tab.urlHeld ?? this.#tab.openerRead;
     const url = happening.url ?? this.#tab.url;
     const during = near.during();
     const context = { after: near.#lastActing?.seq || undefined, during: during.length > 0 ? during : undefined };
     const line = (known: Cause | undefined): Body =>
       lineOf({ ...happening, ...context }, id, laterUrl?.() ?? url, known);
-    if (!openerRead && !(cause instanceof Promise)) return void recorder.write(line(cause));
+    if (!secretsKnown && !(cause instanceof Promise)) return void recorder.write(line(cause));
     // The wait is also for the secrets that the text may hold, so the draft has none of it.
     const entry = recorder.begin(lineOf({ event: happening.event, by: happening.by, ...context }, id, "", undefined));
-    void pending.add(Promise.all([cause, openerRead]).then(([known]) => recorder.end(entry, line(known))));
+    void pending.add(Promise.all([cause, secretsKnown]).then(([known]) => recorder.end(entry, line(known))));
   }
 }

@@ -23,6 +23,9 @@ export function fieldKinds(selectors: Selectors, vocabulary: Vocabulary): FieldK
     ["card", /cc-number|cc-csc/i],
   ];
   const MAX_NAME = 200;
+  const MAX_LOOSE_LABEL = 60;
+  const MAX_LABEL_DEPTH = 3;
+  const NO_LABEL = "input, textarea, select, button, a, h1, script, style";
 
   const texts = (names: (string | null | undefined)[]): string[] =>
     names.flatMap((name) => name?.trim().slice(0, MAX_NAME) || []);
@@ -43,13 +46,35 @@ export function fieldKinds(selectors: Selectors, vocabulary: Vocabulary): FieldK
     return texts([...Array.from(elements, (label) => label.textContent), ...ariaLabelsOf(field), ...attributes]);
   }
 
+  /** Many forms put a label before its field, in a cell or a block, with nothing that ties the two. */
+  function textBefore(field: Element): string[] {
+    for (let at: Node | null = field, depth = 0; at && depth < MAX_LABEL_DEPTH; at = at.parentNode, depth++) {
+      let before = at.previousSibling;
+      while (
+        before &&
+        (before.nodeType === Node.COMMENT_NODE ||
+          before.nodeName === "BR" ||
+          (before.nodeType === Node.TEXT_NODE && !before.nodeValue?.trim()))
+      )
+        before = before.previousSibling;
+      if (!before) continue;
+      const isLabel = !(before instanceof Element) || !(before.matches(NO_LABEL) || before.querySelector(NO_LABEL));
+      return isLabel && (before.textContent ?? "").length <= MAX_LOOSE_LABEL ? texts([before.textContent]) : [];
+    }
+    return [];
+  }
+
   function byNames(field: HTMLInputElement, withLabels: boolean): SecretKind | undefined {
     const isShort = field.maxLength > 0 && field.maxLength <= 8;
     // A row of boxes has one label for them all.
     const group = isShort && field.closest("fieldset, [role=group]");
     const grouped = group ? texts([...ariaLabelsOf(group), group.querySelector("legend")?.textContent]) : [];
     const asWords = (name: string): string => vocabulary.asWords(name.replace(/[(（].*?[)）]/g, " "));
-    const words = [...labelsOf(field, withLabels), ...grouped, ...keysOf(field)].map(asWords);
+    const labels = [...labelsOf(field, withLabels), ...grouped];
+    const loose = withLabels && !field.labels?.length && !ariaLabelsOf(field).some(Boolean) ? textBefore(field) : [];
+    const words = [...labels, ...keysOf(field), ...loose].map(asWords);
+    if (labels.some((label) => vocabulary.has("answer", vocabulary.asWords(/[(（](.*?)[)）]/.exec(label)?.[1] ?? ""))))
+      return "other";
     // What a visitor reads comes first, so "Pin board name" is ordinary whatever its id.
     for (const text of words) {
       const kind = vocabulary.secretKindOf(text);
@@ -59,7 +84,9 @@ export function fieldKinds(selectors: Selectors, vocabulary: Vocabulary): FieldK
     // A bare "Code" is as likely a coupon, unless it is made for a few digits or holds them.
     const isBareCode =
       (isShort || /^\d{4,8}$/.test(field.value)) && words.some((text) => vocabulary.has("bareCode", text));
-    return isBareCode && !words.some((text) => vocabulary.has("about", text)) ? "code" : undefined;
+    return isBareCode && !words.some((text) => vocabulary.has("about", text) || vocabulary.has("goods", text))
+      ? "code"
+      : undefined;
   }
 
   const isMasked = (field: Element): boolean =>
@@ -77,7 +104,8 @@ export function fieldKinds(selectors: Selectors, vocabulary: Vocabulary): FieldK
     if (/^(checkbox|radio|submit|button|reset|image|file|range|color)$/.test(type) || isPlain(field)) return undefined;
     const takesText = type !== "" || input.isContentEditable === true;
     const needsLabels = isInUse || type === "password";
-    const hasNames = /^(text|textarea|tel|number|password)$/.test(type) && (needsLabels || input.value !== "");
+    const hasNames =
+      takesText && /^(text|textarea|tel|number|password|)$/.test(type) && (needsLabels || Boolean(input.value));
     // A name or an id that says so is checked against the labels, which may say otherwise.
     const named =
       hasNames && (needsLabels || input.value !== input.defaultValue || byNames(input, false) !== undefined);

@@ -149,7 +149,7 @@ export function watchFields(
       else roots.delete(root);
     }
     reportValues(recentFields, settled);
-    forms.read([document, ...roots]);
+    forms.read([document, ...roots], passwordFields());
   }
 
   // A form's controls can shadow its properties by name, in any world; a form is never a shadow host.
@@ -173,13 +173,31 @@ export function watchFields(
   const passwordFields = (): Element[] =>
     [...recentFields].filter((field) => field.isConnected && stateByField.get(field)?.kind === "password");
 
+  const sendsWithoutForm = (event: Event): boolean =>
+    event instanceof KeyboardEvent
+      ? event.key === "Enter"
+      : event.type === "click" &&
+        event
+          .composedPath()
+          .some(
+            (node) =>
+              node instanceof HTMLElement &&
+              node.localName !== "form" &&
+              node.matches?.("button, [role=button], [type=submit], [type=button]"),
+          );
+
   function onFieldEvent(event: Event): void {
     const path = event.composedPath();
     for (const node of path) if (node instanceof ShadowRoot) adopt(node);
     if (event.type === "formdata" || event.type === "submit") {
       readAll(true, true);
-      return event.type === "submit" ? forms.sent(path[0] as Element) : undefined;
+      return event.type === "submit" ? forms.sent(path[0] as Element, passwordFields()) : undefined;
     }
+    if (sendsWithoutForm(event)) {
+      reportValues(recentFields, true);
+      forms.sent(undefined, passwordFields());
+    }
+    if (event.type === "click") return;
     // A press may be on "show password", so look at the fields before it is handled.
     if (event.type === "pointerdown") return readAll(false, false);
     const field = path[0];
@@ -211,7 +229,7 @@ export function watchFields(
 
   function listenOn(root: Document | ShadowRoot, target: EventTarget): void {
     attributes.observe(root, { subtree: true, attributeFilter: ["type", "autocomplete"], attributeOldValue: true });
-    for (const type of ["focusin", "pointerdown", "keydown", "input", "change", "submit", "formdata"]) {
+    for (const type of ["focusin", "pointerdown", "click", "keydown", "input", "change", "submit", "formdata"]) {
       target.addEventListener(type, onFieldEvent, { capture: true, passive: true });
     }
   }

@@ -20,6 +20,7 @@ const COMMON_WORD =
 /** A longer text is no word or user name of the app's. */
 const MAX_WORD = 12;
 const SHORT_WORD = /(?<![\p{L}\d])[\p{L}\d]{3,12}(?![\p{L}\d])/gu;
+const UUID_IN_PATH = /\/[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 const PATH_STEP = /(?<!\w)(?=(\w{0,40}\/\w{3,12})\b)/g;
 /** Keys whose values are the app's own words, as in `grant_type=password`. */
 const NAMES_A_CHOICE = /(type|kind|role|section|tab|view|page|mode|method|action|scope|field|step|provider)$/i;
@@ -79,6 +80,11 @@ export class GuessableSecrets {
     return isGuessable(value) || ((this.#logged.has(value) || this.#typed.has(value)) && isWordLike(value));
   }
 
+  /** A UUID that a path on record has is an id of the app's. */
+  isLoggedId(value: string): boolean {
+    return this.#logged.has(`/${value}`);
+  }
+
   isTyped(value: string): boolean {
     return this.#typed.has(value);
   }
@@ -87,6 +93,7 @@ export class GuessableSecrets {
   noteLogged(text: string): void {
     for (const word of text.match(SHORT_WORD) ?? []) this.#logged.add(word);
     for (const pair of text.match(/(?<=[?&#])\w{1,40}=\w{1,13}\b/g) ?? []) this.#logged.add(pair);
+    for (const id of text.match(UUID_IN_PATH) ?? []) this.#logged.add(id);
     this.notePaths(text);
   }
 

@@ -15,7 +15,7 @@ export interface HtmlPart {
 
 export interface Html {
   parts: HtmlPart[];
-  /** The text between the tags, outside scripts and styles. */
+  /** The text between the tags, outside scripts and styles, and what the visible fields hold. */
   runs: string[];
 }
 
@@ -55,7 +55,10 @@ export function readHtml(source: string): Html {
     {
       onStartTag(tag) {
         endRun(tag);
-        for (const part of attributesOf(tag)) html.parts.push(part);
+        for (const part of attributesOf(tag)) {
+          html.parts.push(part);
+          if (part.is === "field") html.runs.push(part.value);
+        }
         const mode = tag.selfClosing ? undefined : RAW_TEXT.get(tag.tagName);
         if (mode !== undefined) [tokenizer.state, isRaw] = [mode, true];
       },

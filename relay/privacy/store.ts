@@ -9,7 +9,7 @@ import {
 } from "../../protocol/redact/names.ts";
 import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { MIN_SECRET_LENGTH, Scrubber, type Span } from "../../protocol/redact/scrubber.ts";
-import { isWordLike } from "../../protocol/redact/shapes.ts";
+import { isEmail, isWordLike } from "../../protocol/redact/shapes.ts";
 import { tokensIn } from "../../protocol/redact/tokens.ts";
 import type { Limits } from "../limits.ts";
 import type { FieldValue } from "../page/reports.ts";
@@ -49,6 +49,7 @@ export class SecretStore {
   /** The one that was seen longest ago comes first. */
   readonly #secretsByValue = new Map<string, Secret>();
   readonly #beginnings = new RecentSet<string>(MAX_RECENT);
+  readonly #misplaced = new RecentSet<string>(MAX_RECENT);
   /** Sites hand out new tokens all the time, so the one unseen for longest makes room and none fills the store. */
   readonly #tokens = new RecentSet<string>(MAX_RECENT, (token) => this.#scrubber.remove(token));
   /** What the user has said is no secret, and so is no token whatever its shape. */
@@ -141,6 +142,14 @@ export class SecretStore {
     for (const form of [bytes, sent]) this.#add(form, false, { episode });
   }
 
+  /** The start of a password, as a page saw it key by key in the wrong field. */
+  learnBeginning(text: string): void {
+    if (text.length < MIN_SECRET_LENGTH - 1 || this.guessable.isTyped(text)) return;
+    this.#misplaced.add(text);
+    this.#version++;
+    if (!isWordLike(text)) this.learnTokens([text]);
+  }
+
   /** What was taken for a user name too turns out to be the password alone. */
   judgeAgain(value: string): void {
     if (!this.guessable.has(value) || this.guessable.couldBeApps(value)) return;
@@ -153,7 +162,7 @@ export class SecretStore {
     const isSecret = this.#isSecretByKey.size > 0 ? this.#isSecretByKey.get(name.toLowerCase()) : undefined;
     if (isSecret === false) this.keep(value);
     else if (this.isCredential(value, name, place) && !value.includes(REDACTED))
-      this.learnTokens(searchableParts(value, isSecret ? "token" : name));
+      this.learnTokens(searchableParts(value, isSecret || place === "hidden" ? "token" : name));
   }
 
   learnCredential(value: string, name: string): void {
@@ -163,8 +172,10 @@ export class SecretStore {
   /** A cookie or a stored item that the harness put there. Words, a date or a path would spoil the log. */
   learnSeeded(value: string, name: string): void {
     this.learnCredential(value, name);
-    const isOrdinary = /^(\/|https?:)/.test(value) || (isWordLike(value) && !this.namesCredential(name));
-    if (value.length >= 8 && value.length <= MAX_TOKEN_LENGTH && !isOrdinary && !this.isGuessable(value))
+    // Four words or more may be a passphrase.
+    const isShort = value.split(/[\s_-]/).length < 4 && !this.namesCredential(name);
+    const isSetting = /^(\/|https?:)/.test(value) || (isShort && (isWordLike(value) || isEmail(value)));
+    if (value.length >= 8 && value.length <= MAX_TOKEN_LENGTH && !isSetting && !this.isGuessable(value))
       this.learnTokens([value]);
   }
 
@@ -194,7 +205,7 @@ export class SecretStore {
     const isSecret = this.#isSecretByKey.size > 0 ? this.#isSecretByKey.get(name.toLowerCase()) : undefined;
     if (isSecret !== undefined || place === "argument") return isSecret ?? false;
     if (place === "credential") return true;
-    if (this.#plain.has(value)) return false;
+    if (this.#plain.has(value) || (place === "hidden" && this.guessable.isLoggedId(value))) return false;
     return (place === "code" ? isTokenInCode : place === "hidden" ? isHiddenToken : isCredential)(name, value);
   }
 
@@ -202,6 +213,7 @@ export class SecretStore {
   isSecretAt(value: string, name: string, place: Place): boolean {
     if (place === "argument") return false;
     if (this.guessable.has(value)) return this.guessable.isAt(name, value);
+    if (this.#misplaced.has(value)) return true;
     if (place !== "sent" && place !== "answer") return false;
     const wasBeginning = value.length >= MIN_SECRET_LENGTH && this.#beginnings.has(value) && !namesUser(name);
     // Shorter values, such as a quantity, match by chance too often.

@@ -1,11 +1,24 @@
 import type { JsonObject } from "../../common/json.ts";
-import { setRecent } from "../../common/recent-set.ts";
+import { RecentSet, setRecent } from "../../common/recent-set.ts";
 import { type Deferred, deferred } from "../../common/wait.ts";
+import { looksLikeUserName } from "../../protocol/redact/shapes.ts";
 import type { Report } from "../page/reports.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { SecretStore } from "./store.ts";
 
+interface Hold {
+  released: Deferred<void>;
+  timer: NodeJS.Timeout;
+  /** What the fields beside a password field hold now. */
+  textByField: Map<string, string>;
+  /** All that they have held. */
+  texts: RecentSet<string>;
+  /** Where the latest of them is. */
+  world: string;
+}
+
 const MAX_HELD_FIELDS = 256;
+const MAX_HELD_TEXTS = 1024;
 /** A longer script is a client's own library, which has such an assignment in it whatever it is used for. */
 const MAX_SCRIPT = 32 * 1024;
 
@@ -14,11 +27,7 @@ export class TabSecrets {
   readonly #tab: Tab;
   readonly #store: SecretStore;
   readonly #holdMs: number;
-  /** `textByField` is what the fields beside a password field hold now. `world` is where the latest of them is. */
-  #hold:
-    | { released: Deferred<void>; timer: NodeJS.Timeout; textByField: Map<string, string>; world: string }
-    | undefined;
-
+  #hold: Hold | undefined;
   /** How many scripts of clients may have set a field, and how many of them were sent before a read. */
   #scripts = 0;
   #scriptsRead = 0;
@@ -38,6 +47,8 @@ export class TabSecrets {
       if (opener) void fieldsRead.then(() => guessable.noteSentUrl(url));
     });
     tab.on("dialog", ({ message }) => guessable.noteSaid(message));
+    // A page may put what is typed into its address.
+    tab.on("movedWithinDocument", () => tab.holdUrl(this.released));
     tab.on("worldEnded", (renderer, world) => this.#hold?.world === `${renderer} ${world}` && this.release());
     tab.on("navigated", ({ isInitial }) => isInitial || leave());
     tab.on("crashed", leave).on("closed", leave);
@@ -69,6 +80,11 @@ export class TabSecrets {
     if (!hold) return;
     this.#hold = undefined;
     clearTimeout(hold.timer);
+    this.#tab.holdUrl(undefined);
+    const texts = [...hold.texts];
+    const misplaced = texts.filter((text) => this.#store.has(text) && !this.#store.isGuessable(text));
+    for (const text of texts)
+      if (misplaced.some((secret) => secret !== text && secret.startsWith(text))) this.#store.learnBeginning(text);
     hold.released.resolve();
   }
 
@@ -80,19 +96,28 @@ export class TabSecrets {
     if (report.is === "besidePassword" && this.#holdMs > 0) this.#holdFor(report.key, report.value, world);
     if (report.is !== "values") return;
     for (const field of report.values) store.learnField(field, this.#tab.id);
+    // Neither field can have the other's text, so nothing is left to wait for.
+    const isPassword = report.values.some(
+      ({ kind, mayGrow, value }) => kind === "password" && !mayGrow && !looksLikeUserName(value),
+    );
+    const typed = isPassword ? [...(this.#hold?.texts ?? [])] : [];
+    const isSettled = (text: string): boolean =>
+      looksLikeUserName(text) ||
+      typed.some((whole) => whole.startsWith(text) && (looksLikeUserName(whole) || store.has(whole)));
+    if (isPassword && typed.every(isSettled)) this.release();
     for (const key of report.emptied) store.guessable.release(this.#tab.id, key);
   }
 
   /** One word may be both user name and password. A password that went into the wrong field is put right before it is sent. */
   #holdFor(field: string, text: string, world: string): void {
-    const timer = (): NodeJS.Timeout =>
-      setTimeout(() => void this.read().then(() => this.release()), this.#holdMs).unref();
     const hold = (this.#hold ??= {
       released: deferred(),
-      timer: timer(),
+      timer: setTimeout(() => void this.read().then(() => this.release()), this.#holdMs).unref(),
       textByField: new Map<string, string>(),
+      texts: new RecentSet<string>(MAX_HELD_TEXTS),
       world,
     });
+    hold.texts.add(text);
     const before = hold.textByField.get(field);
     hold.world = world;
     setRecent(hold.textByField, field, text, MAX_HELD_FIELDS);

@@ -21,6 +21,7 @@ const MAX_HEADERS = 128;
 export const SLACK = 32 * 1024;
 /** A commit is often shown by its start. */
 const SHOWN_START = 7;
+const UUID_LENGTH = 36;
 
 /**
  * Knows where values stand in the text, requests and pages that go on record. It leaves two things to its subclasses:
@@ -150,7 +151,7 @@ export abstract class Walker {
     let result = "";
     let copied = 0;
     for (const part of parts) {
-      const kept = this.#htmlPart(part, shown);
+      const kept = this.#htmlPart(part, shown, source);
       if (kept === part.value) continue;
       const escaped = kept.replace(/[&"]/g, (char) => (char === "&" ? "&amp;" : "&quot;"));
       result += source.slice(copied, part.start) + (part.attribute ? `${part.attribute}="${escaped}"` : kept);
@@ -161,10 +162,12 @@ export abstract class Walker {
     return this.scrub(onScreen, true) === onScreen ? this.scrub(result + source.slice(copied), true) : REDACTED;
   }
 
-  #htmlPart({ is, value, names }: HtmlPart, shown: string): string {
+  #htmlPart({ is, value, names }: HtmlPart, shown: string, source: string): string {
     if (is === "script") return this.#code(value);
     if (is === "text") return /:\/\//.test(value) ? this.prose(value) : this.#code(value);
-    const isHidden = is === "hidden" && value.length > SHOWN_START && !shown.includes(value.slice(0, SHOWN_START));
+    const isId = (): boolean =>
+      shown.includes(value.slice(0, SHOWN_START)) || (value.length === UUID_LENGTH && source.includes(`/${value}`));
+    const isHidden = is === "hidden" && value.length > SHOWN_START && !isId();
     const takes = (name: string): boolean => this.takes(value, name, is === "attribute" ? "code" : "answer");
     if (names.some(takes) || (isHidden && this.takes(value, names[0] ?? "", "hidden"))) return REDACTED;
     return /^(href|src|(form)?action|content|value)$/.test(is === "attribute" ? (names[0] ?? "") : "value")

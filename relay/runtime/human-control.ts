@@ -146,6 +146,7 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
     await client?.finish();
     // A snapshot shows what a password field holds.
     await Promise.all([...call.crashesByTab.keys()].map((tab) => tab.emptySecretFields()));
+    await this.#parts.gate.releaseAll();
     if (!call.ended) await calls.end(call.entry.seq, ending).catch(ignore);
     this.#parts.takeoverSecrets.keep();
     this.#hold = undefined;

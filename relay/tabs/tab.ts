@@ -82,6 +82,8 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   title: string;
   /** Set while a popup's opener is being read for secrets. Nothing of the popup's URL goes on record until then. */
   openerRead: Promise<unknown> | undefined;
+  /** Set while its URL may have text in it that is being held back. */
+  urlHeld: Promise<unknown> | undefined;
   crashed = false;
   /** How often its renderer has crashed. */
   crashes = 0;
@@ -111,7 +113,7 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   }
 
   get urlForRecord(): string | undefined {
-    return this.openerRead ? undefined : this.url;
+    return this.openerRead || this.urlHeld ? undefined : this.url;
   }
 
   /** For a closed tab: whether the whole browser was stopped, or died. */
@@ -123,6 +125,10 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   /** It would answer no question just now. */
   get isBlocked(): boolean {
     return this.dialog !== undefined || this.crashed || this.session.ended !== undefined || this.#overdueQuestions > 0;
+  }
+
+  holdUrl(until: Promise<unknown> | undefined): void {
+    this.urlHeld = until;
   }
 
   /** The chooser has been answered. */

@@ -5,7 +5,7 @@ import { runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
 import { filesUnder, until } from "../support/util.ts";
 
-const QUICK = ["--mcp-arg=--timeout-settle=50", "--mcp-arg=--timeout-action=1000"];
+const QUICK = ["--mcp-arg=--timeout-settle=50"];
 const LOGIN = `<form method="post" action="/in"><label>Name <input id="user" name="user" oninput="fetch('/free?q=' + this.value); console.log(this.value)"></label>
   <label>Passwort <input id="word" name="w" type="password"></label><button>Go</button></form>`;
 let service;
@@ -48,6 +48,50 @@ describe("a password that goes into the user name's field first", () => {
     const log = await service.log();
     expect(log.calls.at(-3)).toMatchObject({ ok: true, args: { text: user } });
     expect(log.commands.filter(({ params }) => /^\w$/.test(params?.key ?? ""))).toEqual([]);
+  });
+
+  test.each([
+    ["replaces the field", 'onblur="this.replaceWith(this.cloneNode())"', "Quitte#73xq"],
+    [
+      "puts it into its address",
+      `oninput="history.replaceState(0, '', '?u=' + encodeURIComponent(this.value))"`,
+      "Ananas#75xq",
+    ],
+    [
+      "asks at each key whether the name is free",
+      `oninput="fetch('/free?u=' + encodeURIComponent(this.value))"`,
+      "Mandel#83xq",
+    ],
+  ])("is in no file when the page %s", async (_what, handler, password) => {
+    await open(
+      `<form method="post" action="/in"><input id="user" ${handler}><input id="word" type="password"><button>Go</button></form>`,
+    );
+    await type("#user", password, { slowly: true });
+    await agent.call("browser_click", { target: "#word" });
+    await type("#user", "grace");
+    await type("#word", password, { submit: true });
+    await service.endHolds();
+    expect(service.everythingWritten()).not.toContain(password.slice(0, 4));
+  });
+
+  test("is in no file when the two fields' texts change places", async () => {
+    await open(LOGIN);
+    for (const [target, text] of [
+      ["#user", "Birnbaum24"],
+      ["#word", "grace"],
+      ["#user", "grace"],
+    ])
+      await type(target, text);
+    await type("#word", "Birnbaum24", { submit: true });
+    expect(await leaked("Birnbaum24")).toEqual([]);
+  });
+
+  test("holds nothing back once a page with no form has sent it", async () => {
+    await open(`<input id="user"><input id="word" type="password"><button onclick="fetch('/try')">Go</button>`);
+    await type("#user", "edsger");
+    await type("#word", "Pflaume");
+    await agent.call("browser_click", { target: "button" });
+    expect((await calls()).at(-3).args.text).toBe("edsger");
   });
 
   test("is a length after a kill, in a call that went well", async () => {
@@ -102,6 +146,22 @@ test.each([
       .sort((a, b) => String(a).localeCompare(String(b))),
   ).toEqual(["/check/<redacted>", `/help/${word}`]);
   expect(service.everythingWritten()).not.toContain(said);
+});
+
+test.each([
+  ["<label>Membership password <input id=f></label>", true],
+  ["<label>API key for this product <input id=f></label>", true],
+  ["<label>Name of your first pet (security answer) <input id=f></label>", true],
+  ["<table><tr><td>Passwort:</td><td><input id=f></td></tr></table>", true],
+  ["<div>Bestätigungscode</div> <input id=f>", true],
+  ['<div id=f contenteditable aria-label="Recovery phrase">&nbsp;</div>', true],
+  ["<label>Password reset reason <input id=f></label>", false],
+  ['<p>Forgot your password?</p><input id=f name="email">', false],
+])("what is typed into %s is withheld: %s", async (html, isSecret) => {
+  const text = `plum tree ${html.length}${html.at(8)}`;
+  await open(html);
+  await type("#f", text);
+  expect((await calls()).at(-1).args.text).toEqual(isSecret ? { length: text.length } : text);
 });
 
 test("a password that the page puts in capitals is withheld", async () => {

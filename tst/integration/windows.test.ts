@@ -123,7 +123,7 @@ test("a link among a log's stored files is not followed, though O_NOFOLLOW does 
   writeFileSync(join(FOLDER, "private"), "text");
   symlinkSync(join(FOLDER, "private"), join(FOLDER, "link"));
   const work = `for (const name of ["private", "link"]) console.log(String(await readStored(process.env.FOLDER, name)))`;
-  expect(runScript({ readStored: "reader/log/beside" }, work, { FOLDER })).toBe("text\nundefined");
+  expect(runScript({ readStored: "reader/log/side-files" }, work, { FOLDER })).toBe("text\nundefined");
 });
 
 test("a child is not given our variables in any case, since Windows reads their names in any", () => {

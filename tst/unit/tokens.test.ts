@@ -102,7 +102,9 @@ test("a password that is on record as the app's own word is withheld by its plac
 });
 
 test.each([
-  ...["blue-kettle", "San Francisco", "2026-03-14", "2026-03-14T10:00:00Z"].map((value) => ["pref", value, false]),
+  ...["blue-kettle", "San Francisco", "anna@example.com", "iPhone15Pro", "2026-03-14", "2026-03-14T10:00:00Z"].map(
+    (value) => ["pref", value, false],
+  ),
   ["pref", "k3j5h7g9f1", true],
   ["sessionid", "blue-kettle", true],
 ])("the seeded %s=%s is searched for later: %s", (name, value, isSearched) => {
@@ -132,4 +134,39 @@ test.each([
 test("a page of deeply nested tags is read, and loses its hidden token", () => {
   const page = (value) => `${"<div>".repeat(200_000)}<input type="hidden" name="z" value="${value}">`;
   expect(newGate().gate.response(page(HEX), "text/html") === page("<redacted>")).toBe(true);
+});
+
+test.each([
+  [`New API key\nFor project Apollo:\n%s`, BODY],
+  ["Search Your verification code: %s", "738492"],
+  ["Order history. Your verification code is %s", "738492"],
+  ["%s is your verification code", "482913"],
+  ["headers: { authorization: 'Basic ' + btoa('bob:%s') }", "Basis#66f"],
+])("the secret in %j is withheld", (text, secret) => {
+  expect(newGate().gate.text(text.replace("%s", secret))).not.toContain(secret);
+});
+
+test.each([
+  "Meet us in wing b2c3 hall east",
+  "Forgot password? Call 555-0142",
+  "Change password Windows10Pro",
+  "Backup codes macbook14 thinkpad14",
+  "/search?key=iPhone16Pro",
+])("%j is ordinary", (text) => expect(newGate().gate.text(text)).toBe(text));
+
+const UUID = "550e8400-e29b-41d4-a716-446655440000";
+test.each([
+  [`<h1>APIキー</h1><input readonly value="%s">`, BODY, false],
+  ['<input type="hidden" name="_wpnonce" value="%s">', "a1b2c3d4e5", false],
+  ['<input type="hidden" name="z" value="%s">', "qhzvoeimauxlpwkateryobnicudjesaf", false],
+  ['<input type="hidden" name="next" value="%s">', "Q3_Report2026_v2b", true],
+  [`<form action="/items/${UUID}"><input type="hidden" name="item" value="%s">`, UUID, true],
+])("in the page %j, %s is kept: %s", (page, value, isKept) => {
+  const kept = newGate().gate.response(page.replace("%s", value), "text/html");
+  expect(kept).toBe(page.replace("%s", isKept ? value : "<redacted>"));
+});
+
+test("a path of 400,000 dots is read like any other text", () => {
+  const page = `<pre>tests/${".".repeat(400_000)}F`;
+  expect(newGate().gate.response(page, "text/html") === page).toBe(true);
 });
