@@ -13,7 +13,7 @@ import type { RelayOptions } from "./options.ts";
 export interface Relay {
   /** Where this machine reaches it, such as `http://127.0.0.1:18765`. */
   readonly url: string;
-  /** For a client in this process: the same routes and checks, with no socket between. */
+  /** A client in this process can use the same routes and checks, with no socket between. */
   readonly fetch: Fetch;
   /** Opens `/live`, once. */
   readonly liveLink: string | undefined;

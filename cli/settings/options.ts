@@ -5,7 +5,7 @@ import { readSecretsFile } from "../../common/secrets-file.ts";
 import type { PageDriverOptions } from "../../drivers/create.ts";
 import { PlaywrightSettings } from "../../drivers/playwright/settings.ts";
 import { MAX_WITHIN_S } from "../../protocol/ops.ts";
-import { RUNNING_BROWSER } from "../../relay/browser/running.ts";
+import { RUNNING_BROWSER } from "../../relay/browser/running-chrome.ts";
 import { type DiagnosticsLevel, stderrDiagnostics } from "../../relay/diagnostics.ts";
 import type { RelayOptions } from "../../relay/index.ts";
 import type { FlagName, Settings } from "./flags.ts";

@@ -17,7 +17,7 @@ const TAKE_A_CONTEXT = new Set(
 /** On a browser session the rest reach every context: `Fetch`, say, would see every user's requests. */
 export const ON_THE_BROWSER =
   /^(Target\.|IO\.|Browser\.(getVersion|close|getWindow|setWindowBounds|setContentsSize)|SystemInfo\.getInfo)/;
-/** These reach the whole browser from any session. */
+/** These methods reach the whole browser from any session. */
 export const BROWSER_WIDE =
   /^(Tracing|Extensions|PWA|Cast|Memory|SystemInfo)\.|^Browser\.get(Histogram|BrowserCommandLine)|^Target\.(getDevToolsTarget|loadTarget)/;
 

@@ -5,14 +5,14 @@ import type { Session } from "../cdp/session.ts";
 import type { Command } from "../credit/command.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
-import { type Guard, LOCAL_FILES, UNREADABLE } from "./guard.ts";
+import { type ParameterGuard, LOCAL_FILES, UNREADABLE } from "./parameter-guard.ts";
 import type { Isolation } from "./isolation.ts";
 import { ruleForPrivateTabs } from "./private-tabs-rule.ts";
 import { type Ruling, refusal, refuseIf } from "./ruling.ts";
 import type { StopSwitch } from "./stop-switch.ts";
 
 export interface AdmissionParts {
-  guard: Guard;
+  guard: ParameterGuard;
   stopSwitch: StopSwitch;
   recorder: Recorder;
   limits: Limits;
@@ -28,7 +28,7 @@ export interface Sender {
 
 interface Arrival {
   method: string;
-  /** As the rules before this one have left them. */
+  /** The parameters, as the rules before this one have left them. */
   params: JsonObject;
   bytes: number;
   session: Session;

@@ -3,7 +3,7 @@ import { type CdpError, SERVER_ERROR } from "../cdp/parse-command.ts";
 
 export interface Refusal {
   error: CdpError;
-  /** For the call that the command belongs to. Absent where the client must not learn it. */
+  /** The command's call is told this. It is absent where the client must not learn the reason. */
   why?: string;
   isPause?: boolean;
 }

@@ -33,7 +33,7 @@ const askVersion = ({ link }: Supervised, ms: number): Promise<Version | undefin
   within(ms, link.call(link.root, "Browser.getVersion").catch(ignore), undefined);
 
 interface Starting<B> {
-  /** For the record. */
+  /** The `record` op lists these launches and exits. */
   cause: string;
   profile?: ProfileFiles | undefined;
   /** Runs before anything of this browser goes on record. */
@@ -71,7 +71,7 @@ export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }>
   #relaunch: NodeJS.Timeout | undefined;
   #relaunching: Promise<unknown> | undefined;
   #stopped = false;
-  /** Set while it is closed for want of use: how to start it again. */
+  /** While the browser is closed for want of use, this says how to start it again. */
   #asleep: { halted: Promise<void>; starting: Starting<B> } | undefined;
 
   constructor(source: BrowserSource, build: (transport: Transport) => B, parts: SupervisorParts) {

@@ -6,7 +6,7 @@ import { asString, isObject, parseJson } from "../../common/json.ts";
 import type { Transport } from "../cdp/transport.ts";
 import { DEFAULT_LIMITS } from "../limits.ts";
 import type { RelayOptions } from "../options.ts";
-import { announcedSockets, RUNNING_BROWSER } from "./running.ts";
+import { announcedSockets, RUNNING_BROWSER } from "./running-chrome.ts";
 
 type Headers = Record<string, string>;
 

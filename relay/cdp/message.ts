@@ -23,7 +23,7 @@ export class Message {
   readonly id: number | undefined;
   readonly method: string | undefined;
   readonly sessionId: string | undefined;
-  /** For a reply, the offset of the comma after its id. */
+  /** A reply has a comma at this offset, after its id. */
   readonly #afterId: number;
   /** The offset of the comma before its session. */
   readonly #tail: number;
@@ -66,7 +66,7 @@ export class Message {
     return bytes[offset] === COMMA ? new Message(bytes, id, undefined, offset) : undefined;
   }
 
-  /** For a reply: it has a `result` and not an `error`. */
+  /** Whether a reply has a `result` and not an `error`. */
   get ok(): boolean {
     return this.bytes[this.#afterId + 2] === LETTER_R;
   }

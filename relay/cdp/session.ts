@@ -12,7 +12,7 @@ export interface Viewer {
 
 /** Whoever a session's events go to. Sessions attached through a session belong to the same owner. */
 export interface SessionOwner {
-  /** Absent for the relay's own sessions. */
+  /** The relay's own sessions have no viewer, and see every context. */
   readonly viewer?: Viewer | undefined;
   onEvent(session: Session, message: Message): void;
   /** The session and its unanswered commands are gone. */
@@ -27,7 +27,7 @@ export class Session {
   /** The relay's ids of the commands that await an answer here. */
   readonly pending = new Set<number>();
   owner: SessionOwner | undefined;
-  /** It is on the browser, and has asked to be attached to each new tab. */
+  /** This is a browser session that has asked to be attached to each new tab. */
   attachesToTabs = false;
   /** Why it has ended, once it has. */
   ended: Loss | undefined;

@@ -12,6 +12,6 @@ export interface Transport {
   close(atOnce?: boolean): void;
   /** The browser is a person's own, and agents are kept from its tabs. */
   readonly hasPrivateTabs?: boolean;
-  /** For a browser that the relay launched. `profile` is absent for one that the user keeps. */
+  /** A browser that the relay launched has these. `profile` is absent when the user keeps it. */
   readonly launched?: { pid: number | undefined; profile: string | undefined; downloads: string };
 }

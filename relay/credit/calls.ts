@@ -8,7 +8,7 @@ import { INTERRUPTED } from "../../protocol/log-folder.ts";
 import type { Recorder } from "../log/journal.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import { callLine, draftArgs, previewArgs } from "../privacy/call-line.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 import type { Tab } from "../tabs/tab.ts";
@@ -19,7 +19,7 @@ export interface CallsParts {
   openCalls: OpenCalls;
   recorder: Recorder;
   secrets: SecretStore;
-  gate: Gate;
+  gate: PrivacyGate;
   typing: TypingCheck;
   tabs(): Tab[];
   /** Says why a call may not run just now. */

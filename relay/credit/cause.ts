@@ -5,7 +5,7 @@ import type { CreditFields } from "../../protocol/network.ts";
 
 /** A command that may cause something. */
 export interface Actor {
-  /** Of its own line, or of its op's. It is 0 for an op that has none. */
+  /** The seq of the command's own line, or of its op's. It is 0 for an op that has no line. */
   readonly seq: number;
   /** A client's command, an op of an agent's call, or the harness's op. */
   readonly via: Action["via"];
@@ -36,7 +36,7 @@ export type MaybeCause = Cause | undefined | Promise<Cause | undefined>;
 
 export const haveOneCredit = (a: Actor, b: Actor): boolean => a.who === b.who && String(a.credit) === String(b.credit);
 
-/** It belongs to calls, and they all just read. */
+/** Whether the command belongs to calls, and they all just read. */
 export const isReading = ({ calls }: Pick<Actor, "calls">): boolean =>
   calls.length > 0 && calls.every(({ request }) => !request.acts);
 

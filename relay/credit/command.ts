@@ -4,7 +4,7 @@ import { type MethodKind, methodKind } from "../../protocol/methods.ts";
 import type { Pending } from "../../common/wait.ts";
 import type { SecretStore } from "../privacy/store.ts";
 import type { Entry, Recorder } from "../log/journal.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import { type Typing, typingOf } from "../privacy/keys.ts";
 import { withholdParams } from "../privacy/params.ts";
 import { Withholder } from "../privacy/withhold.ts";
@@ -30,7 +30,7 @@ export interface CommandOrigin {
 export interface CommandParts {
   recorder: Pick<Recorder, "begin" | "end" | "succeed">;
   secrets: SecretStore;
-  gate: Gate;
+  gate: PrivacyGate;
   /** Lines that wait to hear what they may keep. */
   pending: Pending;
   keepScripts: boolean;
@@ -61,7 +61,7 @@ export class Command implements Actor {
   tab: Tab | undefined;
 
   readonly #parts: CommandParts;
-  /** Absent for an op's command, which shares the op's entry. */
+  /** An op's command has no entry, and shares the op's. */
   readonly #entry: Entry | undefined;
   readonly #draft: Loose<CommandLine>;
   /** Whether its text may be kept, while that is still to be found out. */
@@ -120,7 +120,7 @@ export class Command implements Actor {
     return this.calls.length > 1;
   }
 
-  /** Also for a command whose tab is known only from its reply. */
+  /** A command whose tab is known only from its reply is placed then. */
   placeIn(tab: Tab | undefined): void {
     if (!tab) return;
     this.tab = tab;
@@ -195,7 +195,7 @@ export class Command implements Actor {
     void this.#parts.pending.add(written);
   }
 
-  /** Its parameters as they may go on record, once that is known. */
+  /** Gives the parameters as they may go on record, once that is known. */
   async checkedParams(): Promise<JsonObject | undefined> {
     const rules = await this.#clearance;
     return rules

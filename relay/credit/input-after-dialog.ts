@@ -39,7 +39,7 @@ class TypingProgress {
     return true;
   }
 
-  /** For typing that is the call's own for certain. */
+  /** This is called for typing that is certainly the call's own. */
   note(typing: Typing): void {
     if (this.takes(typing) || typing.release) return;
     this.#heldKey = typing.key;

@@ -28,7 +28,7 @@ interface OfUser {
 
 interface OfOp {
   op: string;
-  /** Its input with all that is in doubt withheld, and the same once its typing has been checked. */
+  /** `params` is the op's input with all that is in doubt withheld. `checkedParams` waits for the typing checks. */
   params: JsonObject | undefined;
   checkedParams(): Promise<JsonObject | undefined>;
 }

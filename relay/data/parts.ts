@@ -16,7 +16,7 @@ const MAX_PATH = 1024;
 /** The parts of one `data/add`, sorted and checked. */
 export interface Load {
   seed: Seed | undefined;
-  /** By their paths in the profile, and in the home. */
+  /** The files are keyed by their paths in the profile, and in the workspace folder. */
   profile: Map<string, Buffer>;
   files: Map<string, Buffer>;
 }

@@ -4,7 +4,7 @@ import { ignore, within } from "../../common/wait.ts";
 import type { KeptBody } from "../../protocol/network.ts";
 import type { Link } from "../cdp/link.ts";
 import type { Session } from "../cdp/session.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { ContentStore } from "./content-store.ts";
 import { type Answered, bodyText, type FetchedBody } from "./exchange.ts";
 
@@ -16,11 +16,11 @@ const MAX_REMEMBERED = 4096;
 export class Bodies {
   readonly maxBytes: number;
   readonly #store: ContentStore;
-  readonly #gate: Gate;
-  /** By the hash of a text, and by the address of a response that may come from a cache. */
+  readonly #gate: PrivacyGate;
+  /** A body is found by the hash of its text, or by the address of a response that may come from a cache. */
   readonly #keptByKey = new Map<string, Promise<KeptBody>>();
 
-  constructor(store: ContentStore, gate: Gate, maxBytes: number) {
+  constructor(store: ContentStore, gate: PrivacyGate, maxBytes: number) {
     this.#store = store;
     this.#gate = gate;
     this.maxBytes = maxBytes;

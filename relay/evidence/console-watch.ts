@@ -3,7 +3,7 @@ import { cutEnd } from "../../protocol/call-log.ts";
 import type { ConsoleLine } from "../../protocol/console.ts";
 import type { CreditFields } from "../../protocol/network.ts";
 import type { CdpEvent } from "../cdp/message.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Requester } from "./request-watch.ts";
 import type { SideFile } from "./side-file.ts";
@@ -71,7 +71,7 @@ function saidIn(event: CdpEvent): Said | undefined {
 export class ConsoleWatch {
   readonly #tab: Tab;
   readonly #file: SideFile;
-  readonly #gate: Gate;
+  readonly #gate: PrivacyGate;
   readonly #maxFileBytes: number;
   readonly #tickMs: number;
   #held: Held[] = [];
@@ -82,7 +82,7 @@ export class ConsoleWatch {
   constructor(
     tab: Tab,
     credit: Requester["credit"],
-    parts: { file: SideFile; gate: Gate; maxBytes: number; tickMs: number },
+    parts: { file: SideFile; gate: PrivacyGate; maxBytes: number; tickMs: number },
   ) {
     this.#tab = tab;
     this.#file = parts.file;

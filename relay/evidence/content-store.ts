@@ -37,7 +37,7 @@ export class ContentStore {
     this.#bytes = 0;
   }
 
-  /** For something that is not even fetched, since the store is full. */
+  /** Notes a file that is not even fetched, since the store is full. */
   turnDown(): { missing: "disk_cap" } {
     this.#onOmitted("cap");
     return { missing: "disk_cap" };

@@ -6,7 +6,7 @@ import type { Session } from "../cdp/session.ts";
 import type { BrowserCredit } from "../credit/browser-credit.ts";
 import { creditFields } from "../credit/cause.ts";
 import type { Command } from "../credit/command.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Tabs } from "../tabs/tabs.ts";
 import { BrowserRequestWatch } from "./browser-request-watch.ts";
@@ -19,7 +19,7 @@ import { captureIfSafe } from "./safe-capture.ts";
 
 export interface EvidenceCollectorParts {
   evidence: Evidence;
-  gate: Gate;
+  gate: PrivacyGate;
   pending: Pending;
 }
 

@@ -9,7 +9,7 @@ import type { OpenCalls } from "../credit/open-calls.ts";
 import type { Limits } from "../limits.ts";
 import type { Recorder } from "../log/journal.ts";
 import type { RelayOptions } from "../options.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import { Bodies } from "./bodies.ts";
 import { ContentStore } from "./content-store.ts";
 import { PictureRecorder } from "./picture-recorder.ts";
@@ -20,7 +20,7 @@ import { SideFile } from "./side-file.ts";
 
 interface EvidenceParts {
   limits: Limits;
-  gate: Gate;
+  gate: PrivacyGate;
   diagnostics: Diagnostics;
   recorder: Recorder;
 }
@@ -30,7 +30,7 @@ export class Evidence {
   readonly isFull: boolean;
   readonly pictures: PictureRecorder | undefined;
   readonly requests: RequestParts | undefined;
-  readonly console: { file: SideFile; gate: Gate; maxBytes: number; tickMs: number } | undefined;
+  readonly console: { file: SideFile; gate: PrivacyGate; maxBytes: number; tickMs: number } | undefined;
   readonly #files: Record<"index" | "network" | "console", SideFile>;
   readonly #omissions: OmissionLog;
 

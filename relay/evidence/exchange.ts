@@ -76,7 +76,7 @@ export class Exchange {
   readonly #hops: Hop[] = [];
   readonly seenAt = performance.now();
   credit: Promise<CreditFields> | undefined;
-  /** Its page had a secret field when it was sent. */
+  /** The page had a secret field when the request was sent. */
   nearSecretField = false;
   /** When it was sent, unless it follows a link or loads a part of the page. */
   madeUpAt: number | undefined;
@@ -177,7 +177,7 @@ export class Exchange {
   }
 }
 
-/** For a request from a page whose secret fields could not be read afterwards. It keeps little but its origin. */
+/** A request keeps little but its origin when its page may have had a secret that could not be read. */
 export function inDoubt({ body, response, ...line }: RequestLine): RequestLine {
   const bare = (url: string): string => url.replace(/^(\w+:\/\/[^/]*\/).+/s, `$1${REDACTED}`);
   const headers = line.headers.filter(({ name }) => !/^(referer|:path)$/i.test(name));

@@ -1,7 +1,7 @@
 import { parseJson } from "../../common/json.ts";
 import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { fits } from "../../protocol/validate.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { SideFile } from "./side-file.ts";
 
 const MAX_BODY = 64 * 1024;
@@ -12,11 +12,11 @@ const cut = (text: string, limit: number): string => text.slice(0, limit).toWell
 /** `browser-network.jsonl`. Each line is redacted, and then cut to size. */
 export class NetworkFile {
   readonly #file: SideFile;
-  readonly #gate: Gate;
+  readonly #gate: PrivacyGate;
   /** Where the last reading began. The next one usually begins a little later. */
   #cursor = { lines: 0, offset: 0 };
 
-  constructor(file: SideFile, gate: Gate) {
+  constructor(file: SideFile, gate: PrivacyGate) {
     this.#file = file;
     this.#gate = gate;
   }

@@ -9,7 +9,7 @@ type Job = { bytes: Uint8Array; viewport: { width: number; height: number }; box
 const DEADLINE_MS = 20_000;
 const IDLE_MS = 30_000;
 
-/** It runs in the worker, from its source text, so it can use nothing from outside itself. */
+/** This function runs in the worker, from its source text, so it can use nothing from outside itself. */
 function paintJobs(from: string): void {
   const { parentPort } = process.getBuiltinModule("node:worker_threads");
   const load = process.getBuiltinModule("node:module").createRequire(from);

@@ -23,14 +23,14 @@ interface Waiting {
 interface CaptureQueue {
   screenshotter: Screenshotter;
   inputs: number;
-  /** Set while a picture is being taken. Calls that end meanwhile share the next one. */
+  /** This list exists while a picture is being taken. Calls that end meanwhile share the next one. */
   waiting?: Waiting[] | undefined;
 }
 
 type Stored = { file: string; isPainted: boolean; missing?: undefined } | (Missing & { file?: undefined });
 
 const MAX_WAITING = 256;
-/** Of pictures that wait for a hold to end, or for their turn to be painted. */
+/** This bounds the pictures that wait for a hold to end, or for their turn to be painted. */
 const MAX_UNSTORED_BYTES = 128 * 1024 * 1024;
 const FINISH_MS = 1500;
 const STORING_MS = 10_000;

@@ -5,7 +5,7 @@ import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/headers.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Bodies } from "./bodies.ts";
 import { bodyText, Exchange, inDoubt, requestLine, type Sent } from "./exchange.ts";
 import type { NetworkFile } from "./network-file.ts";
@@ -27,9 +27,9 @@ export interface Requester {
   hasSecretField(): boolean;
   /** A secret field of its page may hold a value that it has not reported. */
   mayHoldUnseen(): boolean;
-  /** See `Gate.pass`. */
+  /** See `PrivacyGate.pass`. */
   pass(): Promise<boolean>;
-  /** For the request of the tab's own document, of a script with this stack, or of neither. */
+  /** Finds the cause of a request for the tab's own document, of one by a script with this stack, or of any other. */
   credit(of: {
     loaderId?: string;
     stack?: Protocol.Runtime.StackTrace | undefined;
@@ -39,7 +39,7 @@ export interface Requester {
 
 export interface RequestParts {
   file: NetworkFile;
-  gate: Gate;
+  gate: PrivacyGate;
   bodies: Bodies | undefined;
 }
 
@@ -206,7 +206,7 @@ export class RequestWatch {
     return exchange;
   }
 
-  /** Once the wire has said how large it is. */
+  /** A body is asked for once the headers on the wire have said how large it is. */
   #askForBody(requestId: string, exchange: Exchange): void {
     const { session, missingBodyBytes = Number.POSITIVE_INFINITY } = exchange;
     if (!session || exchange.body || missingBodyBytes > MAX_BODY_BYTES) return;

@@ -3,7 +3,7 @@ import { RecentSet } from "../../common/recent-set.ts";
 import { deferred, ignore, within } from "../../common/wait.ts";
 import type { Box, FrameScan } from "../page/reports.ts";
 import type { World } from "../page/world.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { paint } from "./paint.ts";
 import { type Missing, type Seen, type Sides, secretBoxes } from "./secret-boxes.ts";
@@ -72,7 +72,7 @@ export const unpainted = (bytes: Buffer): Content => ({
  */
 export async function captureIfSafe(
   tab: Tab,
-  gate: Gate,
+  gate: PrivacyGate,
   capture: () => Promise<Buffer>,
   request: ScanRequest,
 ): Promise<SafeCapture | Missing> {
@@ -113,7 +113,7 @@ function painted({ bytes, viewport }: Taken, boxes: Box[]): Content {
 }
 
 /** What was typed may yet turn out to be a password, so the picture is judged by what is known when the hold ends. */
-function held(taken: Taken, sides: Sides, gate: Gate, hold: Promise<void>, typed: Iterable<string>): Content {
+function held(taken: Taken, sides: Sides, gate: PrivacyGate, hold: Promise<void>, typed: Iterable<string>): Content {
   const redact = async (): Promise<Redacted | Missing> => {
     await hold;
     const secrets = secretBoxes(sides, gate, typed) ?? [];
@@ -129,7 +129,7 @@ function held(taken: Taken, sides: Sides, gate: Gate, hold: Promise<void>, typed
 /** The page runs on meanwhile, so it is looked at on both sides of the picture. */
 async function scanAround(
   tab: Tab,
-  gate: Gate,
+  gate: PrivacyGate,
   capture: () => Promise<Buffer>,
   first: ScanRequest,
 ): Promise<{ bytes: Buffer; sides: Sides } | undefined> {

@@ -3,14 +3,14 @@ import type { Tab } from "../tabs/tab.ts";
 
 export interface Audience {
   show(picture: Buffer): void;
-  /** It is at the controls, so each picture is wanted at once. */
+  /** Whether this viewer is at the controls, and so wants each picture at once. */
   isEager(): boolean;
 }
 
 const SETTINGS = { format: "jpeg", quality: 60 } as const;
 /** Between pictures for those who just watch. Chromium encodes no more until the last has been acknowledged. */
 const PAUSE_MS = 400;
-/** It drops what it draws meanwhile, and draws nothing for a tab in the background. So a still tab is asked once more. */
+/** Chromium drops what it draws meanwhile, and draws nothing for a tab in the background. So a still tab is asked once more. */
 const STILL_MS = 700;
 
 const screencastsByTab = new WeakMap<Tab, Screencast>();

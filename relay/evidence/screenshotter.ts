@@ -1,7 +1,7 @@
 import { pushRecent, setRecent } from "../../common/recent-set.ts";
 import { deferred, within } from "../../common/wait.ts";
 import type { InputTarget } from "../page/reports.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Missing } from "./secret-boxes.ts";
 import { unpainted, type SafeCapture, captureIfSafe, whileOnPage } from "./safe-capture.ts";
@@ -43,14 +43,14 @@ const lacksPlace = ({ missing }: SafeCapture | Missing): boolean =>
 /** Takes one tab's pictures, and knows which of the latest showed the page as it was at a given time. */
 export class Screenshotter {
   readonly #tab: Tab;
-  readonly #gate: Gate;
+  readonly #gate: PrivacyGate;
   readonly #captures: Capture[] = [];
   readonly #targetsById = new Map<string, PicturedTarget>();
   #scans = 0;
   #sawSecret = false;
   #retake: NodeJS.Timeout | undefined;
 
-  constructor(tab: Tab, gate: Gate) {
+  constructor(tab: Tab, gate: PrivacyGate) {
     this.#tab = tab;
     this.#gate = gate;
     tab.on("report", (report) => {

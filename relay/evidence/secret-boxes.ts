@@ -1,7 +1,7 @@
 import type { MissingPicture } from "../../protocol/frames.ts";
 import { hasSeed } from "../../protocol/redact/tokens.ts";
 import type { Box, Layout, PlacedText, FrameScan } from "../page/reports.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 
 export type Missing = { missing: MissingPicture };
 
@@ -21,7 +21,11 @@ const WHOLE = { x: 0, y: 0, width: 1, height: 1 };
  * Gives the boxes to paint over, in fractions of the picture; `undefined` if the page has no secret at all. A field that
  * holds the beginning of a secret in `typed` counts too.
  */
-export function secretBoxes(sides: Sides, gate: Gate, typed: Iterable<string> = []): Box[] | Missing | undefined {
+export function secretBoxes(
+  sides: Sides,
+  gate: PrivacyGate,
+  typed: Iterable<string> = [],
+): Box[] | Missing | undefined {
   // The two sides mostly have the same text.
   const spansByText = new Map<string, Spans>();
   const spansIn = (text: string): Spans =>

@@ -4,7 +4,7 @@ import { BROWSER_OPS } from "../../protocol/browser-ops.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { type Op, OPS } from "../../protocol/ops.ts";
 import { locateProblem } from "../../protocol/validate.ts";
-import { MAX_JSON_DEPTH } from "../ops/bracket.ts";
+import { MAX_JSON_DEPTH } from "../ops/logged-op.ts";
 
 interface Shape {
   properties: Record<string, { type?: string } | undefined>;

@@ -8,7 +8,7 @@ import { type Op, OPS, OPS_PATH } from "../../protocol/ops.ts";
 import { answerRpc } from "../data/rpc.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { User } from "../clients/users.ts";
-import { bracket } from "../ops/bracket.ts";
+import { runLoggedOp } from "../ops/logged-op.ts";
 import type { OpContext } from "../ops/op-context.ts";
 import { BROWSER_HANDLERS, HANDLERS, type OpCaller } from "../ops/ops.ts";
 import { baseOf, bearerOf, tokensMatch } from "./access.ts";
@@ -22,13 +22,13 @@ function runOp(runtime: Runtime, op: Op, input: JsonObject | OpError, caller: Op
   const { headers } = caller;
   const logged = { op, acts: log === "acts", input, headers };
   if (op in BROWSER_HANDLERS)
-    return bracket(
+    return runLoggedOp(
       runtime,
       logged,
       BROWSER_HANDLERS[op as BrowserOp] as (opContext: OpContext, input: object) => unknown,
     );
   const run = (valid: JsonObject): unknown => HANDLERS[op as keyof typeof HANDLERS](runtime, valid as never, caller);
-  if (log && headers(TOOL_CALL_HEADER)) return bracket(runtime, logged, (_opContext, valid) => run(valid));
+  if (log && headers(TOOL_CALL_HEADER)) return runLoggedOp(runtime, logged, (_opContext, valid) => run(valid));
   if (input instanceof OpError) throw input;
   return run(input);
 }

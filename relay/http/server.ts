@@ -28,7 +28,7 @@ import { opRoutes } from "./op-routes.ts";
 export interface ServerOptions {
   host: string;
   port: number;
-  /** For the card. */
+  /** The environment card shows this. */
   name: string;
   /** `undefined` lets anyone use the ops. */
   controlToken: string | undefined;

@@ -8,7 +8,7 @@ import type { LogFile } from "./log-file.ts";
 /** The episode that a log ends with. */
 export interface LastEpisode {
   number: number;
-  /** Its `reset` line's place in the file, and its time. The first has neither. */
+  /** The place of the episode's `reset` line in the file, and its time. The first episode has none. */
   reset?: { offset: number; at: string };
   /** Something has happened in it, so the next reset begins another. */
   isUsed: boolean;

@@ -10,7 +10,7 @@ import { type CommandMessage, SERVER_ERROR } from "../cdp/parse-command.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { SocketClient } from "../clients/socket-client.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { callIdentity, MAX_JSON_DEPTH, userCall } from "./bracket.ts";
+import { callIdentity, MAX_JSON_DEPTH, userCall } from "./logged-op.ts";
 
 const INVALID_PARAMS = -32602;
 

@@ -14,7 +14,7 @@ export type Handlers<Ops extends BrowserOp> = {
 
 export const badValue = (why: string): OpError => new OpError("invalid_argument", why);
 
-/** For a command that takes a context. */
+/** Gives the parameter that names a lease's context in a command. */
 export const inContext = (lease: Lease | undefined): { browserContextId?: string } =>
   lease ? { browserContextId: lease.id } : {};
 
@@ -37,7 +37,7 @@ export class OpContext {
     this.#call = call;
   }
 
-  /** For the relay's own work, which has no line but for its tab events. */
+  /** The relay's own work has no line, apart from its tab events. */
   static async unlogged(runtime: Runtime): Promise<OpContext> {
     return new OpContext(runtime, await runtime.browser.running());
   }

@@ -4,9 +4,9 @@ import { OpError } from "../../protocol/errors.ts";
 import type { Op, OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { User } from "../clients/users.ts";
-import { callIn, type Headers, userCall } from "./bracket.ts";
+import { callIn, type Headers, userCall } from "./logged-op.ts";
 import { COOKIE_OPS } from "./cookies.ts";
-import { register, settingsOf } from "./drivers.ts";
+import { register, settingsOf } from "./driver-settings.ts";
 import { FILE_OPS } from "./files.ts";
 import { badValue, type Handlers, OpContext } from "./op-context.ts";
 import { PAGE_OPS } from "./page.ts";
@@ -15,7 +15,7 @@ import { TAB_OPS } from "./tabs.ts";
 
 /** Who is asking for an op. */
 export interface OpCaller {
-  /** Set when the bearer was a user's own token, which reaches that user's calls alone. */
+  /** The user whose own token was the bearer. That token reaches the user's calls alone. */
   user: User | undefined;
   /** The user whose token it bore, also where the ops are open to anyone. */
   holder(): User | undefined;

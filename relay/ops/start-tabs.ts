@@ -5,7 +5,7 @@ import { ignore, within } from "../../common/wait.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
 import { HostList } from "../../protocol/policy.ts";
 import type { Site, StartTab } from "../../protocol/state.ts";
-import { Guard } from "../admission/guard.ts";
+import { ParameterGuard } from "../admission/parameter-guard.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { RelayOptions } from "../options.ts";
 import type { Lease } from "../state/contexts.ts";
@@ -21,7 +21,7 @@ const OTHER_SITE_MS = 30_000;
 /** Why no tab may be opened there, if none may. */
 export function refusalOfUrl(url: string, { hosts }: RelayOptions): string | undefined {
   if (!URL.canParse(url)) return "it is not a URL";
-  return new Guard(new FileRules({}), hosts && new HostList(hosts)).rule("Page.navigate", { url })?.why;
+  return new ParameterGuard(new FileRules({}), hosts && new HostList(hosts)).rule("Page.navigate", { url })?.why;
 }
 
 export function checkStartUrls(options: RelayOptions): void {

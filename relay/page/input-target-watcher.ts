@@ -3,7 +3,7 @@ import type { InputTarget, Box, Report, FrameScan } from "./reports.ts";
 export interface InputTargetWatcher {
   /** Reports the element that this event is about to act on, if it has one. Gives the report's id. */
   inputTarget(event: Event): string | undefined;
-  /** With a `look` above 0, the next change to the frame is reported as the end of that look. */
+  /** With a `scanId` above 0, the next change to the frame is reported as the end of that scan. */
   see(scanId: number): Pick<FrameScan, "viewport" | "boxes">;
 }
 

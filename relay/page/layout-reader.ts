@@ -34,7 +34,7 @@ export function layoutReader(roots: () => Iterable<ShadowRoot>): (fields: ShownF
 
   /** What an element's styles, with its ancestors', do to the place of its content. */
   interface Drawing {
-    /** It is drawn a second time, or is on the move. */
+    /** The element is drawn a second time, or is moving. */
     isElsewhere: boolean;
     isUpright: boolean;
     restyles: number;
@@ -159,7 +159,7 @@ export function layoutReader(roots: () => Iterable<ShadowRoot>): (fields: ShownF
       });
     }
 
-    /** In the order of the frame's HTML, with which the relay compares it. */
+    /** The text is read in the order of the frame's HTML, with which the relay compares it. */
     function visit(parent: Element, children: Node, isSecret: boolean): void {
       for (const node of children.childNodes) {
         if (node instanceof Element) visitElement(node, isSecret || secretFields.has(node));

@@ -37,14 +37,14 @@ export type Report =
     }
   | { is: "taskEnded"; closing: boolean };
 
-/** In fractions of the tab's viewport. */
+/** A box is measured in fractions of the tab's viewport. */
 export type Box = Pick<PictureMark, "x" | "y" | "width" | "height">;
 
 /** The element that an input reached, just before the page handled it. */
 export interface InputTarget {
   id: string;
   kind: PictureMark["kind"];
-  /** Absent in a frame of another origin, which cannot know where it lies. */
+  /** A frame of another origin gives no box, since it cannot know where it lies. */
   box: Box | undefined;
 }
 
@@ -58,7 +58,7 @@ export interface FieldValue {
   names: string[];
   /** One more key made this value, and the next may add to it. */
   mayGrow?: true;
-  /** As a page that is not in UTF-8 submits it, a character for each byte. */
+  /** The value as a page that is not in UTF-8 submits it, with a character for each byte. */
   bytes?: string;
   /** The paths in the page's own source that have this value in them. */
   paths?: string;
@@ -88,11 +88,11 @@ export interface FrameScan {
   showsSecretField: boolean;
   /** What its unmasked fields hold. */
   text: string;
-  /** In CSS pixels. The top frame alone has it. */
+  /** The top frame alone gives its viewport, in CSS pixels. */
   viewport: { width: number; height: number } | undefined;
   /** Where the latest inputs' targets can be seen now, by their ids. */
   boxes: Record<string, Box | undefined>;
-  /** It takes time, so it is given on request. */
+  /** The layout takes time to read, so it is given on request. */
   layout?: Layout;
 }
 
@@ -100,13 +100,13 @@ export interface FrameScan {
 export interface ShownField {
   field: Element;
   texts: string[];
-  /** It is a secret field, and has a value. */
+  /** The field is secret, and has a value. */
   isSecret: boolean;
 }
 
 export interface PlacedText {
   text: string;
-  /** In fractions of its frame's viewport. Empty when it is not visible, and absent when its place is unknown. */
+  /** The place is in fractions of the frame's viewport. It is empty when not visible, and absent when unknown. */
   boxes?: Box[];
   /** How often its element, or one around it, has had its style or class set. */
   restyles?: number;
@@ -117,13 +117,13 @@ export interface PlacedText {
 export interface Layout {
   /** The frame's index in each window above it, as in "/0/2". The top frame's is empty. */
   path: string;
-  /** In CSS pixels. Absent while the page is pinched or scaled to fit. */
+  /** The scroll position is in CSS pixels. It is absent while the page is pinched or scaled to fit. */
   scroll?: { x: number; y: number };
   /** The words of each text node. */
   nodes: PlacedText[][];
   /** Texts that are each judged alone: those of fields and images, and those that styles add. */
   fields: PlacedText[];
-  /** Its own frames' viewports, by their paths. */
+  /** The viewports of this frame's own frames, by their paths. */
   frames: Record<string, Box | undefined>;
   /** What was lately typed into its unmasked fields. */
   typed: string[];

@@ -8,7 +8,7 @@ export interface Page {
   readonly session: Session;
   readonly link: Link;
   readonly script: WatcherScript;
-  readonly worlds: Worlds;
+  readonly worlds: IsolatedWorlds;
 }
 
 /** The watcher's isolated world in one frame. */
@@ -19,7 +19,7 @@ export interface World {
 }
 
 /** A tab's worlds. A frame that moves between processes has one in each for a moment, reported in either order. */
-export class Worlds {
+export class IsolatedWorlds {
   /** A world enters when Chromium creates it, and leaves with its document. */
   readonly #worldsByFrame = new Map<string, World[]>();
 

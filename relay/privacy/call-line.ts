@@ -17,7 +17,7 @@ export interface ToolUse {
   acts: boolean;
   /** An `agent_op` is one of a call's several. What this one did not type, a later one may. */
   kind?: string;
-  /** Its arguments are kept even if it reads. */
+  /** The call's arguments are kept even if it just reads. */
   full?: boolean;
 }
 

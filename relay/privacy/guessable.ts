@@ -60,7 +60,7 @@ interface Secret {
 export class GuessableSecrets {
   /** A value leaves when one more key extends it. The store bounds how many there are. */
   readonly #secretsByValue = new Map<string, Secret>();
-  /** Those of them that have phrases, in lower case. */
+  /** The secrets that have phrases are also found by their value in lower case. */
   readonly #phrasedByWord = new Map<string, Secret>();
   /** Words, steps of a path and pairs of a query that are on record. A gap in their place later would show what it hides. */
   readonly #logged = new RecentSet<string>(MAX_LOGGED);

@@ -38,7 +38,7 @@ function attributesOf({ tagName, attrs, location }: Token.TagToken): HtmlPart[] 
   });
 }
 
-/** By parse5's tokenizer alone. Building the tree takes quadratic time on a deeply nested page. */
+/** This uses parse5's tokenizer alone, since building the tree takes quadratic time on a deeply nested page. */
 export function readHtml(source: string): Html {
   const html: Html = { parts: [], runs: [] };
   let [from, run, isRaw] = [0, "", false];

@@ -2,7 +2,7 @@ import { isList, isObject, type JsonObject } from "../../common/json.ts";
 import { shortenError } from "../../protocol/call-log.ts";
 import { REDACTED } from "../../protocol/redact/redacted.ts";
 import type { Body } from "../log/journal.ts";
-import { SLACK, Walker } from "./walker.ts";
+import { SLACK, ValueWalker } from "./value-walker.ts";
 
 const KiB = 1024;
 const MAX_ERROR = 300;
@@ -55,7 +55,7 @@ function prefix(text: string, length: number): string {
 }
 
 /** Walks the log's lines too, and cuts what is too long. A new field is covered unless `VERBATIM_BY_KIND` lists it. */
-export abstract class LineWalker extends Walker {
+export abstract class LineWalker extends ValueWalker {
   /** Text has been lost to a known secret, since a subclass last cleared this. */
   protected scrubbed = false;
   #budget = 0;

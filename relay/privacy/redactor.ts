@@ -2,7 +2,7 @@ import { cutEnd } from "../../protocol/call-log.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { LineWalker, ORDINARY } from "./line-walker.ts";
 import type { Place } from "./store.ts";
-import { SLACK } from "./walker.ts";
+import { SLACK } from "./value-walker.ts";
 
 /** Takes secrets out. What it gives depends on the value and the store alone, and it never changes the store. */
 export class Redactor extends LineWalker {
@@ -12,7 +12,7 @@ export class Redactor extends LineWalker {
     return this.scrubbed ? { ...kept, scrubbed: true } : kept;
   }
 
-  /** For text that goes elsewhere than the log. */
+  /** Redacts text that goes elsewhere than the log. */
   text(text: string, limit = ORDINARY.string): string {
     return cutEnd(this.message(text.slice(0, limit + SLACK)), limit);
   }

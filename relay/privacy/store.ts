@@ -29,7 +29,7 @@ interface Secret {
    * its way to "hunter2", would be scrubbed from every line and give itself away.
    */
   typingField?: string | undefined;
-  /** The same in other cases. */
+  /** The secret in upper and in lower case. */
   variants: string[];
 }
 
@@ -54,7 +54,7 @@ export class SecretStore {
   readonly #tokens = new RecentSet<string>(MAX_RECENT, (token) => this.#scrubber.remove(token));
   /** What the user has said is no secret, and so is no token whatever its shape. */
   readonly #plain = new RecentSet<string>(MAX_RECENT);
-  /** By a key's name in lower case: whether the user has said that its values are secret, or that they are not. */
+  /** The user has said of these keys, in lower case, that their values are secret or that they are not. */
   readonly #isSecretByKey = new Map<string, boolean>();
   #characters = 0;
   #episode = 0;
@@ -200,7 +200,7 @@ export class SecretStore {
     return this.#isSecretByKey.get(name.toLowerCase()) ?? namesCredential(name);
   }
 
-  /** By its place, its name and its shape, whether or not it was seen before. */
+  /** Judges a value by its place, its name and its shape, whether or not it was seen before. */
   isCredential(value: string, name: string, place: Place): boolean {
     const isSecret = this.#isSecretByKey.size > 0 ? this.#isSecretByKey.get(name.toLowerCase()) : undefined;
     if (isSecret !== undefined || place === "argument") return isSecret ?? false;

@@ -25,12 +25,12 @@ export class TypedText {
     return this.#recorded;
   }
 
-  /** It had a typing command of its own, and every one came back clean. */
+  /** The call had a typing command of its own, and every check came back clean. */
   get isClean(): boolean {
     return this.#destinations.size === 1 && this.#destinations.has("clean");
   }
 
-  /** It had a typing command of its own, and no check was left in doubt. */
+  /** The call had a typing command of its own, and no check was left in doubt. */
   get isCertain(): boolean {
     return this.#destinations.size > 0 && !this.#destinations.has("doubt") && !this.#destinations.has("echo");
   }

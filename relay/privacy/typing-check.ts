@@ -2,8 +2,8 @@ import { deferred, within } from "../../common/wait.ts";
 import type { Focus, Report } from "../page/reports.ts";
 import type { Typing } from "./keys.ts";
 import type { Tab } from "../tabs/tab.ts";
-import type { Gate } from "./gate.ts";
-import { KeyRun } from "./key-run.ts";
+import type { PrivacyGate } from "./privacy-gate.ts";
+import { KeystrokeBuffer } from "./keystroke-buffer.ts";
 import type { SecretStore } from "./store.ts";
 
 /**
@@ -27,7 +27,7 @@ export interface Check {
 }
 
 interface TabState {
-  run: KeyRun;
+  run: KeystrokeBuffer;
   destinationsByKeyDown: Map<string, Promise<Destination>>;
   /** The last input was a key that the watcher saw go into an ordinary field. */
   isInPlainRun: boolean;
@@ -52,10 +52,10 @@ function count(state: TabState, report: Report): void {
 /** Decides whether what a command types may go on record. Whatever it cannot establish counts against keeping it. */
 export class TypingCheck {
   readonly #secrets: SecretStore;
-  readonly #gate: Gate;
+  readonly #gate: PrivacyGate;
   readonly #stateByTab = new WeakMap<Tab, TabState>();
 
-  constructor(secrets: SecretStore, gate: Gate) {
+  constructor(secrets: SecretStore, gate: PrivacyGate) {
     this.#gate = gate;
     this.#secrets = secrets;
   }
@@ -160,7 +160,7 @@ export class TypingCheck {
     let state = this.#stateByTab.get(tab);
     if (!state) {
       state = {
-        run: new KeyRun(tab, this.#gate, this.#secrets),
+        run: new KeystrokeBuffer(tab, this.#gate, this.#secrets),
         destinationsByKeyDown: new Map(),
         isInPlainRun: false,
         secretInputs: 0,

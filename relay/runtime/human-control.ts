@@ -10,7 +10,7 @@ import type { OpenCall } from "../credit/open-call.ts";
 import type { StopSwitch } from "../admission/stop-switch.ts";
 import type { Clients } from "../clients/clients.ts";
 import type { RelayOptions } from "../options.ts";
-import type { Gate } from "../privacy/gate.ts";
+import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
 import type { RunningBrowser } from "./running-browser.ts";
 import { OPERATOR, type OpClient } from "../clients/internal-client.ts";
@@ -20,7 +20,7 @@ type Answer = OpResponse<"calls/ask">["answer"];
 export interface HumanControlParts {
   calls: Calls;
   clients: Clients;
-  gate: Gate;
+  gate: PrivacyGate;
   options: RelayOptions;
   stopSwitch: StopSwitch;
   takeoverSecrets: TakeoverSecrets;
@@ -31,7 +31,7 @@ interface Hold {
   idleS: number;
   timer: NodeJS.Timeout;
   client?: OpClient;
-  /** Set once it is being given up. */
+  /** This promise exists once the controls are being handed back. */
   ending?: Promise<number>;
 }
 

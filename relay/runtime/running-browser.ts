@@ -43,7 +43,7 @@ export class RunningBrowser implements Supervised {
   readonly tabs: Tabs;
   readonly contexts: Contexts;
   readonly history: BrowserHistory;
-  /** Not followed in a browser that is someone else's. */
+  /** Downloads are not followed in a browser that is someone else's. */
   readonly downloads: Downloads | undefined;
   /** The folder of its temporary profile, if it has one. */
   readonly profile: string | undefined;

@@ -9,7 +9,7 @@ import { HostList } from "../../protocol/policy.ts";
 import type { Site } from "../../protocol/state.ts";
 import { LOG_FORMAT, VERSION } from "../../protocol/version.ts";
 import { Admission } from "../admission/admission.ts";
-import { Guard } from "../admission/guard.ts";
+import { ParameterGuard } from "../admission/parameter-guard.ts";
 import { StopSwitch } from "../admission/stop-switch.ts";
 import { isHeadlessShell, refuseWhatTheShellLacks } from "../browser/headless-shell.ts";
 import type { ProfileFiles } from "../browser/profile.ts";
@@ -26,7 +26,7 @@ import type { RelayOptions } from "../options.ts";
 import { checkSelectors } from "../page/check-selectors.ts";
 import { WatcherScript } from "../page/watcher.ts";
 import { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
-import { Gate } from "../privacy/gate.ts";
+import { PrivacyGate } from "../privacy/privacy-gate.ts";
 import { SecretStore } from "../privacy/store.ts";
 import { TypingCheck } from "../privacy/typing-check.ts";
 import { BrowserHistory } from "../state/browser-history.ts";
@@ -65,7 +65,7 @@ function startLine({ name, labels = {}, upstream }: RelayOptions, product: strin
 export class Runtime {
   readonly limits: Limits;
   readonly hosts: HostList | undefined;
-  readonly gate: Gate;
+  readonly gate: PrivacyGate;
   /** Scrubbed of every secret that the relay knows. */
   readonly diagnostics: Diagnostics;
   readonly journal: Journal;
@@ -105,7 +105,7 @@ export class Runtime {
     for (const name of options.keptKeys ?? []) secrets.keepKey(name);
     for (const value of options.secrets ?? []) secrets.learn(value);
     for (const { name, value } of options.credentials ?? []) secrets.learnCredential(value, name);
-    const gate = new Gate(secrets, limits.typingHoldMs);
+    const gate = new PrivacyGate(secrets, limits.typingHoldMs);
     const diagnostics = scrubbing(output, (text) => gate.text(text));
     const source = await openBrowserSource(options, hosts);
     let home: WorkspaceFolder | undefined;
@@ -155,7 +155,7 @@ export class Runtime {
         { secret: options.secretFields ?? [], plain: options.plainFields ?? [] },
         evidence.pictures !== undefined,
       ),
-      guard: new Guard(files, hosts),
+      guard: new ParameterGuard(files, hosts),
     };
 
     this.limits = limits;

@@ -42,7 +42,7 @@ export class Contexts extends EventEmitter<{ leased: [lease: Lease]; ended: [lea
     return this.#leasesById.get(id ?? "");
   }
 
-  /** Also finds one that has ended. */
+  /** Finds a lease even after it has ended. */
   everById(id: string | undefined): Lease | undefined {
     return this.byId(id) ?? this.#endedById.get(id ?? "");
   }

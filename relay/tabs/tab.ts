@@ -9,12 +9,12 @@ import { emptySecretFields, readFields } from "../page/field-reader.ts";
 import { findFocus } from "../page/focus-probe.ts";
 import type { Focus, Mark, Report } from "../page/reports.ts";
 import type { WatcherScript } from "../page/watcher.ts";
-import { type Page, Worlds } from "../page/world.ts";
+import { type Page, IsolatedWorlds } from "../page/world.ts";
 
 /** A page's request for a new tab. */
 export interface PopupRequest {
   url: string;
-  /** Absent for a tab that is to have none, as after a middle click. */
+  /** A tab from a middle click, say, has no opener. */
   opener: string | undefined;
   at: number;
   /** Settles once the asking page's secret fields have been read, since the URL may hold one's value. */
@@ -25,10 +25,10 @@ export interface PopupRequest {
 export interface TabEvents {
   /** The relay has a session on the page, a frame or a worker, which waits until the listeners have returned. */
   attached: [session: Session];
-  /** It was announced as blank, and turns out to have been created with its present URL. */
+  /** The tab was announced as blank, and turns out to have been created with its present URL. */
   created: [];
   network: [session: Session, event: CdpEvent];
-  /** Not parsed yet, since a page's console can be loud. */
+  /** The message is not parsed yet, since a page may log a great deal. */
   console: [message: Message, renderer: string];
   report: [report: Report, renderer: string, world: number];
   mark: [mark: Mark, renderer: string, world: number, stack: Protocol.Runtime.StackTrace | undefined];
@@ -75,14 +75,14 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   readonly session: Session;
   readonly link: Link;
   readonly script: WatcherScript;
-  readonly worlds = new Worlds();
+  readonly worlds = new IsolatedWorlds();
   readonly openedAt = new Date().toISOString();
   url: string;
-  /** As the browser last gave it. `Tabs.readTitles` asks again. */
+  /** The title is the one that the browser last gave. `Tabs.readTitles` asks again. */
   title: string;
-  /** Set while a popup's opener is being read for secrets. Nothing of the popup's URL goes on record until then. */
+  /** This promise exists while a popup's opener is being read for secrets. The popup's URL stays off the record until then. */
   openerRead: Promise<unknown> | undefined;
-  /** Set while its URL may have text in it that is being held back. */
+  /** This promise exists while the URL may have text in it that is being held back. */
   urlHeld: Promise<unknown> | undefined;
   crashed = false;
   /** How often its renderer has crashed. */
@@ -116,13 +116,13 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
     return this.openerRead || this.urlHeld ? undefined : this.url;
   }
 
-  /** For a closed tab: whether the whole browser was stopped, or died. */
+  /** Says of a closed tab whether the whole browser was stopped, or died. */
   get goneWith(): "stop" | "exit" | undefined {
     const { ended } = this.link.root;
     return ended === "crashed" ? "exit" : ended && "stop";
   }
 
-  /** It would answer no question just now. */
+  /** The page would answer no question just now. */
   get isBlocked(): boolean {
     return this.dialog !== undefined || this.crashed || this.session.ended !== undefined || this.#overdueQuestions > 0;
   }

@@ -6,7 +6,7 @@ import { TypingCheck } from "../../relay/privacy/typing-check.ts";
 import { Session } from "../../relay/cdp/session.ts";
 import { StopSwitch } from "../../relay/admission/stop-switch.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
-import { Gate } from "../../relay/privacy/gate.ts";
+import { PrivacyGate } from "../../relay/privacy/privacy-gate.ts";
 import { typingOf } from "../../relay/privacy/keys.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 import { TabState } from "../../relay/tabs/tab.ts";
@@ -18,7 +18,7 @@ export const newTab = (targetId, url = `http://shop.test/${targetId}`) =>
 export function newGate(values = [], limits = {}) {
   const secrets = new SecretStore({ ...DEFAULT_LIMITS, ...limits });
   for (const value of values) secrets.learn(value);
-  return { secrets, gate: new Gate(secrets, 0) };
+  return { secrets, gate: new PrivacyGate(secrets, 0) };
 }
 
 /** The relay's crediting and redaction with no browser and no disk. */

@@ -11,7 +11,7 @@ import { METHOD_KINDS, methodKind } from "../../protocol/methods.ts";
 import { OPS } from "../../protocol/ops.ts";
 import { OpError } from "../../protocol/index.ts";
 import { schemaFiles } from "../../protocol/schemas.ts";
-import { Guard } from "../../relay/admission/guard.ts";
+import { ParameterGuard } from "../../relay/admission/parameter-guard.ts";
 import { ALWAYS_REFUSED } from "../../relay/admission/rules.ts";
 
 test("schemas/ is what the definitions give (npm run schemas writes it)", () => {
@@ -128,7 +128,7 @@ function withPath(fields, domain, path, depth = 0) {
 test("every method that takes a path is refused one in the log folder", () => {
   const NOT_ON_DISK =
     /^(CacheStorage\.requestEntries|DOM\.pushNodeByPathToFrontend|FileSystem\.getDirectory|(Network|Storage|Page)\.\w+Cookies?)$/;
-  const guard = new Guard(new FileRules({ protectedPaths: ["/logs"] }));
+  const guard = new ParameterGuard(new FileRules({ protectedPaths: ["/logs"] }));
   const isRefused = (method, params) => ALWAYS_REFUSED.has(method) || guard.rule(method, params)?.refuse;
   const taking = METHODS.filter(({ method }) => !NOT_ON_DISK.test(method))
     .map(({ method, domain, parameters }) => ({ method, params: withPath(parameters, domain, "/logs/log") }))

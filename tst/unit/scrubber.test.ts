@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Scrubber } from "../../protocol/redact/scrubber.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
-import { KeyRun } from "../../relay/privacy/key-run.ts";
+import { KeystrokeBuffer } from "../../relay/privacy/keystroke-buffer.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 import { callLine } from "../../relay/privacy/call-line.ts";
 import { TypedText } from "../../relay/privacy/typed-text.ts";
@@ -174,7 +174,7 @@ describe("the redaction step", () => {
 
 test("a run of keys is withheld from where it starts to spell a secret, and kept where it turns away", async () => {
   const { secrets, gate } = newGate(["hunter2"]);
-  const run = new KeyRun(newTab("A"), gate, secrets);
+  const run = new KeystrokeBuffer(newTab("A"), gate, secrets);
   const verdicts = Array.from("a hut hhunter2!h", (key) => run.push(key).then((keep) => (keep ? key : "*")));
   run.flush();
   expect((await Promise.all(verdicts)).join("")).toBe("a hut h*******!h");
@@ -185,7 +185,7 @@ test.each([
   ["k", true],
 ])("the key %s by itself is kept unless it begins a password: %s", async (key, isKept) => {
   const { secrets, gate } = newGate(["hunter2", "k".repeat(43)]);
-  const run = new KeyRun(newTab("A"), gate, secrets);
+  const run = new KeystrokeBuffer(newTab("A"), gate, secrets);
   const kept = run.push(key);
   run.flush(true);
   expect(await kept).toBe(isKept);

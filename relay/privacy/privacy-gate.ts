@@ -10,13 +10,13 @@ import { Observer } from "./observer.ts";
 import { Redactor } from "./redactor.ts";
 import type { SecretStore } from "./store.ts";
 import { TabSecrets } from "./tab-secrets.ts";
-import { SLACK } from "./walker.ts";
+import { SLACK } from "./value-walker.ts";
 
 /**
  * What every line, request, picture and message passes on its way out. A writer waits for `pass`, so that the store knows
  * what the page holds. Each value is then observed, and redacted.
  */
-export class Gate {
+export class PrivacyGate {
   readonly #store: SecretStore;
   readonly #holdMs: number;
   readonly #observer: Observer;
@@ -52,7 +52,7 @@ export class Gate {
     return this.of(tab)?.read() ?? tab.readFields();
   }
 
-  /** Set while text that was typed beside a password field may yet turn out to be the password. */
+  /** Gives a promise while text that was typed beside a password field may yet turn out to be the password. */
   released(tab: Tab): Promise<void> | undefined {
     return this.of(tab)?.released;
   }
@@ -64,7 +64,7 @@ export class Gate {
     return read.every(Boolean);
   }
 
-  /** For a record that has to be whole now. */
+  /** Ends every hold, for a record that has to be whole now. */
   async releaseAll(): Promise<void> {
     const held = [...this.#secretsByTab.values()].filter(({ released }) => released !== undefined);
     await Promise.all(held.map((each) => each.read().then(() => each.release())));
@@ -80,7 +80,7 @@ export class Gate {
     return line;
   }
 
-  /** For a call that is shown to a person. `scrubbed` says that it held a known secret. */
+  /** Redacts a call that is shown to a person. `scrubbed` says that it held a known secret. */
   preview(urls: string[], meta: JsonObject, args: JsonObject): OpResponse<"calls/preview"> & { scrubbed: boolean } {
     const shown = (fields: JsonObject): JsonObject => this.line({ action: { args: fields } } as Body).action ?? {};
     const [about, given] = [shown(meta), shown(args)];
@@ -114,13 +114,13 @@ export class Gate {
     return this.#redactor.consoleValue(text);
   }
 
-  /** For text that goes elsewhere than the log. */
+  /** Redacts text that goes elsewhere than the log. */
   text(text: string, limit = ORDINARY.string): string {
     this.#observer.text(text.slice(0, limit + SLACK));
     return this.#redactor.text(text, limit);
   }
 
-  /** For what cannot be scrubbed: the text in a picture, and keys that are each in a line of their own. */
+  /** Finds secrets in what cannot be scrubbed: the text in a picture, and keys that are each in a line of their own. */
   secretsIn(text: string): Span[] {
     this.#store.learnTokens(tokensIn(text));
     return this.#store.spansIn(text);

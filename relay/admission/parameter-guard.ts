@@ -22,7 +22,7 @@ function isLocalUrl(url: unknown): boolean {
 }
 
 /** One of `RULES`: checks the URLs, paths and sessions that a command's parameters name. */
-export class Guard {
+export class ParameterGuard {
   readonly #files: FileRules;
   readonly #hosts: HostList | undefined;
 

@@ -27,7 +27,7 @@ const UUID_LENGTH = 36;
  * Knows where values stand in the text, requests and pages that go on record. It leaves two things to its subclasses:
  * the `Observer` learns from each, and the `Redactor` takes secrets out of each.
  */
-export abstract class Walker {
+export abstract class ValueWalker {
   protected readonly store: SecretStore;
 
   constructor(store: SecretStore) {
@@ -36,7 +36,7 @@ export abstract class Walker {
 
   /** Whether this whole value is taken out. */
   protected abstract takes(value: string, name: string, place: Place): boolean;
-  /** For text of any kind. In code, no word announces a secret. */
+  /** All text passes here. In code, no word announces a secret. */
   protected abstract scrub(text: string, isCode?: boolean): string;
 
   /** Free text, or one whole URL. */
@@ -60,7 +60,7 @@ export abstract class Walker {
     return this.#change("text", -1)(text.slice(0, SLACK), "");
   }
 
-  /** It cuts nothing, so it can be done again. A field that is not named here is free text. */
+  /** Nothing is cut, so a request can be walked again. A field that is not named here is free text. */
   request(request: RequestLine): RequestLine {
     const { at, tab, worker, type, method, link, url, headers, body, response, ...unlisted } = request;
     const text = (each: string): string => this.prose(each);

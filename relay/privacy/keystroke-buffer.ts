@@ -1,6 +1,6 @@
 import { MIN_SECRET_LENGTH } from "../../protocol/redact/scrubber.ts";
 import type { Tab } from "../tabs/tab.ts";
-import type { Gate } from "./gate.ts";
+import type { PrivacyGate } from "./privacy-gate.ts";
 import type { SecretStore } from "./store.ts";
 
 const IDLE_MS = 3000;
@@ -13,7 +13,7 @@ const BEGINS_CARD = /(?<!\d ?)[2-6](?: ?\d){5,18}$/;
 interface Key {
   text: string;
   isSecret: boolean;
-  /** Absent once its fate is settled. */
+  /** A key that has been decided has no `release`. */
   release?: ((keep: boolean) => void) | undefined;
 }
 
@@ -23,16 +23,16 @@ const textOf = (keys: Key[]): string => keys.map(({ text }) => text).join("");
  * A secret that is typed one key at a time into an ordinary field is in no single line, so scrubbing would miss it. This
  * holds back one tab's keys until their run ends, and reads them as one text.
  */
-export class KeyRun {
+export class KeystrokeBuffer {
   readonly #tab: Tab;
-  readonly #gate: Pick<Gate, "released" | "secretsIn">;
+  readonly #gate: Pick<PrivacyGate, "released" | "secretsIn">;
   readonly #secrets: SecretStore;
   #keys: Key[] = [];
   /** The latest keys, for as long as they spell the start of a known secret. */
   readonly #begun: Key[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(tab: Tab, gate: Pick<Gate, "released" | "secretsIn">, secrets: SecretStore) {
+  constructor(tab: Tab, gate: Pick<PrivacyGate, "released" | "secretsIn">, secrets: SecretStore) {
     this.#tab = tab;
     this.#gate = gate;
     this.#secrets = secrets;

@@ -73,7 +73,7 @@ function withheldInput(op: Op, input: JsonObject, { secrets }: Runtime): JsonObj
  * Runs an op, on record if it acts or is part of an agent's call. `input` is an error for a request that was not
  * valid, whose line then has no `params`, since nothing is known of what its fields hold.
  */
-export async function bracket<R>(
+export async function runLoggedOp<R>(
   runtime: Runtime,
   { op, acts, input, headers }: { op: Op; acts: boolean; input: JsonObject | OpError; headers: Headers },
   work: (opContext: OpContext, input: JsonObject) => R | Promise<R>,
