@@ -37,6 +37,11 @@ describe("a file reads the same as a clean one", () => {
   });
 });
 
+test("a log in UTF-16 with no BOM is refused by name", async () => {
+  const path = logFile(Buffer.from(text, "utf16le"));
+  await expect(summarize(path)).rejects.toThrow(`${path} is not a browser log`);
+});
+
 test("a damaged line and a torn end are reported by number, and the rest is read", async () => {
   const path = logFile(`${lines.with(1, "{oops").join("\n")}\n{"seq":6,"at`);
   const damage = [];
