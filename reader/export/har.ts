@@ -3,7 +3,6 @@ import { finished } from "node:stream/promises";
 import { UsageError } from "../../common/errors.ts";
 import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../../protocol/network.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { type BesideOptions, findBeside, readBody, recordBatches } from "../log/side-files.ts";
@@ -59,7 +58,8 @@ const valuesOf = (headers: Header[], name: string): string[] =>
 const cookiesIn = (values: string[]): Header[] =>
   values
     .flatMap((value) => value.split(";"))
-    .map((pair) => ({ name: pair.split("=")[0]?.trim() ?? "", value: REDACTED }));
+    .map((pair) => /^\s*([^=]*)=(.*)$/s.exec(pair) ?? ["", "", pair.trim()])
+    .map(([, name = "", value = ""]) => ({ name, value }));
 
 /** What serves a HAR sends its text with its headers, and that text is decoded, scrubbed and in UTF-8. */
 function fitToBody(headers: Header[], text: string): Header[] {

@@ -199,6 +199,12 @@ test("--plain-field and --keep-key keep what they name, and nothing else", async
   const valueOf = (wanted) => headers.find(({ name }) => name.toLowerCase() === wanted).value;
   expect([url, valueOf("x-basket")]).toEqual([`${site.origin}/ticket?code=481516`, "b7f3a9c1e5d2"]);
   expect(valueOf("cookie")).toContain(`cart=${cart}; sid=<redacted>`);
+  const { stdout } = await runCli(["export", service.logDir, "--format", "har", "--out", "-"]);
+  const { cookies } = JSON.parse(stdout).log.entries.find(({ request }) => request.url === url).request;
+  expect(cookies.slice(-2)).toEqual([
+    { name: "cart", value: cart },
+    { name: "sid", value: "<redacted>" },
+  ]);
 });
 
 test.each([
