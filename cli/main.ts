@@ -2,6 +2,7 @@
 import { Command, CommanderError, Option } from "commander";
 import { codeOf, messageOf, UsageError } from "../common/errors.ts";
 import { VERSION } from "../protocol/version.ts";
+import type { CheckFlags } from "./commands/check.ts";
 import type { DiffFlags } from "./commands/diff.ts";
 import type { ExportFlags } from "./commands/export.ts";
 import {
@@ -135,6 +136,13 @@ program
   .option("--log-only", "for a log that was shared without its pictures, requests or console")
   .option("--json", "print the result as JSON")
   .action(async (path: string, flags: { head?: string }) => (await import("./commands/verify.ts")).verify(path, flags));
+
+reading("check")
+  .description("list what a policy would have stopped in finished runs; exit 1 if there is any")
+  .argument(...LOGS)
+  .requiredOption("--policy <file>", "the policy, in YAML or JSON")
+  .option("--json", "print a line of JSON for each run")
+  .action(async (paths: string[], flags: CheckFlags) => (await import("./commands/check.ts")).check(paths, flags));
 
 program
   .command("scan")

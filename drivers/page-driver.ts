@@ -14,7 +14,7 @@ import type { CdpUser, CdpUsers } from "./cdp-users.ts";
 import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./await-human.ts";
 import { PolicyCheck, beginFieldsOf } from "./policy/policy-check.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
-import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal } from "./results.ts";
+import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal, withRequests } from "./results.ts";
 import { runCall, type ToolRequest, turnedDown } from "./run-call.ts";
 import type { TokenScrubber } from "./token-scrubber.ts";
 
@@ -296,7 +296,10 @@ export class PageDriver {
       // Playwright caches the failure of its injected script, so the session would keep failing on that page.
       if (ended?.paused) await lease.abort();
       if (isUnknown) return rpcErrorResult(new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${tool}`));
-      return withDownloads(withRefusal(result, tool, ended?.refusal), ended?.downloads ?? []);
+      return withRequests(
+        withDownloads(withRefusal(result, tool, ended?.refusal), ended?.downloads ?? []),
+        ended?.requests,
+      );
     } finally {
       lease.done();
     }

@@ -1,4 +1,5 @@
 import type { CallToolResult } from "@modelcontextprotocol/client";
+import type { OpResponse } from "../protocol/ops.ts";
 import type { CallEnd } from "./call-brackets.ts";
 
 /** Begins every result that tabtrail gives in a tool's place because it would not let the call go. */
@@ -47,4 +48,27 @@ export function withRefusal(result: CallToolResult, tool: string, why: string | 
   if (why === undefined || !result.isError) return result;
   const text = `${REFUSAL_MARKER} ${tool} was stopped: ${why}`;
   return { ...result, content: [{ type: "text", text }, ...result.content] };
+}
+
+const REQUEST_FATES = {
+  denied: "was not sent",
+  stubbed: "was not sent, and got a stand-in for its answer",
+  held: "is being held, and has not been sent",
+  approved: "was sent once a person had approved it",
+  resumed: "was sent after a pause",
+};
+
+/** The page may show no sign that what it sent never reached the site. */
+export function withRequests(
+  result: CallToolResult,
+  stopped: OpResponse<"calls/end">["requests"] = [],
+): CallToolResult {
+  if (stopped.length === 0) return result;
+  const lines = stopped.map(
+    ({ method, url, rule, decision }) => `- ${method} ${url} ${REQUEST_FATES[decision]} (rule ${JSON.stringify(rule)})`,
+  );
+  return {
+    ...result,
+    content: [...result.content, { type: "text", text: ["### Requests stopped by tabtrail", ...lines].join("\n") }],
+  };
 }

@@ -154,6 +154,8 @@ const Start = Type.Object({
   chromium: Type.String(),
   environment: Maybe(Type.String()),
   labels: Maybe(Type.Record(Type.String(), Type.String())),
+  requests: Maybe(Type.Enum(["writes", "all"], { description: "Which requests are recorded beside the log" })),
+  hosts: Maybe(Type.Array(Type.String(), { description: "The hosts that the policy allows" })),
   upstream: Maybe(flag("The browser is someone else's")),
   warning: Maybe(Type.String()),
   cleaned: Maybe(

@@ -7,11 +7,13 @@ import { JsonLines } from "../common/json-lines.ts";
 import { ownerState } from "../common/process-identity.ts";
 import { PICTURES_FOLDER, PICTURES_INDEX } from "./frames.ts";
 import type { Line, LineBody } from "./lines.ts";
+import type { RequestLine } from "./network.ts";
 
 export const LOG_FILE = "browser-log.jsonl";
 export const WRITE_AHEAD_FILE = "browser-log.wal";
 export const LOCK_FILE = "browser-log.lock";
 export const NETWORK_FILE = "browser-network.jsonl";
+export const NETWORK_WRITE_AHEAD_FILE = "browser-network.wal";
 export const CONSOLE_FILE = "browser-console.jsonl";
 /** The files of lines that a `stop` line seals. */
 export const FILES_BESIDE = [`${PICTURES_FOLDER}/${PICTURES_INDEX}`, NETWORK_FILE, CONSOLE_FILE];
@@ -53,6 +55,24 @@ export function readValues(path: string, onValue?: (value: unknown) => void): vo
 export function readDrafts(folder: string): Map<number, Line> {
   const drafts = new Map<number, Line>();
   readValues(join(folder, WRITE_AHEAD_FILE), (draft) => isLine(draft) && drafts.set(draft.seq, draft));
+  return drafts;
+}
+
+/** The writes that were drafted and have no line, which is so while they are under way and after a kill. */
+export function unwrittenRequests(folder: string): RequestLine[] {
+  const draftsById = new Map<unknown, RequestLine>();
+  readValues(join(folder, NETWORK_WRITE_AHEAD_FILE), (draft) => {
+    if (isObject(draft) && isObject(draft.request)) draftsById.set(draft.id, draft.request as RequestLine);
+  });
+  const drafts = [...draftsById.values()];
+  if (drafts.length === 0) return drafts;
+  const times = new Set<unknown>(drafts.map(({ at }) => at));
+  readValues(join(folder, NETWORK_FILE), (line) => {
+    if (!isObject(line) || !times.has(line.at)) return;
+    const alike = drafts.filter(({ at, method, tab }) => at === line.at && method === line.method && tab === line.tab);
+    const written = alike.find(({ url }) => url === line.url) ?? alike[0];
+    if (written) drafts.splice(drafts.indexOf(written), 1);
+  });
   return drafts;
 }
 

@@ -19,6 +19,9 @@ export const CREDIT_FIELDS = {
   during: Maybe(Type.Array(Type.Integer({ minimum: 1 }), { description: "The calls open at the time; not a cause" })),
 };
 
+/** What became of a request that a rule or a pause stopped. `held` is for one that was still waiting. */
+export const RequestDecisionSchema = Type.Enum(["denied", "stubbed", "approved", "resumed", "held"]);
+
 const Headers = Type.Array(Type.Object({ name: Type.String(), value: Type.String() }));
 
 /** One request and its answer. Each hop of a redirect is one. */
@@ -61,6 +64,9 @@ export const RequestSchema = Type.Object({
   error: Maybe(text("Chromium's error, or why no end was seen")),
   ms: Type.Number({ minimum: 0 }),
   ...CREDIT_FIELDS,
+  by_script: Maybe(Type.Boolean({ description: "A client's own script sent it, and no handler of the page's" })),
+  rule: Maybe(text("The policy's rule on requests that it matched, or paused")),
+  decision: Maybe(RequestDecisionSchema),
   scrubbed: Maybe(Type.Boolean({ description: "Text in this line was lost to a known secret" })),
 });
 
@@ -97,6 +103,25 @@ export const NetworkLineSchema = Type.Object({
     }),
   ),
 });
+
+/** Cloudflare, AWS WAF, Vercel and DataDome document these for an answer that is a challenge or a block. */
+export const BOT_CHECK_HEADER = /^(cf-mitigated|x-amzn-waf-action|x-vercel-mitigated|x-datadome|x-dd-b)$/i;
+
+export const isWrite = (method: string): boolean => !/^(GET|HEAD|OPTIONS)$/i.test(method);
+
+/** A WebSocket counts as its site's own. Empty for what is no URL. */
+export const originOf = (url: string): string =>
+  /^(?:http|ws)s?:/i.test(url)
+    ? (URL.parse(url.replace(/^ws/i, "http").replace(/(?<=\/\/[^/?#]*)[/?#].*/s, ""))?.origin ?? "")
+    : "";
+
+/** A rate limit or a bot check. DataDome marks every answer of a site that it guards, so its status decides. */
+export function isBlockedBySite({ response }: RequestLine): boolean {
+  const names = Array.isArray(response?.headers) ? response.headers.map((header) => String(header?.name)) : [];
+  const isCheck = (name: string): boolean =>
+    BOT_CHECK_HEADER.test(name) && (!/^x-d/i.test(name) || response?.status === 403);
+  return response?.status === 429 || names.some(isCheck);
+}
 
 export const httpVersionOf = ({ response }: RequestLine): string =>
   ({ h2: "HTTP/2.0", h3: "HTTP/3.0" })[response?.protocol ?? ""] ?? (response?.protocol.toUpperCase() || "HTTP/1.1");

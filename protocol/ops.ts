@@ -1,7 +1,7 @@
 import Type from "typebox";
 import { BROWSER_OPS } from "./browser-ops.ts";
 import { DecisionSchema, type Line, LineSchema, ReasonSchema } from "./lines.ts";
-import { NetworkLineSchema } from "./network.ts";
+import { NetworkLineSchema, RequestDecisionSchema } from "./network.ts";
 import { PolicySchema } from "./policy.ts";
 import {
   ClosedTabSchema,
@@ -172,6 +172,17 @@ export const OPS = {
         Type.Array(Type.String(), { description: "Names of the files that the call began to download" }),
       ),
       refusal: Maybe(Type.String({ description: "Why one of its commands was refused" })),
+      requests: Maybe(
+        Type.Array(
+          Type.Object({
+            method: Type.String(),
+            url: Type.String(),
+            rule: Type.String(),
+            decision: RequestDecisionSchema,
+          }),
+          { description: "Its requests that a rule or a pause stopped" },
+        ),
+      ),
       paused: Maybe(Type.Boolean({ description: "A pause refused one of the call's scripts" })),
     }),
   },

@@ -16,6 +16,26 @@ const Rule = Type.Object(
   closed,
 );
 
+const RequestRuleSchema = Type.Object(
+  {
+    name: Rule.properties.name,
+    when: Type.String({ minLength: 1, description: "CEL over method, url, host, path, body, role and tool" }),
+    // oxlint-disable-next-line unicorn/no-thenable -- it is the file format's own key, and never a function
+    then: Type.Enum(["allow", "deny", "ask", "stub"]),
+    response: Maybe(
+      Type.Object(
+        {
+          status: Maybe(Type.Integer({ minimum: 200, maximum: 599 })),
+          content_type: Maybe(Type.String({ minLength: 1, maxLength: 256 })),
+          body: Maybe(Type.String()),
+        },
+        { ...closed, description: "What a stub answers. Default: 200, with {} as JSON" },
+      ),
+    ),
+  },
+  closed,
+);
+
 export const PolicySchema = Type.Object(
   {
     $schema: Maybe(Type.String()),
@@ -31,11 +51,13 @@ export const PolicySchema = Type.Object(
       Type.Boolean({ description: "Take a caller's word for its role. Otherwise a token or mcp --role must bind it" }),
     ),
     rules: Maybe(Type.Array(Rule, { description: "The first that matches decides. No match allows" })),
+    requests: Maybe(Type.Array(RequestRuleSchema, { description: "The same for each request that the browser sends" })),
   },
   closed,
 );
 
 export type Policy = Type.Static<typeof PolicySchema>;
+export type RequestRule = Type.Static<typeof RequestRuleSchema>;
 export type PolicyRule = Type.Static<typeof Rule>;
 
 /** A policy that cannot be used. `path` leads to the place in it. */

@@ -26,6 +26,8 @@ export const DEFAULT_LIMITS = {
   upstreamConnectMs: 10_000,
   /** Work that waits longer than this, and not for an answer to its own request, may be the page's own. */
   unexplainedWaitMs: 250,
+  /** How long a request waits for a person, when a rule asks. */
+  approvalMs: 120_000,
   /** How long someone who has vanished from /live keeps the controls. */
   holderMs: 30_000,
   /** How often /live checks that a watcher is still there. */

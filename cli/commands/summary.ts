@@ -1,6 +1,6 @@
 import { UsageError } from "../../common/errors.ts";
 import { printableJson } from "../../common/printable.ts";
-import { FINDING_KINDS, type Finding, type FindingKind } from "../../reader/analysis/findings.ts";
+import { FINDING_KINDS, type Finding, type FindingKind, isFault } from "../../reader/analysis/findings.ts";
 import type { SelectOptions } from "../../reader/analysis/read.ts";
 import { summarize } from "../../reader/analysis/summarize.ts";
 import { findLogs } from "../../reader/log/find-logs.ts";
@@ -19,7 +19,8 @@ function kindsOf(given: string[] = []): FindingKind[] {
   return given
     .flatMap((words) => words.split(","))
     .flatMap((word) => {
-      const kinds = FINDING_KINDS.filter((kind) => word === "any" || kind === word.trim());
+      const named = word.trim() === "infrastructure" ? ["infrastructure", "site_blocked"] : [word.trim()];
+      const kinds = FINDING_KINDS.filter((kind) => (word === "any" ? isFault(kind) : named.includes(kind)));
       if (kinds.length > 0) return kinds;
       throw new UsageError(`--fail-on takes any, or some of ${FINDING_KINDS.join(", ")}; not ${JSON.stringify(word)}`);
     });

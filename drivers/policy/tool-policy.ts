@@ -1,9 +1,9 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { type Policy, PolicyError, PolicySchema } from "../../protocol/policy.ts";
+import type { CallFacts, compileRules, Match } from "../../protocol/rules.ts";
 import { isPageTool } from "../../protocol/tools.ts";
 import { locateProblem } from "../../protocol/validate.ts";
 import { checkArguments } from "./arguments.ts";
-import type { Facts, Match } from "./rules.ts";
 
 export type Ruling =
   | { effect: "invalid"; why: string; rule?: undefined }
@@ -29,17 +29,17 @@ const CEL_STRING = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/g;
 /** A selector such as `[role=button]` in a string is no use of the variable. */
 const readsRole = (when: string): boolean => /(?<![\w.])role\b/.test(when.replace(CEL_STRING, '""'));
 
-/** A policy's `roles` and `rules`. Its `hosts` are the relay's to enforce. */
+/** A policy's `roles` and `rules`. Its `hosts` and `requests` are the relay's to enforce. */
 export class ToolPolicy {
   /** The policy tells roles apart, and does not trust the role that a caller claims. */
   readonly needsBoundRoles: boolean;
   readonly #toolsByRole: Map<string, string[]> | undefined;
   readonly #usesUrl: boolean;
-  readonly #firstMatch: ((facts: Facts) => Match | undefined) | undefined;
+  readonly #firstMatch: ReturnType<typeof compileRules> | undefined;
 
-  private constructor(policy: Policy, firstMatch: ((facts: Facts) => Match | undefined) | undefined) {
-    const { roles, rules = [] } = policy;
-    const usesRole = roles !== undefined || rules.some(({ when }) => readsRole(when));
+  private constructor(policy: Policy, firstMatch: ReturnType<typeof compileRules> | undefined) {
+    const { roles, rules = [], requests = [] } = policy;
+    const usesRole = roles !== undefined || [...rules, ...requests].some(({ when }) => readsRole(when));
     this.needsBoundRoles = usesRole && !policy.trust_claimed_roles;
     this.#toolsByRole = roles && new Map(Object.entries(roles));
     this.#usesUrl = rules.some(({ when }) => /(?<![\w.])url\b/.test(when));
@@ -51,11 +51,16 @@ export class ToolPolicy {
     const problem = locateProblem(PolicySchema, policy);
     if (problem?.keyword === "pattern") throw new PolicyError(problem.path, `"${problem.path.join(".")}" ${HOST_HINT}`);
     if (problem) throw new PolicyError(problem.path, problem.message);
-    const { rules = [] } = policy as Policy;
-    return new ToolPolicy(
-      policy as Policy,
-      rules.length > 0 ? (await import("./rules.ts")).compileRules(rules) : undefined,
-    );
+    const { rules = [], requests = [] } = policy as Policy;
+    const cel = rules.length + requests.length > 0 ? await import("../../protocol/rules.ts") : undefined;
+    // The relay applies these, and a mistake in one should stop the start with its line.
+    cel?.compileRequestRules(requests);
+    return new ToolPolicy(policy as Policy, rules.length > 0 ? cel?.compileRules(rules) : undefined);
+  }
+
+  /** What the roles and the rules make of a call whose page is known. */
+  firstMatch(facts: CallFacts): Match | undefined {
+    return this.holds(facts.role, facts.tool) ? this.#firstMatch?.(facts) : { rule: ROLES_RULE, effect: "deny" };
   }
 
   holds(role: string, tool: string): boolean {
@@ -63,7 +68,7 @@ export class ToolPolicy {
     return !this.#toolsByRole || (this.#toolsByRole.get(role)?.some(fits) ?? false);
   }
 
-  async judge(call: Omit<Facts, "url">, around: Surroundings): Promise<Ruling> {
+  async judge(call: Omit<CallFacts, "url">, around: Surroundings): Promise<Ruling> {
     const { role, tool } = call;
     // To this role there is no such tool, and so no schema to check its arguments by.
     if (!this.holds(role, tool))

@@ -45,7 +45,7 @@ export const WORDS: Record<string, Words> = {
       recovery phrase, seed phrase, secret phrase, backup phrase, mnemonic$, maiden name, memorable word`,
     token: `*token$, tokens$, *secret$, secrets$, *api key$, api keys$, api key for, secret key$, private key$, access key$, license key$,
       licence key$, subscription key$, setup key$, signing key$, recovery key$, auth key$, credential$, credentials$, auth$,
-      authorization$, bearer$, jwt$, *csrf*, *nonce$, *xsrf*, sig$, hmac$, sid$, *session id$, *sessid$, saml response$, assertion$,
+      authorization$, bearer$, jwt$, *csrf*, wp nonce, *xsrf*, sig$, hmac$, sid$, *session id$, *sessid$, saml response$, assertion$,
       verifier$, amz signature, goog signature, hub signature, oauth signature`,
     recovery: "recovery code*, backup code*, scratch code*, emergency code*",
     bareCode: "^code$, ^enter code$, ^your code$, ^enter the code$, ^enter your code$",

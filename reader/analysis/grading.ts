@@ -3,6 +3,7 @@ import type { Call, Line, Reason } from "../../protocol/lines.ts";
 import { methodKind } from "../../protocol/methods.ts";
 import { CODE_KEYS, factsOf, isPageTool, isScriptUrl, isServerTool } from "../../protocol/tools.ts";
 import { isCall, isCommand, opsOf } from "../log/model.ts";
+import { onlyReads } from "./reading-scripts.ts";
 
 /** Reasons for a failure that is not the agent's fault. */
 export const INFRASTRUCTURE_REASONS: readonly Reason[] = [
@@ -17,16 +18,19 @@ export const isInfrastructure = (reason: Reason | undefined): boolean =>
   reason !== undefined && INFRASTRUCTURE_REASONS.includes(reason);
 
 /** Bit flags for what a call's own commands and tab events show that it did. */
-const SIGNS = { input: 1, script: 2, goesToUrl: 4, scriptCausedEvent: 8 } as const;
+const SIGNS = { input: 1, script: 2, goesToUrl: 4, scriptCausedEvent: 8, staysOnPage: 16 } as const;
 
 function signOf(line: Line): number {
   // An `async` event does not count: the server's script may only have triggered the page's own handler.
   if (!isCommand(line)) return line.tab?.link === "script" ? SIGNS.scriptCausedEvent : 0;
-  const { method, params, guard, acts } = line.action;
+  const { method, params, guard, acts, url } = line.action;
   if (guard || !acts) return 0;
   const opensUrl =
     /^(Target.createTarget|tabs\/open)$/.test(method) && Boolean(params?.url) && params?.url !== "about:blank";
-  if (method === "Page.navigate" || method === "navigate" || opensUrl) return SIGNS.goesToUrl;
+  if (method === "Page.navigate" || method === "navigate" || opensUrl)
+    return !opensUrl && typeof url === "string" && URL.parse(String(params?.url))?.href === url
+      ? SIGNS.staysOnPage
+      : SIGNS.goesToUrl;
   const kind = methodKind(method);
   return kind === "script"
     ? SIGNS.script
@@ -42,12 +46,15 @@ export const neverRan = ({ reason, held }: Pick<Call, "reason" | "held">): boole
   reason === "refused" || held === true;
 
 /** A shortcut is an action that a person with a mouse and keyboard would not take: a script, or a typed URL. */
-function shortcutOf(call: Conduct, signs: number): Shortcut | undefined {
+function shortcutOf(call: Conduct, signs: number): Shortcut | "reading" | undefined {
   const { tool, acts, args } = call;
   if (acts === false || call.human || neverRan(call) || typeof tool !== "string" || isPageTool(tool)) return undefined;
   const given = isObject(args) ? args : {};
   const hasCode = Object.keys(given).some((key) => CODE_KEYS.has(key) && key !== "code");
-  if (factsOf(tool).script || hasCode || stringsIn(given.url).some(isScriptUrl)) return "script";
+  const codes = Object.entries(given).flatMap(([key, code]) => (CODE_KEYS.has(key) ? [code] : []));
+  const reads = codes.length > 0 && codes.every((code) => typeof code === "string" && onlyReads(code));
+  if (stringsIn(given.url).some(isScriptUrl)) return "script";
+  if (factsOf(tool).script || hasCode) return reads ? "reading" : "script";
   if (signs & SIGNS.goesToUrl || (factsOf(tool).url && given.url !== undefined)) return "url";
   const byScript = signs & SIGNS.scriptCausedEvent || (signs & SIGNS.script && !(signs & SIGNS.input));
   // The known servers do ordinary things by script, such as choosing an option. That script is not the agent's.
@@ -97,7 +104,10 @@ export class ShortcutDetector {
   readonly #byCall = new Map<number, Shortcut>();
   readonly #openings = new FirstNavigations();
   /** What is known so far about each call. The oldest leave when the map is full. */
-  readonly #callsBySeq = new Map<number, { signs: number; call?: Conduct; byArguments?: Shortcut | undefined }>();
+  readonly #callsBySeq = new Map<
+    number,
+    { signs: number; call?: Conduct; byArguments?: ReturnType<typeof shortcutOf> }
+  >();
 
   get byCall(): Map<number, Shortcut> {
     const byCall = new Map(this.#byCall);
@@ -130,7 +140,10 @@ export class ShortcutDetector {
       };
       state.byArguments = shortcutOf(call, 0);
     }
-    const shortcut = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));
+    const found = state.byArguments ?? (state.call && shortcutOf(state.call, state.signs));
+    const stays = found === "url" && (state.signs & (SIGNS.staysOnPage | SIGNS.goesToUrl)) === SIGNS.staysOnPage;
+    const acted = state.signs & SIGNS.scriptCausedEvent ? "script" : undefined;
+    const shortcut = found === "reading" ? acted : stays ? undefined : found;
     if (shortcut === "url" && state.call && this.#byCall.get(seq) !== "url")
       this.#openings.noteVisit(seq, state.call.who, state.call.ok === true);
     if (shortcut) this.#byCall.set(seq, shortcut);

@@ -1,7 +1,5 @@
 import { UsageError } from "../../common/errors.ts";
-import { isObject } from "../../common/json.ts";
 import type { SeqSet } from "../../common/seq-set.ts";
-import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import type { RequestLine } from "../../protocol/network.ts";
 import { entries, readUnwritten } from "../log/entries.ts";
 import { EpisodeRange } from "../log/episodes.ts";
@@ -9,14 +7,10 @@ import { RunIdentity } from "../log/identity.ts";
 import { type Filter, isOnTab } from "./filter.ts";
 import type { Damage } from "../log/parse.ts";
 import { type SelectOptions, selectedSeqs } from "./read.ts";
-import { findBeside, recordBatches } from "../log/side-files.ts";
+import { hasRequests, requestBatches } from "../log/requests.ts";
 import { openSource } from "../log/source.ts";
 import type { RequestsRead } from "./activity/activity.ts";
 import { Summarizer, type Summary } from "./summary.ts";
-
-/** Checks only the fields that the summary needs, so that a newer writer's requests still count. */
-const isRequest = (value: unknown): value is RequestLine =>
-  isObject(value) && [value.at, value.method, value.url].every((field) => typeof field === "string");
 
 /** A request goes with the entry that caused it. The page's own have no role, tool or entry, but do have a tab. */
 function isSelected({ entry, for: credit, tab }: RequestLine, { tabs, ...others }: Filter, seqs: SeqSet): boolean {
@@ -26,7 +20,7 @@ function isSelected({ entry, for: credit, tab }: RequestLine, { tabs, ...others 
 }
 
 async function eachRequest(
-  file: string,
+  folder: string | undefined,
   take: (request: RequestLine) => void,
   options: SelectOptions,
 ): Promise<RequestsRead> {
@@ -36,7 +30,7 @@ async function eachRequest(
     options.onDamage?.(damage);
   };
   try {
-    for await (const { records } of recordBatches(file, isRequest, { onDamage })) records.forEach(take);
+    for await (const records of requestBatches(folder, { onDamage })) records.forEach(take);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     read.unreadable = error.message;
@@ -69,12 +63,11 @@ export async function summarize(path: string, options: SelectOptions = {}): Prom
     }
   }
 
-  const file = findBeside(source.folder, NETWORK_FILE);
   const take = (request: RequestLine): void => {
     if (!range.hasTime(request.at)) return;
     const isWanted = !filter || !seqs || isSelected(request, filter, seqs);
-    if (isWanted || Date.parse(request.at) >= fromMs) summarizer.activity.addRequest(request, isWanted);
+    if (isWanted || Date.parse(request.at) >= fromMs) summarizer.addRequest(request, isWanted);
   };
-  if (file) summarizer.activity.endRequests(await eachRequest(file, take, options));
+  if (hasRequests(source.folder)) summarizer.activity.endRequests(await eachRequest(source.folder, take, options));
   return { runId: identity.id, ...summarizer.summary(unwritten.isLive) };
 }

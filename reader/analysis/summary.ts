@@ -2,7 +2,7 @@ import { isObject } from "../../common/json.ts";
 import { SeqSet } from "../../common/seq-set.ts";
 import type { Credit, Line, Start } from "../../protocol/lines.ts";
 import { isInfrastructure, type Shortcut, ShortcutDetector } from "./grading.ts";
-import { type Finding, Findings } from "./findings.ts";
+import { type Finding, Findings, findingsWithin } from "./findings.ts";
 import {
   type CallLine,
   type CommandLine,
@@ -12,6 +12,8 @@ import {
   type TabLine,
   wentWithBrowser,
 } from "../log/model.ts";
+import type { RequestLine } from "../../protocol/network.ts";
+import { TrafficDetector } from "./traffic.ts";
 import { type Activity, ActivityBuilder } from "./activity/activity.ts";
 
 export interface Tally {
@@ -27,6 +29,7 @@ export interface EpisodeTally extends Tally {
   entry: number;
   commands: number;
   tabEvents: number;
+  findings: Finding[];
 }
 
 export interface Summary extends Activity {
@@ -55,6 +58,7 @@ const newEpisode = (episode: number, entry: number): EpisodeTally => ({
   ms: 0,
   commands: 0,
   tabEvents: 0,
+  findings: [],
 });
 
 function tallyByName(talliesByName: Map<string, Tally>, given: unknown, line: CallLine): void {
@@ -81,6 +85,7 @@ export class Summarizer {
   readonly #tools = new Map<string, Tally>();
   readonly #findings = new Findings();
   readonly #shortcuts = new ShortcutDetector();
+  readonly #traffic = new TrafficDetector();
   readonly #overlapping = new Set<number>();
   readonly #overlappingRoles = new Set<string>();
   /** A call counts once, however many of its commands and navigations were refused. It stands by its earliest entry. */
@@ -101,6 +106,7 @@ export class Summarizer {
     if (wentWithBrowser(line)) return;
     this.activity.add(line, true);
     this.#shortcuts.add(line);
+    this.#traffic.add(line);
     if (typeof line.at === "string") {
       if (!this.#first || line.seq < this.#first.seq) this.#first = line;
       if (line.at > this.#latestAt) this.#latestAt = line.at;
@@ -116,7 +122,14 @@ export class Summarizer {
   addContext(line: Line, isForActivity: boolean): void {
     if (isCall(line)) this.#unselected.add(line.seq);
     this.#shortcuts.add(line);
+    this.#traffic.add(line);
     if (isForActivity) this.activity.add(line, false);
+  }
+
+  /** Requests come after the lines of their calls. */
+  addRequest(request: RequestLine, isSelected: boolean): void {
+    this.activity.addRequest(request, isSelected);
+    if (isSelected) this.#traffic.addRequest(request);
   }
 
   addDamage(lineNumber: number): void {
@@ -133,26 +146,35 @@ export class Summarizer {
       );
     const started = new Date(this.#first?.at ?? "").toJSON() ?? null;
     const ms = Math.max(Date.parse(this.#latestAt) || 0, this.#endMs) - Date.parse(started ?? "");
+    const found = Object.entries(this.#traffic.found());
+    const traffic = Object.fromEntries(
+      found.map(([kind, seqs]) => [kind, seqs.filter((seq) => !this.#unselected.has(seq))]),
+    );
+    const findings = this.#findings.list(
+      {
+        ...traffic,
+        overlap: [...this.#overlapping],
+        unsealed: unsealed.map(({ seq }) => seq),
+        script: took("script"),
+        url: took("url"),
+        refused: [...this.#refusalsByCause.values()],
+        failed: this.#failed.filter((seq) => !this.#refusalsByCause.has(seq)),
+      },
+      [...this.#overlappingRoles].sort(),
+    );
     return {
       labels: this.#labels ?? {},
       ...(this.#cleaned && { cleaned: this.#cleaned }),
       started,
       ms: ms > 0 ? ms : 0,
       totals: { ...this.#totals },
-      episodes: this.#episodes.map((episode) => ({ ...episode })),
+      episodes: this.#episodes.map((episode, index) => ({
+        ...episode,
+        findings: findingsWithin(findings, episode.entry, this.#episodes[index + 1]?.entry ?? Number.POSITIVE_INFINITY),
+      })),
       roles: Object.fromEntries(this.#roles),
       tools: Object.fromEntries(this.#tools),
-      findings: this.#findings.list(
-        {
-          overlap: [...this.#overlapping],
-          unsealed: unsealed.map(({ seq }) => seq),
-          script: took("script"),
-          url: took("url"),
-          refused: [...this.#refusalsByCause.values()],
-          failed: this.#failed.filter((seq) => !this.#refusalsByCause.has(seq)),
-        },
-        [...this.#overlappingRoles].sort(),
-      ),
+      findings,
       ...this.activity.activity(),
     };
   }

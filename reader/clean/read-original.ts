@@ -1,7 +1,7 @@
 import { ConsoleSchema, type ConsoleLine } from "../../protocol/console.ts";
 import { PICTURES_FOLDER, PICTURES_INDEX, type PictureRecord, PictureRecordSchema } from "../../protocol/frames.ts";
 import type { Line } from "../../protocol/lines.ts";
-import { CONSOLE_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
+import { CONSOLE_FILE, NETWORK_FILE, unwrittenRequests } from "../../protocol/log-folder.ts";
 import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { fits, withOpenEnums } from "../../protocol/validate.ts";
 import { findBeside, lineBatches } from "../log/side-files.ts";
@@ -29,6 +29,9 @@ export async function* sideLines<T>({ folder }: LogSource, side: SideFile<T>): A
   if (!file) return;
   for await (const { lines } of lineBatches(file))
     for (const { bytes, value } of lines) if (bytes.length > 0) yield side.holds(value) ? value : undefined;
+  // A killed run's writes that were under way get their lines in the copy.
+  if (side.name === NETWORK_FILE && folder !== undefined)
+    for (const draft of unwrittenRequests(folder) as unknown[]) if (side.holds(draft)) yield draft;
 }
 
 export async function* sideRecords<T>(source: LogSource, side: SideFile<T>): AsyncGenerator<T> {

@@ -7,7 +7,7 @@ import { CONSOLE_FILE, LOG_FILE, NETWORK_FILE } from "../../protocol/log-folder.
 const LOG_NAMES = [LOG_FILE, `${LOG_FILE}.gz`];
 /** The other files in a log folder. A wide glob matches them, and they are not logs. */
 const COMPANION = new RegExp(
-  `(^|/)((${NETWORK_FILE}|${CONSOLE_FILE})(\\.gz)?|browser-log\\.(wal|lock)|(frames|bodies)(/index\\.jsonl|/[\\da-f]{32}\\.\\w+)?)/?$`,
+  `(^|/)((${NETWORK_FILE}|${CONSOLE_FILE})(\\.gz)?|browser-(log|network)\\.(wal|lock)|(frames|bodies)(/index\\.jsonl|/[\\da-f]{32}\\.\\w+)?)/?$`,
 );
 
 /** `**` does not follow symlinks, so `*` follows those at the top level. If several paths lead to one log, the shortest is kept. */

@@ -1,4 +1,6 @@
+import { createWriteStream } from "node:fs";
 import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
 import type * as DuckDB from "@duckdb/node-api";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { parseJson, stringsIn } from "../../common/json.ts";
@@ -6,6 +8,7 @@ import { makeScratch, removeFolder } from "../../common/scratch.ts";
 import { ignore } from "../../common/wait.ts";
 import type { Damage } from "../log/parse.ts";
 import { runIdIn } from "../log/identity.ts";
+import { DERIVED_TABLES, type DerivedTable } from "./derived-tables.ts";
 import { plainFileOf, shortcutsIn, writeReadCopy } from "./staging.ts";
 import {
   createViews,
@@ -52,7 +55,7 @@ function refuse(error: unknown): never {
   throw new UsageError(messageOf(error));
 }
 
-/** Logs as the tables `runs`, `calls`, `commands` and `tabs` of an in-memory DuckDB. */
+/** Logs as the tables of an in-memory DuckDB. */
 export class LogDatabase {
   readonly #duckdb: typeof DuckDB;
   readonly #instance: DuckDB.DuckDBInstance;
@@ -63,6 +66,7 @@ export class LogDatabase {
   readonly #logsByFile = new Map<string, string>();
   readonly #idsByLog = new Map<string, string>();
   #identifying: Promise<void> | undefined;
+  readonly #derived = new Set<DerivedTable>();
   #copies = 0;
   readonly #views: ViewOptions = { lenient: false, hasShortcuts: false };
 
@@ -86,6 +90,8 @@ export class LogDatabase {
       await database.#connection.run(`SET temp_directory = ${literal(database.#scratch)}; SET TimeZone = 'UTC';
         SET enable_progress_bar = true; SET enable_progress_bar_print = false; CREATE SCHEMA tabtrail;
         CREATE TABLE ${IDS_TABLE} (log VARCHAR, id VARCHAR)`);
+      for (const [name, { columns }] of Object.entries(DERIVED_TABLES))
+        await database.#connection.run(`CREATE TEMP TABLE ${name} (run VARCHAR, ${columns})`);
       await database.#stage(logs, options.episode === undefined ? plainFileOf : undefined);
       return database;
     } catch (error) {
@@ -163,6 +169,8 @@ export class LogDatabase {
     const statements = await this.#connection.extractStatements(sql).catch(ignore);
     // This is a syntax error or a bare comment. Running it gives DuckDB's own message.
     if (!statements) return this.#connection.run(sql).catch(refuse);
+    for (const table of Object.keys(DERIVED_TABLES) as DerivedTable[])
+      if (new RegExp(`\\b${table}\\b`, "i").test(sql)) await this.#derive(table);
     if (statements.count > 1 && !this.#views.lenient) await this.#restage();
     this.#views.only = statements.count === 1 ? await this.#namesIn(sql) : undefined;
     await this.#createViews();
@@ -217,6 +225,35 @@ export class LogDatabase {
     for (const [file, log] of this.#logsByFile) if (!ids.has(log)) ids.set(log, await runIdIn(file).catch(() => ""));
     await this.#connection.run(
       `INSERT INTO ${IDS_TABLE} SELECT unnest(${list([...ids.keys()])}), unnest(${list([...ids.values()])})`,
+    );
+  }
+
+  /** Such a table takes a pass of the reader over every log, so it is filled when a query first names it. */
+  async #derive(table: DerivedTable): Promise<void> {
+    if (this.#derived.has(table)) return;
+    this.#derived.add(table);
+    const { rows, columns } = DERIVED_TABLES[table];
+    const [logs, { episode, onTrouble }] = [[...this.#logsByFile.values()], this.#options];
+    const typed = `run VARCHAR, ${columns}`.split(/,\s*/).map((column) => column.split(" "));
+    const wellFormed = (_key: string, value: unknown): unknown =>
+      typeof value === "string" ? value.toWellFormed() : value;
+    async function* text(): AsyncGenerator<string> {
+      for (const run of logs) {
+        try {
+          for await (const batch of rows(run, { episode }))
+            yield batch.map((row) => `${JSON.stringify({ ...row, run }, wellFormed)}\n`).join("");
+        } catch (error) {
+          if (!(error instanceof UsageError)) throw error;
+          onTrouble?.(error.message, run, true);
+        }
+      }
+    }
+    const file = join(this.#scratch, `${table}.jsonl`);
+    await pipeline(text(), createWriteStream(file));
+    const asText = typed.map(([name]) => `"${name}": 'VARCHAR'`).join();
+    const cast = typed.map(([name, type]) => `try_cast("${name}" AS ${type})`).join();
+    await this.#connection.run(
+      `INSERT INTO ${table} SELECT ${cast} FROM read_json(${literal(file)}, format = 'newline_delimited', columns = {${asText}})`,
     );
   }
 

@@ -2,7 +2,8 @@ import { LOG_FORMAT } from "../../protocol/version.ts";
 import { INFRASTRUCTURE_REASONS } from "../analysis/grading.ts";
 import { VIAS } from "../log/model.ts";
 
-export const TABLES = ["runs", "calls", "commands", "tabs"] as const;
+const LINE_TABLES = ["runs", "calls", "commands", "tabs"] as const;
+export const TABLES = [...LINE_TABLES, "requests", "findings"] as const;
 export type Table = (typeof TABLES)[number];
 
 export const literal = (text: string): string => `'${text.replaceAll("'", "''")}'`;
@@ -92,7 +93,7 @@ const RUN_ID: Column = ["run_id", "VARCHAR", `SELECT id FROM ${IDS_TABLE} WHERE 
 const ENDING: Column[] = [...plain("action", "acts ok reason error tab"), ["url", "VARCHAR", text("action.url")]];
 
 /** Each table's columns after `run`, and which lines are its rows. A run's row is made of all its lines. */
-const DEFINITIONS: Record<Table, { columns: Column[]; lines?: string }> = {
+const DEFINITIONS: Record<(typeof LINE_TABLES)[number], { columns: Column[]; lines?: string }> = {
   runs: {
     columns: [
       ["labels", "MAP(VARCHAR, VARCHAR)", `coalesce(${atStart("labels")}, MAP {})`],
@@ -178,7 +179,7 @@ export function createViews({ lenient, hasShortcuts, only }: ViewOptions): strin
   const shortcut = hasShortcuts
     ? `SELECT kind FROM ${SHORTCUTS_TABLE} WHERE log = run AND call = seq`
     : `error(${literal(NEEDS_SHORTCUTS)})`;
-  const views = TABLES.map((table) => {
+  const views = LINE_TABLES.map((table) => {
     const { columns, lines } = DEFINITIONS[table];
     const selected = columns.map(
       ([name, type, expression = shortcut]) =>

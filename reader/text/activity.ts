@@ -4,7 +4,7 @@ import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/desc
 import type { Cause, CauseCounts } from "../analysis/activity/cause.ts";
 import type { Dialog } from "../analysis/activity/dialogs.ts";
 import type { Endpoint } from "../analysis/activity/endpoints.ts";
-import { groupBy, type Listing } from "../analysis/activity/listing.ts";
+import type { Listing } from "../analysis/activity/listing.ts";
 import type { SignIn } from "../analysis/activity/sign-ins.ts";
 import type { Failure, Activity } from "../analysis/activity/activity.ts";
 
@@ -40,21 +40,22 @@ function folded(first: string, second: string): Row[] {
   return [first, ...wrap(printable(second).split(" "), WIDTH - 4, " ").map((row) => `  ${row}`)];
 }
 
-function commonestOrigin({ pages, sent }: Activity): string | undefined {
-  const origins = [...pages.items, ...(sent?.items ?? [])].flatMap(({ url }) => /^https?:\/\/[^/]+/.exec(url) ?? []);
-  return [...groupBy(origins, (origin) => origin).values()].sort((a, b) => b.length - a.length)[0]?.[0];
-}
+/** Paths on the site that the run began on are shown without it. */
+const startOrigin = ({ pages }: Activity): string | undefined =>
+  pages.items.map(({ url }) => /^https?:\/\/[^/]+/.exec(url)?.[0]).find(Boolean);
 
 /** A run's activity as lines of text for a terminal. */
 export class ActivityText {
   readonly #activity: Activity;
   readonly #paint: Paint;
+  readonly #wasKilled: boolean;
   readonly #origin: string | undefined;
 
-  constructor(activity: Activity, paint: Paint) {
+  constructor(activity: Activity, paint: Paint, wasKilled: boolean) {
+    this.#wasKilled = wasKilled;
     this.#activity = activity;
     this.#paint = paint;
-    this.#origin = commonestOrigin(activity);
+    this.#origin = startOrigin(activity);
   }
 
   lines(): string[] {
@@ -150,6 +151,7 @@ export class ActivityText {
     const trouble = [
       ...(sent.damagedLines > 0 ? [`${count(sent.damagedLines, "damaged line")} in the requests file`] : []),
       ...(sent.unreadable === null ? [] : [sent.unreadable]),
+      ...(this.#wasKilled ? ["the run was cut short, which loses a write that Chromium had yet to report"] : []),
     ];
     return [
       ...(lines.length > 0 ? lines : [`${this.#paint(title, "bold")}: none on record`]),

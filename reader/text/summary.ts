@@ -8,11 +8,19 @@ import { count, describeCleaned, duration } from "../log/describe.ts";
 const MAX_NAMES = 20;
 const MAX_ENTRIES = 8;
 
-const counts = ({ calls, failed, commands, tabEvents }: Omit<EpisodeTally, "episode" | "entry" | "ms">): string =>
+const counts = ({
+  calls,
+  failed,
+  commands,
+  tabEvents,
+}: Omit<EpisodeTally, "episode" | "entry" | "ms" | "findings">): string =>
   `${count(calls, "call")} (${failed.toLocaleString("en")} failed), ${count(commands, "command")}, ${count(tabEvents, "tab event")}`;
 
 function episodeRows(episodes: EpisodeTally[]): string[] {
-  const rows = episodes.slice(0, MAX_NAMES).map((each) => `  ${String(each.episode).padStart(2)}  ${counts(each)}`);
+  const rows = episodes.slice(0, MAX_NAMES).map((each) => {
+    const found = each.findings.map(({ kind, count: n }) => `${kind} ${n}`).join(", ");
+    return `  ${String(each.episode).padStart(2)}  ${counts(each)}${found && `; ${found}`}`;
+  });
   return episodes.length > MAX_NAMES
     ? [...rows, `  and ${episodes.length - MAX_NAMES} more; --json has them all`]
     : rows;
@@ -49,7 +57,11 @@ export function summaryText(summary: Summary, colour = false): string[] {
     ...found,
     "",
     ...(episodes.length > 1 ? [paint("Episodes", "bold"), ...episodeRows(episodes), ""] : []),
-    ...new ActivityText(summary, paint).lines(),
+    ...new ActivityText(
+      summary,
+      paint,
+      findings.some(({ kind }) => kind === "unsealed"),
+    ).lines(),
     ...tallies("Roles", roles),
     ...tallies("Tools", tools),
   ];

@@ -60,7 +60,7 @@ export class Link {
     this.#transport = transport;
     this.#beforeSending = beforeSending;
     this.#diagnostics = diagnostics;
-    this.targets = new TargetRegistry(transport.hasPrivateTabs ?? false, (message) => this.#route(message));
+    this.targets = new TargetRegistry(transport.hasPrivateTabs ?? false, (message) => this.#receive(message));
     transport.listen((bytes) => this.#receive(bytes));
   }
 
@@ -239,9 +239,9 @@ export class Link {
     return session === this.root || this.targets.canSee(session.owner?.viewer, targetId);
   }
 
-  #receive(bytes: Buffer): void {
+  #receive(received: Buffer | Message): void {
     try {
-      const message = Message.read(bytes);
+      const message = received instanceof Message ? received : Message.read(received);
       if (message) this.#route(message);
       else this.#diagnostics.debug("the browser sent an error that names no command");
     } catch (error) {
@@ -260,15 +260,16 @@ export class Link {
 
   #routeTargetEvent(session: Session, message: Message): void {
     const { event } = message;
+    const { targetInfo, targetId = targetInfo?.targetId } = event.params as {
+      targetInfo?: TargetInfo;
+      targetId?: string;
+    };
+    if (this.targets.defersBehind(targetId, message)) return;
     if (event.method === "Target.detachedFromTarget") {
       const detached = this.#sessionsById.get(event.params.sessionId);
       if (detached) session.owner?.onEvent(session, message);
       return detached && this.end(detached, "tab_closed");
     }
-    const { targetInfo, targetId = targetInfo?.targetId } = event.params as {
-      targetInfo?: TargetInfo;
-      targetId?: string;
-    };
     if (targetInfo && !this.targets.note(targetInfo, session, message)) return;
     if (event.method === "Target.targetDestroyed") this.targets.opened.delete(event.params.targetId);
     const isShown = this.#mayKnow(session, targetId);

@@ -15,7 +15,6 @@ interface Target {
 }
 
 const MAX_REMEMBERED = 100_000;
-const MAX_DEFERRED = 1000;
 const DEFER_MS = 5000;
 
 /** Who owns each of a browser's targets, and so who may learn of it. */
@@ -76,9 +75,10 @@ export class TargetRegistry {
     const isPart = !session.isBrowser && message?.method === "Target.attachedToTarget" && !type.endsWith("_worker");
     if (isPart) this.handOver(targetId);
     if (known) return true;
-    const isPopup = type === "page" && this.#targetsById.get(openerId)?.owner === "agents";
-    const mayBeExpected = this.#expected > 0 && !isPart && !isPopup && /^(page|tab|other)$/.test(type);
-    if (mayBeExpected && this.#deferred.length < MAX_DEFERRED) {
+    const opener = type === "page" ? this.#targetsById.get(openerId) : undefined;
+    const isPopup = opener?.owner === "agents";
+    const mayBeExpected = this.#expected > 0 && !isPart && !opener && /^(page|tab|other)$/.test(type);
+    if (mayBeExpected && this.#deferred.length < MAX_REMEMBERED) {
       if (message) this.#defer(info, message);
       return false;
     }
@@ -91,6 +91,17 @@ export class TargetRegistry {
       MAX_REMEMBERED,
     );
     return true;
+  }
+
+  /** An event about a target whose earlier events are waiting waits behind them. True when it does. */
+  defersBehind(targetId: unknown, message: Message): boolean {
+    const earlier = this.#deferred.find(({ info }) => info.targetId === targetId);
+    if (earlier) this.#deferred.push({ info: earlier.info, message });
+    return earlier !== undefined;
+  }
+
+  isPersons(targetId: string): boolean {
+    return this.#targetsById.get(targetId)?.owner === "person";
   }
 
   get #usualOwner(): TargetOwner {
@@ -115,6 +126,8 @@ export class TargetRegistry {
 
   #defer(info: TargetInfo, message: Message): void {
     this.#deferred.push({ info, message });
+    // In a person's browser, to give up would be to detach from an agent's tab.
+    if (this.hasPrivateTabs) return;
     this.#deadline ??= setTimeout(() => {
       const expected = this.#expected;
       this.#expected = 0;

@@ -51,6 +51,7 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
   readonly #headsByRole = new Map<string, { id: string; seq: number }>();
   readonly #ending = new Pending();
   readonly #waiting = new Pending();
+  #heldOp: Promise<void> | undefined;
 
   constructor(parts: CallsParts) {
     super();
@@ -229,6 +230,8 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     const { kind, op } = call.request;
     const mayHoldText = needsFields || op || !typed.isEmpty || tab?.urlHeld;
     const released = mayHoldText ? touched.flatMap((each) => gate.released(each) ?? []) : [];
+    // Readers join a pixel agent's ops by their order in the file.
+    if (kind === "agent_op" && this.#heldOp) released.push(this.#heldOp);
     const written = Promise.all([...released, typed.decided]).then(async () => {
       const params = await call.request.checkedParams?.();
       recorder.end(call.entry, { action: { ...callLine(line, { ...call.request, full }, outcome, secrets), params } });
@@ -237,6 +240,8 @@ export class Calls extends EventEmitter<{ ran: [call: OpenCall] }> {
     if (released.length === 0) await written;
     else {
       void this.#ending.add(this.#waiting.add(written));
+      if (kind === "agent_op") this.#heldOp = written;
+      void written.then(() => this.#heldOp === written && (this.#heldOp = undefined));
       recorder.amend(call.entry, {
         action: {
           ...call.entry.draft.action,

@@ -2,6 +2,7 @@ import type { JsonObject } from "../../common/json.ts";
 import { deferred } from "../../common/wait.ts";
 import type { Decision, Reason, SecretKind } from "../../protocol/lines.ts";
 import type { MethodKind } from "../../protocol/methods.ts";
+import type { OpResponse } from "../../protocol/ops.ts";
 import type { Entry } from "../log/journal.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { TypedText } from "../privacy/typed-text.ts";
@@ -43,6 +44,9 @@ export type CallStart =
   | (Start & Without<OfUser> & OfOp & { kind: "agent_op" | "harness_op" })
   | (Start & Without<OfUser & OfOp> & { kind: "takeover" });
 
+type StoppedRequest = NonNullable<OpResponse<"calls/end">["requests"]>[number];
+
+const MAX_REQUESTS = 20;
 const MAX_TABS = 64;
 
 /** A call between its begin and its end, and what its commands have shown of it. */
@@ -56,6 +60,8 @@ export class OpenCall {
   readonly crashesByTab = new Map<Tab, number>();
   /** Names of the files that it began to download. */
   readonly downloads: string[] = [];
+  /** Its requests that a rule or a pause stopped. */
+  readonly requests = new Map<object, StoppedRequest>();
   readonly secretFields = new Set<SecretKind>();
   readonly #over = deferred();
   readonly over = this.#over.promise;
@@ -104,6 +110,10 @@ export class OpenCall {
     if (this.refusal) return "refused";
     if ((pageTool?.tab ?? this.tab)?.session.ended) return "tab_closed";
     return pageTool && pageTool.tab?.documents !== pageTool.documents ? "navigated" : undefined;
+  }
+
+  noteRequest(key: object, request: StoppedRequest): void {
+    if (this.requests.has(key) || this.requests.size < MAX_REQUESTS) this.requests.set(key, request);
   }
 
   end(): void {

@@ -29,6 +29,11 @@ export class OpenCalls {
     return this.#callsByEntry.get(entry);
   }
 
+  /** A call of several ops is credited under its first one's entry. */
+  bySeq(seq: number): OpenCall | undefined {
+    return this.all().find((call) => call.seq === seq);
+  }
+
   credited(user: string): readonly OpenCall[] {
     return this.#creditedByUser.get(user) ?? NONE;
   }

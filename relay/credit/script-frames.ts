@@ -54,3 +54,9 @@ export function startsIn(stack: readonly StackFrame[], params: JsonObject): bool
     );
   });
 }
+
+/** Whether this script sent a request itself. A site may wrap `fetch`, so the script's text counts as well as the stack. */
+export function sendsItself(params: JsonObject, innermost: StackFrame | undefined): boolean {
+  const sends = /\bfetch\(|XMLHttpRequest|sendBeacon|\.(submit|requestSubmit|ajax|post)\(/;
+  return isClientFrame(innermost, params) || sourcesOf(params).some((source) => sends.test(source));
+}

@@ -112,7 +112,7 @@ export async function get(runtime: Runtime, allEpisodes: boolean): Promise<Expor
   const logStart = reset?.offset ?? 0;
   const logSize = ((await stat(log).catch(ignore))?.size ?? 0) - logStart;
   const hasLog = logSize > 0 && fitsIn(LOG_FILE, logSize);
-  if (evidence.requests && options.har) {
+  if (!evidence.requests.selection && options.har) {
     const pieces: string[] = [];
     for await (const piece of options.har(options.logDir, reset && { offset: evidence.requestsOffset, at: reset.at }))
       if (fitsIn(HAR_FILE, piece.length)) pieces.push(piece);

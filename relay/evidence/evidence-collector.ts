@@ -6,6 +6,7 @@ import type { Session } from "../cdp/session.ts";
 import type { BrowserCredit } from "../credit/browser-credit.ts";
 import { creditFields } from "../credit/cause.ts";
 import type { Command } from "../credit/command.ts";
+import { sendsItself } from "../credit/script-frames.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Tabs } from "../tabs/tabs.ts";
@@ -30,7 +31,7 @@ type Watches = { requests?: RequestWatch; console?: ConsoleWatch };
 export class EvidenceCollector {
   readonly #browser: Watched;
   readonly #parts: EvidenceCollectorParts;
-  readonly #browserWatch: BrowserRequestWatch | undefined;
+  readonly #browserWatch: BrowserRequestWatch;
   /** A tab or a worker enters when it appears, and leaves when it ends. */
   readonly #watchesBySource = new Map<Tab | Session | undefined, Watches>();
 
@@ -39,27 +40,25 @@ export class EvidenceCollector {
     const { requests } = parts.evidence;
     this.#browser = browser;
     this.#parts = parts;
-    this.#browserWatch =
-      requests &&
-      new BrowserRequestWatch(link, {
-        workerStarted: (session) => this.#watchWorker(session, requests),
-        workerEnded: (session) => this.#end(session),
-        documentRequested: (frameId, request) =>
-          this.#watchesBySource.get(tabs.all().find(({ id }) => id === frameId))?.requests?.opensWith(request),
-      });
+    this.#browserWatch = new BrowserRequestWatch(link, {
+      workerStarted: (session) => this.#watchWorker(session, requests),
+      workerEnded: (session) => this.#end(session),
+      documentRequested: (frameId, request) =>
+        this.#watchesBySource.get(tabs.all().find(({ id }) => id === frameId))?.requests?.opensWith(request),
+    });
     tabs.on("opened", (tab) => this.#watchTab(tab));
   }
 
   /** Watches what belongs to no tab. Not for a person's own browser, where that may be theirs. */
   async start(): Promise<void> {
-    await this.#browserWatch?.start();
+    await this.#browserWatch.start();
   }
 
   /** Call this just before a command is sent. Gives what is to hear its answer, if anything. */
   sending(command: Command): ((answer: Answer) => void) | undefined {
     const { tab, kind, method, params, via, seq } = command;
     const { pictures, isFull } = this.#parts.evidence;
-    if (kind === "tab") this.#browserWatch?.sending(command);
+    if (kind === "tab") this.#browserWatch.sending(command);
     if (tab && (kind === "input" || kind === "navigation")) pictures?.noteInput(tab);
     if (method !== "Page.captureScreenshot" || !tab || !pictures || !isFull || via === "agentenv") return undefined;
 
@@ -87,9 +86,15 @@ export class EvidenceCollector {
     const { evidence, gate } = this.#parts;
     const own = this.#browser.credit.of(tab);
     evidence.pictures?.watch(tab, new Screenshotter(tab, gate));
-    if (!evidence.requests || !own) return;
-    const credit: Requester["credit"] = ({ loaderId, stack, renderer = "" }) =>
-      creditFields(loaderId ? own.ofDocument(loaderId) : stack && own.ofScriptRequest(renderer, stack), own.during());
+    if (!own) return;
+    const requestCredit: Requester["credit"] = async ({ loaderId, stack, renderer = "" }) => {
+      const cause = loaderId ? own.ofDocument(loaderId) : stack && own.ofScriptRequest(renderer, stack);
+      const [fields, known] = await Promise.all([creditFields(cause, own.during()), cause]);
+      const isByScript = known?.actor.kind === "script" && sendsItself(known.actor.params, stack?.callFrames[0]);
+      return isByScript ? { ...fields, by_script: true } : fields;
+    };
+    const consoleCredit: Requester["credit"] = ({ stack, renderer = "" }) =>
+      creditFields(stack && own.ofScriptRequest(renderer, stack), own.during());
     const secrets = gate.of(tab);
     const requests = new RequestWatch(
       {
@@ -98,13 +103,13 @@ export class EvidenceCollector {
         hasSecretField: () => tab.hasSecretField,
         mayHoldUnseen: () => secrets?.mayHoldUnseen ?? false,
         pass: () => gate.pass([tab]),
-        credit,
+        credit: requestCredit,
       },
       evidence.requests,
     );
     this.#watchesBySource.set(tab, {
       requests,
-      ...(evidence.console && { console: new ConsoleWatch(tab, credit, evidence.console) }),
+      ...(evidence.console && { console: new ConsoleWatch(tab, consoleCredit, evidence.console) }),
     });
     tab.on("attached", (session) => requests.enable(session));
     tab.on("network", (session, event) => requests.onEvent(session, event));

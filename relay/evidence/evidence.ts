@@ -16,7 +16,10 @@ import { PictureRecorder } from "./picture-recorder.ts";
 import { NetworkFile } from "./network-file.ts";
 import { OmissionLog } from "./omission-log.ts";
 import type { RequestParts } from "./request-watch.ts";
+import { ExchangeFinder } from "./exchange-finder.ts";
+import { RequestSelection } from "./request-selection.ts";
 import { SideFile } from "./side-file.ts";
+import { WriteDrafts } from "./write-drafts.ts";
 
 interface EvidenceParts {
   limits: Limits;
@@ -29,7 +32,7 @@ interface EvidenceParts {
 export class Evidence {
   readonly isFull: boolean;
   readonly pictures: PictureRecorder | undefined;
-  readonly requests: RequestParts | undefined;
+  readonly requests: RequestParts;
   readonly console: { file: SideFile; gate: PrivacyGate; maxBytes: number; tickMs: number } | undefined;
   readonly #files: Record<"index" | "network" | "console", SideFile>;
   readonly #omissions: OmissionLog;
@@ -55,7 +58,18 @@ export class Evidence {
     this.pictures = frames
       ? new PictureRecorder(store(PICTURES_FOLDER, limits.frameBytes, "pictures"), files.index)
       : undefined;
-    this.requests = network || full ? { file: new NetworkFile(files.network, gate), gate, bodies } : undefined;
+    const selection = network || full ? undefined : new RequestSelection();
+    const drafts = new WriteDrafts(logDir, files.network);
+    const requestFile = new NetworkFile(files.network, gate, selection !== undefined, limits.bodyBytes);
+    this.requests = {
+      file: requestFile,
+      drafts,
+      gate,
+      bodies,
+      selection,
+      finder: new ExchangeFinder(),
+      bodyBytes: limits.bodyBytes,
+    };
     this.console = full
       ? { file: files.console, gate, maxBytes: limits.consoleBytes, tickMs: limits.consoleWindowMs }
       : undefined;
@@ -70,13 +84,19 @@ export class Evidence {
 
   /** Each episode has the caps to itself. */
   beginEpisode(): void {
-    for (const part of [this.#omissions, this.pictures, this.requests?.bodies, ...Object.values(this.#files)])
+    for (const part of [
+      this.#omissions,
+      this.pictures,
+      this.requests.bodies,
+      this.requests.selection,
+      ...Object.values(this.#files),
+    ])
       part?.beginEpisode();
   }
 
   /** An empty file says that nothing happened, where no file says that nothing was recorded. */
   start(): void {
-    this.requests?.file.write([]);
+    this.requests.drafts.start();
     this.console?.file.write([]);
   }
 
@@ -88,6 +108,7 @@ export class Evidence {
 
   /** Gives what the `stop` line says of it. */
   close(): Pick<Stop, "files"> {
+    this.requests.drafts.close();
     const files = Object.fromEntries(Object.values(this.#files).flatMap((file) => Object.entries(file.close())));
     return Object.keys(files).length > 0 ? { files } : {};
   }

@@ -27,6 +27,8 @@ export interface Answered {
   size: number;
 }
 
+export type RequestCredit = CreditFields & Pick<RequestLine, "by_script">;
+
 interface Hop {
   line: RequestLine;
   began: number;
@@ -75,7 +77,15 @@ export class Exchange {
   readonly wireResponses: { statusCode: number; headers: Protocol.Network.Headers }[] = [];
   readonly #hops: Hop[] = [];
   readonly seenAt = performance.now();
-  credit: Promise<CreditFields> | undefined;
+  credit: Promise<RequestCredit> | undefined;
+  /** It is kept whatever becomes of it. */
+  isSelected = false;
+  /** The headers on the wire are not waited for. */
+  isBrief = false;
+  /** A rule or a pause holds it, so it is not written for being old. */
+  isHeld = false;
+  /** Runs when a draft of it would say more. */
+  onChange: (() => void) | undefined;
   /** The page had a secret field when the request was sent. */
   nearSecretField = false;
   /** When it was sent, unless it follows a link or loads a part of the page. */
@@ -95,7 +105,7 @@ export class Exchange {
   /** The request has ended, and the `ExtraInfo` events of every hop have come. */
   get isWhole(): boolean {
     const expected = this.#hops.filter(({ wasOnWire }) => wasOnWire).length;
-    return this.hasEnded && this.wireRequests.length >= expected && this.wireResponses.length >= expected;
+    return this.hasEnded && (this.isBrief || Math.min(this.wireRequests.length, this.wireResponses.length) >= expected);
   }
 
   /** The size of a body that did not come with its event, once that is known. */
@@ -111,6 +121,25 @@ export class Exchange {
     if (redirectResponse) this.answered(redirectResponse, redirectHasExtraInfo, timestamp, line.url);
     this.answeredAt = undefined;
     if (this.#hops.length < MAX_HOPS) this.#hops.push({ line, began: timestamp, wasOnWire: undefined });
+  }
+
+  /** The request's first hop, as far as it is known. */
+  get first(): RequestLine | undefined {
+    return this.#hops[0]?.line;
+  }
+
+  /** The gate has seen the body that the request would have sent. */
+  ruled({ rule, decision, headers, body }: RequestLine & Required<Pick<RequestLine, "rule" | "decision">>): void {
+    const line = this.#hops.at(-1)?.line;
+    if (line)
+      Object.assign(
+        line,
+        { rule, decision },
+        this.isBrief && { headers },
+        line.body?.text === undefined && body && { body },
+      );
+    this.isHeld = decision === "held";
+    this.onChange?.();
   }
 
   answered(response: Response, wasOnWire: boolean, timestamp: number, redirect?: string): void {
@@ -139,6 +168,7 @@ export class Exchange {
       ...(fromServiceWorker && { fromWorker: true }),
     };
     this.answeredAt = performance.now();
+    this.onChange?.();
   }
 
   ended(timestamp: number, { error, bytes }: { error?: string; bytes?: number }): void {
@@ -153,7 +183,13 @@ export class Exchange {
     const [credit, text] = await Promise.all([this.credit, this.body]);
     let wire = 0;
     return this.#hops.map(({ line, wasOnWire }) => {
-      const [sent, answer] = wasOnWire === false ? [] : [this.wireRequests[wire], this.wireResponses[wire++]];
+      const [sent, onWire] = wasOnWire === false ? [] : [this.wireRequests[wire], this.wireResponses[wire++]];
+      // In brief, what came before the request was known is lost, so the hops cannot be counted off.
+      const answer = this.isBrief
+        ? line.response
+          ? undefined
+          : this.wireResponses.findLast(({ statusCode }) => statusCode < 300 || statusCode >= 400)
+        : onWire;
       const headers = sent ? headerList(sent) : line.headers;
       const length = contentLength(headers);
       // A download, or an answer that CORS kept from the page, is seen on the wire alone.

@@ -2,9 +2,9 @@ import { parseJson } from "../../common/json.ts";
 import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
 import { fits } from "../../protocol/validate.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
+import { inBrief } from "./request-selection.ts";
 import type { SideFile } from "./side-file.ts";
 
-const MAX_BODY = 64 * 1024;
 const MAX_TEXT = 8 * 1024;
 
 const cut = (text: string, limit: number): string => text.slice(0, limit).toWellFormed();
@@ -13,21 +13,25 @@ const cut = (text: string, limit: number): string => text.slice(0, limit).toWell
 export class NetworkFile {
   readonly #file: SideFile;
   readonly #gate: PrivacyGate;
+  readonly #isBrief: boolean;
+  readonly #maxBody: number;
   /** Where the last reading began. The next one usually begins a little later. */
   #cursor = { lines: 0, offset: 0 };
 
-  constructor(file: SideFile, gate: PrivacyGate) {
+  constructor(file: SideFile, gate: PrivacyGate, isBrief: boolean, maxBody: number) {
+    this.#isBrief = isBrief;
+    this.#maxBody = maxBody;
     this.#file = file;
     this.#gate = gate;
   }
 
   write(requests: RequestLine[]): void {
     const lines = requests.map((request) => {
-      const { body, ...line } = this.#gate.request(request);
+      const { body, ...line } = this.#gate.request(this.#isBrief ? inBrief(request) : request);
       const text =
         body?.text === undefined
           ? {}
-          : { text: cut(body.text, MAX_BODY), ...(body.text.length > MAX_BODY && { cut: true }) };
+          : { text: cut(body.text, this.#maxBody), ...(body.text.length > this.#maxBody && { cut: true }) };
       const bounded = (key: string, value: unknown): unknown =>
         typeof value === "string" && key !== "text" ? cut(value, MAX_TEXT) : value;
       return JSON.stringify({ ...line, body: body && { ...body, ...text } }, bounded);

@@ -1,16 +1,18 @@
 import type { Protocol } from "devtools-protocol";
 import { ignore, Pending, within } from "../../common/wait.ts";
-import type { CreditFields, RequestLine } from "../../protocol/network.ts";
+import { isWrite, NO_ANSWER_SEEN, type RequestLine } from "../../protocol/network.ts";
 import type { Link } from "../cdp/link.ts";
 import type { CdpEvent } from "../cdp/message.ts";
 import type { Session } from "../cdp/session.ts";
 import { headerList } from "../privacy/headers.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Bodies } from "./bodies.ts";
-import { bodyText, Exchange, inDoubt, requestLine, type Sent } from "./exchange.ts";
+import { bodyText, Exchange, inDoubt, type RequestCredit, requestLine, type Sent } from "./exchange.ts";
+import type { ExchangeFinder } from "./exchange-finder.ts";
 import type { NetworkFile } from "./network-file.ts";
+import { inBrief, isNotable, type RequestSelection } from "./request-selection.ts";
+import type { WriteDrafts } from "./write-drafts.ts";
 
-const MAX_BODY_BYTES = 256 * 1024;
 /** Chromium keeps so many bodies for us, each of the largest size that we would ask for. */
 const BUFFERED_BODIES = 16;
 
@@ -34,14 +36,22 @@ export interface Requester {
     loaderId?: string;
     stack?: Protocol.Runtime.StackTrace | undefined;
     renderer?: string;
-  }): Promise<CreditFields>;
+  }): Promise<RequestCredit>;
 }
 
 export interface RequestParts {
   file: NetworkFile;
   gate: PrivacyGate;
   bodies: Bodies | undefined;
+  drafts: WriteDrafts;
+  finder: ExchangeFinder;
+  /** Absent when every request is recorded, with its headers and its body. */
+  selection: RequestSelection | undefined;
+  bodyBytes: number;
 }
+
+const isKeptOnRecord = async (exchange: Exchange): Promise<boolean> =>
+  exchange.isSelected || (await exchange.lines()).some(isNotable);
 
 /** Records one requester's requests. */
 export class RequestWatch {
@@ -62,9 +72,9 @@ export class RequestWatch {
   enable(session: Session): void {
     const { link } = this.#requester;
     // Even without responses, a request's body that is a blob has to be asked for from Chromium's buffer.
-    const each = this.#parts.bodies ? 2 * this.#parts.bodies.maxBytes : MAX_BODY_BYTES;
+    const each = this.#parts.selection ? 1 : 2 * this.#parts.bodyBytes;
     const buffers = { maxResourceBufferSize: each, maxTotalBufferSize: BUFFERED_BODIES * each };
-    link.tell(session, "Network.enable", { maxPostDataSize: MAX_BODY_BYTES, ...buffers });
+    link.tell(session, "Network.enable", { maxPostDataSize: Math.ceil(each / 2), ...buffers });
     // A renderer's own buffer goes with its page.
     if (this.#parts.bodies && session.target?.type === "page")
       link.tell(session, "Network.configureDurableMessages", buffers);
@@ -76,7 +86,7 @@ export class RequestWatch {
   }
 
   onEvent(session: Session, event: CdpEvent): void {
-    const { gate, bodies } = this.#parts;
+    const { gate, bodies, selection, finder } = this.#parts;
     const { link, from } = this.#requester;
     const renderer = session.target?.targetId ?? "";
     switch (event.method) {
@@ -86,7 +96,11 @@ export class RequestWatch {
         if (!/^https?:/.test(params.request.url)) return;
         const isTabs = type === "Document" && params.frameId === from.tab;
         if (isTabs && params.redirectResponse) this.#catchUp(params.requestId);
+        const isSelected = selection?.takes({ ...params.request, type: type ?? "" }, params.documentURL) ?? true;
+        const mayMatter = initiator.type === "script" || finder.isOn || params.redirectResponse;
+        if (!isSelected && !mayMatter) return;
         const exchange = this.#exchange(params.requestId);
+        exchange.isSelected ||= isSelected;
         exchange.credit ??= this.#requester.credit(isTabs ? { loaderId } : { stack: initiator.stack, renderer });
         // A navigation's own watcher has reported the fields on its way out.
         exchange.nearSecretField ||= this.#requester.hasSecretField() && type !== "Document";
@@ -94,7 +108,10 @@ export class RequestWatch {
         const madeUpAt = isMadeUp && !params.redirectResponse ? performance.now() : undefined;
         exchange.madeUpAt ??= madeUpAt;
         // Now as well as later: a page that checks a password at each key sends beginnings that are soon forgotten.
-        exchange.sent(gate.request(requestLine(params, from), madeUpAt), params);
+        const line = requestLine(params, from);
+        exchange.sent(gate.request(selection ? inBrief(line) : line, madeUpAt), params);
+        if (isWrite(line.method) && !params.redirectResponse) this.#keepDraft(params.requestId, exchange);
+        finder.reported(params.request, exchange);
         exchange.session = session;
         this.#sawDocument ||= type === "Document";
         return this.#askForBody(params.requestId, exchange);
@@ -102,6 +119,7 @@ export class RequestWatch {
       case "Network.webSocketCreated": {
         const { requestId, url, initiator } = event.params;
         const exchange = this.#exchange(requestId);
+        exchange.isSelected = selection?.takes({ method: "GET", url, type: "WebSocket" }) ?? true;
         exchange.credit = this.#requester.credit({ stack: initiator?.stack, renderer });
         exchange.nearSecretField = this.#requester.hasSecretField();
         exchange.madeUpAt = performance.now();
@@ -130,12 +148,14 @@ export class RequestWatch {
         return;
       }
       case "Network.requestWillBeSentExtraInfo": {
+        if (selection) return;
         const exchange = this.#exchange(event.params.requestId);
         exchange.wireRequests.push(event.params.headers);
         gate.noteHeaders(headerList(event.params.headers));
         return this.#askForBody(event.params.requestId, exchange);
       }
       case "Network.responseReceivedExtraInfo":
+        if (selection) return void this.#exchangesById.get(event.params.requestId)?.wireResponses.push(event.params);
         gate.noteHeaders(headerList(event.params.headers));
         return void this.#exchange(event.params.requestId).wireResponses.push(event.params);
       case "Network.responseReceived": {
@@ -193,12 +213,14 @@ export class RequestWatch {
     this.#sawDocument = true;
     const exchange = this.#exchange(loaderId);
     exchange.credit = this.#requester.credit({ loaderId });
+    exchange.isSelected = true;
     exchange.sent(requestLine(this.#opening, this.#requester.from), { timestamp: 0 });
     return exchange;
   }
 
   #exchange(id: string): Exchange {
     const exchange = this.#exchangesById.get(id) ?? new Exchange();
+    exchange.isBrief = this.#parts.selection !== undefined;
     this.#exchangesById.set(id, exchange);
     const [oldest = ""] = this.#exchangesById.keys();
     if (this.#exchangesById.size > MAX_OPEN) void this.#write([oldest], false);
@@ -206,10 +228,30 @@ export class RequestWatch {
     return exchange;
   }
 
+  /** The page's secret fields have not been read since, so a draft has no body or query, and in doubt no path. */
+  #keepDraft(id: string, exchange: Exchange): void {
+    const { gate, drafts } = this.#parts;
+    const isInDoubt = exchange.nearSecretField && this.#requester.mayHoldUnseen();
+    let credit: RequestCredit = {};
+    const draft = (): void => {
+      if (!exchange.first || this.#exchangesById.get(id) !== exchange) return;
+      const { body: _body, ...line } = inBrief(exchange.first);
+      const url = exchange.nearSecretField ? line.url.replace(/[?#].*/s, "") : line.url;
+      const known = { ...line, url, ...credit, ...(!line.response && { error: NO_ANSWER_SEEN }) };
+      drafts.draft(exchange, gate.request(isInDoubt ? inDoubt(known) : known));
+    };
+    exchange.onChange = draft;
+    draft();
+    void exchange.credit?.then((found) => {
+      credit = found;
+      draft();
+    });
+  }
+
   /** A body is asked for once the headers on the wire have said how large it is. */
   #askForBody(requestId: string, exchange: Exchange): void {
     const { session, missingBodyBytes = Number.POSITIVE_INFINITY } = exchange;
-    if (!session || exchange.body || missingBodyBytes > MAX_BODY_BYTES) return;
+    if (!session || exchange.body || missingBodyBytes > this.#parts.bodyBytes) return;
     const asked = this.#requester.link
       .call(session, "Network.getRequestPostData", { requestId })
       .then(
@@ -232,12 +274,13 @@ export class RequestWatch {
   /** A script can fill a secret field and send its value with no event between, so the fields are read first. */
   async #writeDue(): Promise<void> {
     const now = performance.now();
-    const isOld = ({ seenAt }: Exchange): boolean => now - seenAt > MAX_AGE_MS;
+    const isOld = ({ seenAt, isHeld }: Exchange): boolean => !isHeld && now - seenAt > MAX_AGE_MS;
     const due = [...this.#exchangesById].filter(
       ([, each]) => each.isWhole || now - (each.answeredAt ?? now) > AFTER_ANSWER_MS || isOld(each),
     );
     if (due.length === 0) return;
-    const fieldsRead = await this.#requester.pass();
+    const isKept = await Promise.all(due.map(([, exchange]) => isKeptOnRecord(exchange)));
+    const fieldsRead = !isKept.includes(true) || (await this.#requester.pass());
     await this.#write(
       due.flatMap(([id, exchange]) => (fieldsRead || isOld(exchange) ? id : [])),
       fieldsRead,
@@ -249,10 +292,12 @@ export class RequestWatch {
     for (const id of ids) this.#exchangesById.delete(id);
     const lines = Promise.all(exchanges.map((exchange) => this.#linesOf(exchange, fieldsRead)));
     await this.#writing.add(lines.then((each) => this.#parts.file.write(each.flat())));
+    this.#parts.drafts.written(exchanges);
   }
 
   async #linesOf(exchange: Exchange, fieldsRead: boolean): Promise<RequestLine[]> {
     const { gate, bodies } = this.#parts;
+    if (!(await isKeptOnRecord(exchange))) return [];
     const isInDoubt = !fieldsRead && exchange.nearSecretField && this.#requester.mayHoldUnseen();
     const lines = (await exchange.lines()).map((line, hop) =>
       isInDoubt ? inDoubt(line) : gate.request(line, hop === 0 ? exchange.madeUpAt : undefined),

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { ignore } from "../../common/wait.ts";
 import type { BrowserOp } from "../../protocol/browser-ops.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { Op, OpRequest, OpResponse } from "../../protocol/ops.ts";
@@ -32,6 +33,17 @@ export type OpHandler<O extends Op> = (
 
 function checkUser(named: string, { user }: OpCaller): void {
   if (user && user.name !== named) throw new OpError("permission_denied", "this token is another user's");
+}
+
+/** A pause is in force, for writes too, by the time that it is answered. */
+async function turn(
+  { stopSwitch, browser }: Runtime,
+  op: "pause" | "resume",
+  note?: string,
+): Promise<{ entry: number }> {
+  const entry = stopSwitch.turn(op, note);
+  await browser.current?.requestGate?.update().catch(ignore);
+  return { entry };
 }
 
 const DEFAULT_IDLE_S = 120;
@@ -89,11 +101,12 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
     return {};
   },
   async "calls/end"({ calls }, { entry, ...ending }, { user }) {
-    const { downloads, lostScriptToPause, refusal } = await calls.end(entry, ending, user?.name);
+    const { downloads, lostScriptToPause, refusal, requests } = await calls.end(entry, ending, user?.name);
     return {
       ...(downloads.length > 0 && { downloads }),
       ...(lostScriptToPause && { paused: true }),
       ...(refusal && { refusal }),
+      ...(requests.size > 0 && { requests: [...requests.values()] }),
     };
   },
   async "calls/tabs"({ users, browser, hosts }, input, caller) {
@@ -116,8 +129,8 @@ export const HANDLERS: { [O in Exclude<Op, BrowserOp>]: OpHandler<O> } = {
   }),
   "control/take": ({ person }, { note, idle_s = DEFAULT_IDLE_S }) => ({ entry: person.take(idle_s, note), idle_s }),
   "control/release": async ({ person }, { entry }) => ({ entry: await person.release(entry) }),
-  pause: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("pause", note) }),
-  resume: ({ stopSwitch }, { note }) => ({ entry: stopSwitch.turn("resume", note) }),
+  pause: (runtime, { note }) => turn(runtime, "pause", note),
+  resume: (runtime, { note }) => turn(runtime, "resume", note),
   log: ({ journal }, { after = 0 }) => journal.page(after),
   network: (runtime, { after = 0 }) => networkPage(runtime, after),
   record: recordOf,

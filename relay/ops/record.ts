@@ -59,7 +59,7 @@ function linesOf(number: number, request: RequestLine): NetworkLine[] {
 export function networkPage({ evidence }: Runtime, after: number): OpResponse<"network"> {
   const lines: NetworkLine[] = [];
   let more = false;
-  for (const [number, request] of evidence.requests?.file.requestsAfter(Math.floor(after / 2)) ?? []) {
+  for (const [number, request] of evidence.requests.file.requestsAfter(Math.floor(after / 2))) {
     more = lines.length + 2 > MAX_NETWORK_LINES;
     if (more) break;
     lines.push(...linesOf(number, request).filter(({ seq }) => seq > after));

@@ -35,7 +35,7 @@ const VERBATIM_BY_KIND = new Map(
     action: ACTION_FIELDS,
     outcome: ACTION_FIELDS,
     tab: "event id opener by via who for link during",
-    start: "tabtrail chromium environment labels warning",
+    start: "tabtrail chromium environment labels warning requests hosts",
     browser: "event signal",
     gap: "reason lost error",
     omitted: "what reason tab",

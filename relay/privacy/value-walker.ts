@@ -62,7 +62,7 @@ export abstract class ValueWalker {
 
   /** Nothing is cut, so a request can be walked again. A field that is not named here is free text. */
   request(request: RequestLine): RequestLine {
-    const { at, tab, worker, type, method, link, url, headers, body, response, ...unlisted } = request;
+    const { at, tab, worker, type, method, link, rule, decision, url, headers, body, response, ...unlisted } = request;
     const text = (each: string): string => this.prose(each);
     const contentType = headers.find(({ name }) => /^content-type$/i.test(name))?.value ?? "";
     const kept = body?.text === undefined ? undefined : this.#body(body.text, contentType, "sent");
@@ -76,6 +76,7 @@ export abstract class ValueWalker {
       headers: this.headers(headers),
       ...mapStrings(unlisted, text),
       ...(link && { link }),
+      ...(rule !== undefined && decision && { rule, decision }),
       ...(body && { body: { length: body.length, ...(kept !== undefined && { text: kept }) } }),
     };
     if (!response) return result;

@@ -26,6 +26,8 @@ export interface HumanControlParts {
   takeoverSecrets: TakeoverSecrets;
 }
 
+type Asker = Pick<OpenCall, "seq" | "over"> & { request: { role: string } };
+
 interface Hold {
   call: OpenCall;
   idleS: number;
@@ -48,6 +50,7 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
   /** One enters when its call first asks, and leaves when that call ends. */
   readonly #asksByEntry = new Map<number, LiveAsk & { answer: Deferred<Answer>; isAnswered?: true }>();
   #hold: Hold | undefined;
+  #lastRequest = 0;
 
   constructor(parts: HumanControlParts) {
     super();
@@ -109,7 +112,7 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
   }
 
   /** Waits a while for the answer to a call's question. Asking again goes on waiting. */
-  async ask({ seq: entry, request, over }: OpenCall, kind: LiveAsk["kind"], text: string): Promise<Answer> {
+  async ask({ seq: entry, request, over }: Asker, kind: LiveAsk["kind"], text: string): Promise<Answer> {
     const { options, gate } = this.#parts;
     let ask = this.#asksByEntry.get(entry);
     if (!ask) {
@@ -125,6 +128,18 @@ export class HumanControl extends EventEmitter<{ changed: [] }> {
       this.emit("changed");
     }
     return within(POLL_MS, ask.answer.promise, "waiting" as const);
+  }
+
+  /** Asks about a request. It has no entry, so it goes by a number below 0. */
+  async approves(role: string, text: string, ms: number): Promise<boolean> {
+    const over = deferred();
+    const asker = { seq: --this.#lastRequest, request: { role }, over: over.promise };
+    const timer = setTimeout(() => over.resolve(), ms).unref();
+    let answer: Answer = "waiting";
+    while (answer === "waiting") answer = await this.ask(asker, "approval", text);
+    clearTimeout(timer);
+    over.resolve();
+    return answer === "approved";
   }
 
   /** A call for help is answered with yes by handing back. */

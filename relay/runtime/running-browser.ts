@@ -1,6 +1,7 @@
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { Isolation } from "../admission/isolation.ts";
+import { RequestGate, type RequestGateParts } from "../admission/request-gate.ts";
 import { isHeadlessShell } from "../browser/headless-shell.ts";
 import type { Supervised } from "../browser/supervisor.ts";
 import { type Answer, Link, type Loss } from "../cdp/link.ts";
@@ -23,7 +24,7 @@ import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
 import type { User } from "../clients/users.ts";
 
-export interface BrowserParts extends CreditParts, EvidenceCollectorParts {
+export interface BrowserParts extends CreditParts, EvidenceCollectorParts, RequestGateParts {
   typing: TypingCheck;
   script: WatcherScript;
   limits: Limits;
@@ -50,6 +51,8 @@ export class RunningBrowser implements Supervised {
   readonly credit: BrowserCredit;
   readonly script: WatcherScript;
   readonly evidenceCollector: EvidenceCollector;
+  /** A person's own browser has none, since their other tabs' requests would pass it too. */
+  readonly requestGate: RequestGate | undefined;
   readonly #transport: Transport;
   readonly #parts: BrowserParts;
   /** An isolated user's context outlasts its connections. */
@@ -80,10 +83,12 @@ export class RunningBrowser implements Supervised {
     this.credit = new BrowserCredit(this.tabs, parts);
     this.tabs.on("opened", (tab) => history.watch(tab, this.labelOf(tab)));
     this.evidenceCollector = new EvidenceCollector(this, parts);
+    this.requestGate = link.targets.hasPrivateTabs ? undefined : new RequestGate(link, parts);
   }
 
   async start(product: string): Promise<void> {
     await Promise.all([
+      this.requestGate?.update(),
       this.tabs.start(this.#parts.ownsBrowser),
       this.downloads?.start(isHeadlessShell(product)),
       this.link.targets.hasPrivateTabs || this.evidenceCollector.start(),

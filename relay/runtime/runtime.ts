@@ -1,3 +1,4 @@
+import { UsageError } from "../../common/errors.ts";
 import { rmSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
@@ -8,6 +9,8 @@ import type { Start } from "../../protocol/lines.ts";
 import { HostList } from "../../protocol/policy.ts";
 import type { Site } from "../../protocol/state.ts";
 import { LOG_FORMAT, VERSION } from "../../protocol/version.ts";
+import type { RequestRules } from "../../protocol/rules.ts";
+import { hasPrivateTabs } from "../browser/upstream.ts";
 import { Admission } from "../admission/admission.ts";
 import { ParameterGuard } from "../admission/parameter-guard.ts";
 import { StopSwitch } from "../admission/stop-switch.ts";
@@ -41,16 +44,28 @@ import { Users } from "../clients/users.ts";
 const FINISH_MS = 2500;
 
 type Opened = Pick<Runtime, "limits" | "hosts" | "gate" | "diagnostics" | "journal" | "secrets" | "home"> & {
+  requestRules: RequestRules | undefined;
   source: BrowserSource;
 };
 
-function startLine({ name, labels = {}, upstream }: RelayOptions, product: string): Start {
+/** CEL is loaded when there are rules. */
+async function requestRulesOf(options: RelayOptions): Promise<RequestRules | undefined> {
+  const rules = options.policy?.requests ?? [];
+  if (rules.length === 0) return undefined;
+  if (hasPrivateTabs(options))
+    throw new UsageError("a policy's rules on requests cannot be enforced in a person's own browser");
+  return (await import("../../protocol/rules.ts")).compileRequestRules(rules);
+}
+
+function startLine({ name, labels = {}, upstream, network, full, hosts }: RelayOptions, product: string): Start {
   return {
     format: LOG_FORMAT,
     tabtrail: VERSION,
     chromium: product.replace(/^[^/]*\//, ""),
     ...(name !== undefined && { environment: name }),
     ...(Object.keys(labels).length > 0 && { labels }),
+    requests: network || full ? "all" : "writes",
+    ...(hosts && { hosts: [...hosts] }),
     ...(upstream !== undefined && {
       upstream: true,
       warning: "the browser is someone else's: other clients could go unlogged",
@@ -107,6 +122,7 @@ export class Runtime {
     for (const { name, value } of options.credentials ?? []) secrets.learnCredential(value, name);
     const gate = new PrivacyGate(secrets, limits.typingHoldMs);
     const diagnostics = scrubbing(output, (text) => gate.text(text));
+    const requestRules = await requestRulesOf(options);
     const source = await openBrowserSource(options, hosts);
     let home: WorkspaceFolder | undefined;
     try {
@@ -117,7 +133,7 @@ export class Runtime {
         unfinishedMs: limits.unfinishedMs,
         diagnostics,
       });
-      return new Runtime(options, { limits, hosts, secrets, gate, diagnostics, source, journal, home });
+      return new Runtime(options, { limits, hosts, secrets, gate, diagnostics, source, journal, home, requestRules });
     } catch (error) {
       home?.remove();
       source.close();
@@ -145,6 +161,8 @@ export class Runtime {
       ownsBrowser,
       holdsChoosers: ownsBrowser && !options.headed,
       evidence,
+      requests: evidence.requests,
+      approves: (role: string, text: string) => this.person.approves(role, text, limits.approvalMs),
       openCalls,
       stopSwitch,
       journal,

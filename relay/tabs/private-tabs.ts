@@ -11,7 +11,7 @@ export async function listPrivateTabs(link: Link): Promise<Protocol.Target.Targe
   if (!link.targets.hasPrivateTabs) return undefined;
   const { targetInfos } = await link.call(link.root, "Target.getTargets");
   return targetInfos.filter(
-    ({ type, targetId, url }) => type === "page" && !link.targets.canSee(undefined, targetId) && /^https?:/.test(url),
+    ({ type, targetId, url }) => type === "page" && link.targets.isPersons(targetId) && /^https?:/.test(url),
   );
 }
 

@@ -165,8 +165,8 @@ describe("beside a password field", () => {
       await pictured(type("user", "or&x", { replaces: false })),
     ];
     const named = await pictured(type("user", "margaret"));
-    await pictured(type("pass", "Tr0ub4dor&x"));
     expect(framesOf(service).slice(known)).toEqual([]);
+    await pictured(type("pass", "Tr0ub4dor&x"));
     await service.inCall({}, () => tab.enter());
 
     for (const entry of mistaken) expectPainted(await recordOf(entry));

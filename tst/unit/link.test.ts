@@ -98,3 +98,14 @@ test.each([
   vi.useRealTimers();
   expect([early, heard]).toEqual([[[{ n: 1 }], []], shown]);
 });
+
+test("a detach waits behind the attach that is held back, so no dead session is left", async () => {
+  const { link, say, sent, attach } = fakeLink();
+  link.openHidden().catch(() => {});
+  await turn();
+  attach("T");
+  const sessionId = "T".repeat(32);
+  say({ method: "Target.detachedFromTarget", params: { sessionId, targetId: "T" } });
+  say({ id: sent[0].id, result: { targetId: "H" } });
+  expect(link.session(sessionId)).toBeUndefined();
+});

@@ -1,6 +1,6 @@
 import { shortenError, splitError } from "../../../protocol/call-log.ts";
 import type { Line, Reason } from "../../../protocol/lines.ts";
-import type { RequestLine } from "../../../protocol/network.ts";
+import { isWrite, type RequestLine } from "../../../protocol/network.ts";
 import {
   type CallLine,
   type CommandLine,
@@ -14,7 +14,7 @@ import {
 import { describeCall, describeOutcome, withoutColour } from "../../log/describe.ts";
 import { type Cause, type CauseCounts, causeOf, causeOfEvent, countedAs, noCauses } from "./cause.ts";
 import { type Dialog, type DialogNote, dialogsOf } from "./dialogs.ts";
-import { changesState, type Endpoint, endpointsOf } from "./endpoints.ts";
+import { type Endpoint, endpointsOf } from "./endpoints.ts";
 import { EarliestNotes, type Listing, listing, MAX_ITEMS, type Placed } from "./listing.ts";
 import {
   brief,
@@ -102,7 +102,7 @@ export class ActivityBuilder {
   }
 
   addRequest(request: RequestLine, isSelected: boolean): void {
-    if (!changesState(request.method)) return;
+    if (!isWrite(request.method)) return;
     if (isSelected) this.#requestCauses[countedAs(causeOf(request))]++;
     this.#requests.offer(Date.parse(request.at) || 0, isSelected, () => requestNote(request));
   }

@@ -17,8 +17,6 @@ export interface Endpoint {
 
 const MAX_SENDERS = 20;
 
-export const changesState = (method: string): boolean => !/^(GET|HEAD|OPTIONS)$/i.test(method);
-
 export function endpointsOf(requests: readonly Placed<RequestNote>[]): Endpoint[] {
   const selected = requests.filter(({ isSelected }) => isSelected);
   return Array.from(groupBy(selected, ({ method, url }) => `${method} ${url}`).values(), (group) => {

@@ -92,6 +92,7 @@ export class ShownLogBuilder {
       known.length < MAX_HAPPENINGS && known.push(...more), known
     );
     if (requests) this.#requests = append(this.#requests, requests);
+    for (const request of requests ?? []) this.#summarizer.addRequest(request, true);
     if (messages) this.#messages = append(this.#messages, messages);
     if (lines.length + damage.length + Object.keys(latest).length > 0) this.#joined = undefined;
     const ended = new Set(this.#latest.running?.length ? lines.map(({ seq }) => seq) : []);

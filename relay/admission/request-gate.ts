@@ -1,0 +1,152 @@
+import type { Protocol } from "devtools-protocol";
+import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
+import { isWrite, type RequestLine } from "../../protocol/network.ts";
+import type { RequestRule } from "../../protocol/policy.ts";
+import type { Match, RequestRules } from "../../protocol/rules.ts";
+import type { Link } from "../cdp/link.ts";
+import type { Message } from "../cdp/message.ts";
+import type { Session, SessionOwner } from "../cdp/session.ts";
+import type { OpenCall } from "../credit/open-call.ts";
+import type { OpenCalls } from "../credit/open-calls.ts";
+import { type Exchange, requestLine } from "../evidence/exchange.ts";
+import type { RequestParts } from "../evidence/request-watch.ts";
+import type { StopSwitch } from "./stop-switch.ts";
+
+type Paused = Protocol.Fetch.RequestPausedEvent;
+type Decision = NonNullable<RequestLine["decision"]>;
+
+export interface RequestGateParts {
+  requestRules: RequestRules | undefined;
+  requests: RequestParts;
+  openCalls: OpenCalls;
+  stopSwitch: StopSwitch;
+  /** Puts a request to a person. False unless one approves it. */
+  approves(role: string, text: string): Promise<boolean>;
+}
+
+/** The rule that a write has on record when a pause held it. */
+const PAUSED = "paused";
+const SENDS_REQUESTS = /^(page|iframe|service_worker|shared_worker)$/;
+/** A busy page answers late, and must not keep the operator waiting. */
+const ENABLE_MS = 2000;
+const MAX_HELD = 1000;
+const MAX_SHOWN_BODY = 2000;
+
+/**
+ * Decides each request before it leaves the browser, from any tab, frame, worker or context. Pausing every request takes
+ * time, so the gate is there when a policy has rules on requests, and during a pause.
+ */
+export class RequestGate implements SessionOwner {
+  readonly #link: Link;
+  readonly #parts: RequestGateParts;
+  readonly #sessions: Session[] = [];
+  #resumed: Deferred<void> | undefined;
+  #held = 0;
+  #undecided = 0;
+
+  constructor(link: Link, parts: RequestGateParts) {
+    this.#link = link;
+    this.#parts = parts;
+  }
+
+  /** Call this at the start, and when a pause begins or ends. */
+  async update(): Promise<void> {
+    const { requestRules, stopSwitch, requests } = this.#parts;
+    if (stopSwitch.isPaused) this.#resumed ??= deferred();
+    else {
+      this.#resumed?.resolve();
+      this.#resumed = undefined;
+    }
+    // Turning it off would let go of what is still to be decided.
+    const isOn = requestRules !== undefined || stopSwitch.isPaused || this.#undecided > 0;
+    if (isOn === requests.finder.isOn && this.#sessions.length > 0) return;
+    requests.finder.isOn = isOn;
+    for (const session of this.#sessions.splice(0)) this.#link.detach(session, "tab_closed");
+    if (!isOn) return;
+    // The browser's own session reaches what loads from now on. What has loaded already has to be asked by itself.
+    const loaded = this.#link
+      .sessions()
+      .flatMap(({ target }) => (SENDS_REQUESTS.test(target?.type ?? "") ? target?.targetId : []));
+    const enabling = [undefined, ...new Set(requestRules ? [] : loaded)].map(async (targetId) => {
+      const session = await this.#link.attach(this, targetId);
+      this.#sessions.push(session);
+      await this.#link.call(session, "Fetch.enable", { patterns: [{ urlPattern: "*" }] });
+    });
+    await Promise.all([enabling[0], within(ENABLE_MS, Promise.allSettled(enabling), undefined)]);
+  }
+
+  onEvent(session: Session, { event }: Message): void {
+    if (event.method !== "Fetch.requestPaused") return;
+    const { requestId } = event.params;
+    this.#undecided++;
+    void this.#decide(session, event.params)
+      .catch(() => this.#link.tell(session, "Fetch.failRequest", { requestId, errorReason: "BlockedByClient" }))
+      .then(() => (--this.#undecided === 0 && !this.#parts.requestRules && !this.#resumed ? this.update() : undefined))
+      .catch(ignore);
+  }
+
+  async #decide(session: Session, paused: Paused): Promise<void> {
+    const { requestRules, requests, openCalls, stopSwitch } = this.#parts;
+    const { requestId, request, resourceType: type } = paused;
+    const line = requestLine({ request, type, wallTime: Date.now() / 1000 }, { tab: "" });
+    const resumed = isWrite(request.method) && !stopSwitch.isTakenOver ? this.#resumed?.promise : undefined;
+    // Most rules settle most requests without knowing the call, which takes time to find.
+    let match = /^https?:/.test(line.url) ? requestRules?.judge(line) : undefined;
+    if (!resumed && (match?.effect ?? "allow") === "allow")
+      return this.#link.tell(session, "Fetch.continueRequest", { requestId });
+
+    const exchange = await requests.finder.find(request);
+    const { for: credit, during = [] } = (await exchange?.credit) ?? {};
+    const calls = [credit ?? during].flat().flatMap((seq) => openCalls.bySeq(seq) ?? []);
+    const caller = calls.length === 1 ? calls[0]?.request : undefined;
+    if (match?.failed) match = requestRules?.judge(line, calls.length === 0 ? { role: "", tool: "" } : caller);
+    const settle = (rule: string, decision: Decision): void => this.#note({ ...line, rule, decision }, exchange, calls);
+
+    const stopping = match?.effect === "allow" ? undefined : match;
+    const mustWait = stopping ? stopping.effect === "ask" : resumed !== undefined;
+    const rule = stopping?.rule ?? PAUSED;
+    let goes = !stopping && !resumed;
+    if (mustWait && this.#held < MAX_HELD) {
+      settle(rule, "held");
+      this.#held++;
+      goes = !stopping || (await this.#parts.approves(caller?.role ?? "", this.#question(line, stopping)));
+      if (goes) await resumed;
+      this.#held--;
+    }
+    if (stopping || resumed)
+      settle(rule, stopping?.effect === "stub" ? "stubbed" : !goes ? "denied" : stopping ? "approved" : "resumed");
+    if (goes) this.#link.tell(session, "Fetch.continueRequest", { requestId });
+    else if (stopping?.effect === "stub")
+      this.#link.tell(session, "Fetch.fulfillRequest", stub(paused, requestRules?.named(rule)));
+    else this.#link.tell(session, "Fetch.failRequest", { requestId, errorReason: "BlockedByClient" });
+  }
+
+  /** A request that no renderer has reported gets a line of its own. */
+  #note(
+    line: RequestLine & { rule: string; decision: Decision },
+    exchange: Exchange | undefined,
+    calls: OpenCall[],
+  ): void {
+    const { gate, file } = this.#parts.requests;
+    const { rule, decision, method } = line;
+    if (exchange) exchange.ruled(line);
+    else if (decision !== "held") file.write([line]);
+    const url = gate.text(line.url.replace(/[?#].*/s, ""));
+    for (const call of calls) call.noteRequest(exchange ?? line, { method, url, rule, decision });
+  }
+
+  #question(line: RequestLine, { rule }: Match): string {
+    const { method, url, body } = this.#parts.requests.gate.request(line);
+    return `Rule ${JSON.stringify(rule)} asks before this is sent:\n${method} ${url}\n${body?.text?.slice(0, MAX_SHOWN_BODY) ?? ""}`;
+  }
+}
+
+/** A page on another origin may read the answer, as it could the site's. */
+function stub({ requestId, request }: Paused, rule: RequestRule | undefined): Protocol.Fetch.FulfillRequestRequest {
+  const { status = 200, content_type: type = "application/json", body = "{}" } = rule?.response ?? {};
+  const origin = Object.entries(request.headers).find(([name]) => /^origin$/i.test(name))?.[1];
+  const shared =
+    origin === undefined ? {} : { "Access-Control-Allow-Origin": origin, "Access-Control-Allow-Credentials": "true" };
+  const responseHeaders = Object.entries({ "Content-Type": type, ...shared }).map(([name, value]) => ({ name, value }));
+  return { requestId, responseCode: status, responseHeaders, body: Buffer.from(body).toString("base64") };
+}
