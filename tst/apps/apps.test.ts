@@ -90,6 +90,11 @@ describe.each(Object.keys(APPS))("%s", (name) => {
     expect(linesOf(run.verdicts, "missed")).toEqual(UNCREDITED[name] ?? []);
   });
 
+  test("the task passes --fail-on any", async () => {
+    const { code, stdout } = await runCli(["log", run.service.logDir, "--summary", "--fail-on", "any"]);
+    expect(code === 0 || stdout).toBe(true);
+  });
+
   test("the log verifies", async () => {
     expect(await runCli(["verify", run.service.logDir])).toMatchObject({ code: 0 });
   });
