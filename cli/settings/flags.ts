@@ -64,7 +64,7 @@ export const RELAY_FLAGS = {
     usage: "--keep-scripts",
     help: "keep the script text of raw commands, scrubbed; see docs/secrets.md for the risk",
   },
-  network: { usage: "--network", help: "record requests in a file beside the log" },
+  network: { usage: "--network", help: "record every request, with its headers and body, and not just the writes" },
   noFrames: { usage: "--no-frames", help: "keep no picture of the tab for acting calls" },
   maxFramesMb: { usage: "--max-frames-mb <number>", help: "disk that each episode's pictures may take (default: 256)" },
   logLevel: {

@@ -5,6 +5,7 @@ import { startShop } from "../../dist/cli/demo/shop.js";
 import { APPS } from "../apps/apps.ts";
 import { perform } from "../apps/perform.ts";
 import { connectCdp } from "../support/cdp.ts";
+import { logFile } from "../support/logs.ts";
 import { startBrowser } from "../support/own-browser.ts";
 import { serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
@@ -134,7 +135,12 @@ export async function rows() {
 }
 
 export async function task() {
-  const contenders = await eachAfresh({ plain, tracing, tabtrail }, async (agent) => {
+  const policy = logFile(
+    'requests: [{ name: a, when: \'method != "GET" && path.contains("/never")\', then: deny }]',
+    "policy.yaml",
+  );
+  const rules = [...tabtrail, "--policy", policy];
+  const contenders = await eachAfresh({ plain, tracing, tabtrail, rules }, async (agent) => {
     const app = await APPS.gitea.start();
     await agent.call("browser_navigate", { url: "about:blank" });
     return timed(() => perform(APPS.gitea.taskOn(app), agent)).finally(() => app.stop());
