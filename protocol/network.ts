@@ -104,7 +104,7 @@ export const NetworkLineSchema = Type.Object({
   ),
 });
 
-/** Cloudflare, AWS WAF, Vercel and DataDome document these for an answer that is a challenge or a block. */
+/** Cloudflare, AWS WAF, Vercel and DataDome put these on an answer that is a challenge or a block. */
 export const BOT_CHECK_HEADER = /^(cf-mitigated|x-amzn-waf-action|x-vercel-mitigated|x-datadome|x-dd-b)$/i;
 
 export const isWrite = (method: string): boolean => !/^(GET|HEAD|OPTIONS)$/i.test(method);
