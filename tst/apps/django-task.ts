@@ -42,7 +42,7 @@ export function djangoTask({ url, password, api }) {
       click(["link", /vergessen/], { causes: [loads(RESET)] }),
       type(["textbox", "E-Mail-Adresse:"], "marta@example.test"),
       click(["button", "Mein Passwort zurücksetzen"], { causes: [loads(`${RESET}gesendet/`)] }),
-      visit(`${url}/postfach/`, { name: "open the mailbox", causes: [loads("/postfach/")] }),
+      click(["link", "Zum Postfach"], { causes: [loads("/postfach/")] }),
       // Django moves the link's token into the session, and redirects.
       click(["link", "Weiter zur Kasse"], { causes: [loads(`${RESET}MQ/set-password/`)] }),
       fill({ "Neues Passwort:": third, "Passwort wiederholen:": third }),

@@ -40,6 +40,6 @@ test("a rule that denies writes leaves Django's database as it was, and the log 
   expect(writesOf(service).at(-1)).toMatchObject({
     for: (await service.log()).calls[places.at(-1)].seq,
     decision: "denied",
-    body: { text: expect.stringMatching(/inhaber=Jonas\+Weber.*kartennummer=<redacted>/) },
+    body: { text: expect.stringMatching(/inhaber=Jonas\+Weber&ort=Bremen&feld_a=<redacted>/) },
   });
 });
