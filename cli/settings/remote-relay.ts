@@ -1,5 +1,6 @@
 // The settings of a driver whose relay runs in another process. Each is given once, to one of the two.
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import type { PageDriverOptions } from "../../drivers/create.ts";
 import { BrowserClient } from "../../protocol/client.ts";
@@ -95,6 +96,10 @@ export async function optionsForRelayAt(
   const hosts = policy?.hosts;
   if (hosts && !published.hosts?.every((host) => hosts.includes(host)))
     throw new UsageError("a policy's hosts are enforced by the relay, which allows others; move the policy there");
+  if (policy?.source.requests && !isDeepStrictEqual(policy.source.requests, published.policy?.requests))
+    throw new UsageError(
+      "a policy's rules on requests are enforced by the relay, which lacks these; move the policy there",
+    );
   sayWarnings(driver);
   const isolating = isolatedBy(driver);
   return {

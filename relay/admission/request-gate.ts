@@ -41,6 +41,7 @@ export class RequestGate implements SessionOwner {
   readonly #parts: RequestGateParts;
   readonly #sessions: Session[] = [];
   #resumed: Deferred<void> | undefined;
+  readonly #closed = deferred<false>();
   #held = 0;
   #undecided = 0;
 
@@ -59,7 +60,7 @@ export class RequestGate implements SessionOwner {
     }
     // Turning it off would let go of what is still to be decided.
     const isOn = requestRules !== undefined || stopSwitch.isPaused || this.#undecided > 0;
-    if (isOn === requests.finder.isOn && this.#sessions.length > 0) return;
+    if (isOn && requests.finder.isOn && this.#sessions.length > 0) return;
     requests.finder.isOn = isOn;
     for (const session of this.#sessions.splice(0)) this.#link.detach(session, "tab_closed");
     if (!isOn) return;
@@ -73,6 +74,14 @@ export class RequestGate implements SessionOwner {
       await this.#link.call(session, "Fetch.enable", { patterns: [{ urlPattern: "*" }] });
     });
     await Promise.all([enabling[0], within(ENABLE_MS, Promise.allSettled(enabling), undefined)]);
+  }
+
+  /** Chromium sends a paused request when its session goes, so those that wait are failed first. */
+  async failHeld(): Promise<void> {
+    this.#closed.resolve(false);
+    if (this.#held === 0) return;
+    await new Promise(setImmediate);
+    await within(ENABLE_MS, this.#link.call(this.#link.root, "Browser.getVersion").catch(ignore), undefined);
   }
 
   onEvent(session: Session, { event }: Message): void {
@@ -109,8 +118,9 @@ export class RequestGate implements SessionOwner {
     if (mustWait && this.#held < MAX_HELD) {
       settle(rule, "held");
       this.#held++;
-      goes = !stopping || (await this.#parts.approves(caller?.role ?? "", this.#question(line, stopping)));
-      if (goes) await resumed;
+      const approved = !stopping || this.#parts.approves(caller?.role ?? "", this.#question(line, stopping));
+      const released = Promise.all([approved, resumed]).then(([yes]) => yes);
+      goes = await Promise.race([released, this.#closed.promise]);
       this.#held--;
     }
     if (stopping || resumed)

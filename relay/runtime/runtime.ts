@@ -305,7 +305,7 @@ export class Runtime {
   /** Settles once all that was open is written, while the pages can still be read for secrets. */
   async #endWork(closeCode?: number): Promise<void> {
     for (const client of this.clients.all()) client.close("interrupted", closeCode);
-    await this.gate.releaseAll();
+    await Promise.all([this.gate.releaseAll(), this.browser.current?.requestGate?.failHeld()]);
     const requests = Promise.resolve(this.browser.current?.evidenceCollector.finish());
     const interrupted = within(FINISH_MS, this.calls.interruptAll(closeCode !== undefined), undefined);
     await Promise.all([interrupted, this.evidence.pictures?.finish(), within(FINISH_MS, requests, undefined)]);

@@ -1,12 +1,15 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { requestsOf } from "../support/beside.ts";
 import { connectCdp } from "../support/cdp.ts";
 import { runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
+import { liveLinkOf } from "../support/live.ts";
 import { logFile } from "../support/logs.ts";
 import { until } from "../support/util.ts";
+import { startReviewer } from "../support/viewer.ts";
 
 const QUICK = ["--mcp-arg=--timeout-settle=100"];
 const post = (path) => `fetch('${path}', { method: 'POST', body: '{&quot;title&quot;:&quot;tea&quot;}' })`;
@@ -108,7 +111,7 @@ describe("with no flag", () => {
 
   test("check finds the episode that posted to /delete/, and says of a rule on the body that it has none to read", async () => {
     const check = async (when) => {
-      const policy = logFile(JSON.stringify({ requests: [{ name: "no", when, then: "deny" }] }), "policy.json");
+      const policy = logFile(`requests: [{ name: "no", when: '${when}', then: deny }]`, "policy.yaml");
       const { code, stdout } = await runCli(["check", run.logDir, "--policy", policy, "--json"]);
       return [code, JSON.parse(stdout).stopped];
     };
@@ -208,6 +211,23 @@ describe("rules on requests", () => {
     expect(own.received("/order")).toBe(false);
   });
 
+  test("a client cannot get round them by changing a request on its way", async () => {
+    const browser = await chromium.connectOverCDP((await run.relay.cdp({ user: "router" })).http_url);
+    const page = await browser.contexts()[0].newPage();
+    await page.route("**/harmless", (route) => route.continue({ url: `${own.origin}/write/routed`, method: "POST" }));
+    await page.goto(own.page(""));
+    await page.evaluate("fetch('/harmless').catch(() => {})");
+    await browser.close();
+    expect(own.received("/write/routed")).toBe(false);
+    expect(await recorded("/write/routed")).toMatchObject({ method: "POST", decision: "denied" });
+  });
+
+  test("a driver in another process is refused rules that its relay does not have", async () => {
+    const policy = logFile("requests: [{ name: all, when: 'true', then: deny }]", "policy.yaml");
+    const words = ["mcp", "--relay", (await run.relay.cdp({ user: "driver" })).http_url, "--policy", policy];
+    expect(await runCli(words)).toMatchObject({ code: 2, stderr: expect.stringContaining("rules on requests") });
+  });
+
   test("they bind a raw client's frames and workers, in a context of its own", async () => {
     const send = (name) => `fetch("${own.origin}/write/${name}", { method: "POST", body: "{}" }).catch(() => {})`;
     const script = (name) => own.page("", { whole: send(name), headers: { "content-type": "text/javascript" } });
@@ -234,4 +254,37 @@ test("a pause holds the write of a call that says it reads, until the resume", a
   await until(() => requestsOf(run).some(({ decision }) => decision === "resumed"));
   await Promise.all([run.stop(), own.close()]);
   expect([own.received("/sneak"), entriesByKind(await summaryOf(run)).rule]).toEqual([true, [call]]);
+});
+
+test("a write that a pause holds is not sent when the run stops", async () => {
+  const [run, own] = await Promise.all([serve([]), startSite()]);
+  const tab = await (await run.cdp()).newTab(own.page(""));
+  await run.relay.pause();
+  await run.inCall({ acts: false }, async () => {
+    await tab.evaluate("void fetch('/late', { method: 'POST', keepalive: true })");
+    await tab.evaluate("fetch('/read').then(() => {})");
+  });
+  await run.stop();
+  await own.close();
+  expect([own.received("/late"), requestsOf(run).find(({ method }) => method === "POST").decision]).toEqual([
+    false,
+    "denied",
+  ]);
+});
+
+test("a person at /live lets a request go that a rule asks about", async () => {
+  const policy = logFile(`requests: [{ name: pay, when: 'method == "POST"', then: ask }]`, "policy.yaml");
+  const [run, own] = await Promise.all([serve(["--live", "--policy", policy]), startSite()]);
+  const reviewer = await startReviewer();
+  const page = await reviewer.open(await liveLinkOf(run));
+  const tab = await (await run.cdp()).newTab(own.page(""));
+  await tab.evaluate("void fetch('/pay', { method: 'POST', body: '{\"sum\":5}' })");
+  await page.getByText('{"sum":5}').waitFor();
+  expect(own.received("/pay")).toBe(false);
+  await page.getByRole("button", { name: "Approve" }).click();
+  await until(() =>
+    requestsOf(run).some(({ decision, response }) => decision === "approved" && response?.status === 200),
+  );
+  await Promise.all([reviewer.close(), run.stop(), own.close()]);
+  expect(own.received("/pay")).toBe(true);
 });
