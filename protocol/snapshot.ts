@@ -1,4 +1,4 @@
-import { asString, isList, isObject, type JsonObject, parseJson, mapValues } from "../common/json.ts";
+import { asString, isList, isObject, type JsonObject, parseJson, mapValues, stringsIn } from "../common/json.ts";
 
 /** What finds an element again once its ref, its classes and its place have changed. */
 export interface ElementNote {
@@ -12,6 +12,8 @@ export interface ElementNote {
   nth?: [index: number, of: number];
   /** For an element in frames: each frame's place among those of the document around it, the outermost first. */
   frames?: number[];
+  /** For an element in a frame: some of that frame's texts, and how many frames the page had. */
+  frame?: { texts: string[]; of: number };
   /** For a target that was a selector: Playwright's own locator for that element. */
   locator?: string;
 }
@@ -22,7 +24,16 @@ interface Node {
   role: string;
   name: string;
   ref: string | undefined;
+  /** The innermost frame that it is in. */
+  frame?: Frame | undefined;
 }
+
+interface Frame {
+  places: number[];
+  nodes: Node[];
+}
+
+type SameText = (recorded: string, now: string) => boolean;
 
 const TARGET_KEY = /^(target|uid|(start|end)Target|(from|to)_uid)$/;
 const PLAYWRIGHT_LINE = /^( *)- (?:'((?:[^']|'')*)'|([\w/-]+(?: "(?:[^"\\]|\\.)*")?(?: \[[^\]]*\])*))(?::(?: (.*))?)?$/;
@@ -30,6 +41,8 @@ const DEVTOOLS_LINE = /^( *)uid=(\w+) (\w+)(?: "(.*?)"(?= |$))?/;
 /** What follows the colon is what was typed into these. */
 const FIELD_ROLES = /^(textbox|searchbox|combobox|spinbutton|slider)$/;
 export const MAX_NAME = 200;
+const FRAME_TEXTS = 3;
+const MAX_FRAME_TEXT = 80;
 
 const unquoted = (text: string): string => (text.startsWith('"') ? (asString(parseJson(text)) ?? text) : text);
 
@@ -48,15 +61,41 @@ function parseLine(line: string): Omit<Node, "index"> | undefined {
   };
 }
 
+/** Tells each node its frame, and gives all frames. */
+function framesAmong(nodes: Node[]): Frame[] {
+  const frames: Frame[] = [];
+  const top: { depth: number; held: number; frame?: Frame } = { depth: -1, held: 0 };
+  const open: (typeof top)[] = [];
+  for (const node of nodes) {
+    while (node.depth <= (open.at(-1) ?? top).depth) open.pop();
+    const around = open.at(-1) ?? top;
+    node.frame = around.frame;
+    around.frame?.nodes.push(node);
+    if (node.role !== "iframe") continue;
+    const frame = { places: [...(around.frame?.places ?? []), around.held++], nodes: [] };
+    frames.push(frame);
+    open.push({ depth: node.depth, held: 0, frame });
+  }
+  return frames;
+}
+
+/** Headings come first. */
+const textsOf = ({ nodes }: Frame): string[] =>
+  [...nodes.filter(({ role }) => role === "heading"), ...nodes].flatMap(
+    ({ name }) => name.slice(0, MAX_FRAME_TEXT) || [],
+  );
+
 /** A page as Playwright MCP or chrome-devtools-mcp describes it to an agent. */
 export class Snapshot {
   readonly #nodes: Node[];
+  readonly #frames: Frame[];
 
   constructor(text: string) {
     this.#nodes = text
       .split("\n")
       .flatMap((line) => parseLine(line) ?? [])
       .map((node, index) => ({ ...node, index }));
+    this.#frames = framesAmong(this.#nodes);
   }
 
   static isIn(text: string): boolean {
@@ -77,10 +116,14 @@ export class Snapshot {
   }
 
   /** The refs that fit a note: one when it is found. `same` compares a recorded text with the page's. */
-  find({ role = "", name = "", near, nth }: ElementNote, same: (recorded: string, now: string) => boolean): string[] {
+  find(note: ElementNote, same: SameText): string[] {
+    const { role = "", name = "", near, nth } = note;
+    const frames = this.#framesFitting(note, same);
     const alike = this.#alike(role, (now) => same(name, now));
     const fitting = alike.filter(
-      (_, place) => near === undefined || this.#textsNear(alike, place).some((text) => same(near, text)),
+      ({ frame }, place) =>
+        frames.includes(frame) &&
+        (near === undefined || this.#textsNear(alike, place).some((text) => same(near, text))),
     );
     // Position is the last resort, and is used only if the number of matches is the same as in the recording.
     const byPlace = nth?.[1] === alike.length ? alike[nth[0]] : undefined;
@@ -89,15 +132,26 @@ export class Snapshot {
     );
   }
 
-  #framesOf({ index }: Node): Pick<ElementNote, "frames"> {
-    const top = { depth: -1, place: 0, held: 0 };
-    const open: (typeof top)[] = [];
-    for (const node of this.#nodes.slice(0, index + 1)) {
-      while (node.depth <= (open.at(-1) ?? top).depth) open.pop();
-      if (node.role === "iframe" && node.index < index)
-        open.push({ depth: node.depth, place: (open.at(-1) ?? top).held++, held: 0 });
-    }
-    return open.length > 0 ? { frames: open.map(({ place }) => place) } : {};
+  /** A snapshot gives a frame no name or address, so it is known by texts that the other frames lack. */
+  #framesOf({ frame, name }: Node): Pick<ElementNote, "frames" | "frame"> {
+    if (!frame) return {};
+    const others = new Set(this.#frames.flatMap((each) => (each === frame ? [] : textsOf(each))));
+    const own = new Set(textsOf(frame).filter((text) => !others.has(text) && text !== name.slice(0, MAX_FRAME_TEXT)));
+    return { frames: frame.places, frame: { texts: [...own].slice(0, FRAME_TEXTS), of: this.#frames.length } };
+  }
+
+  /** The frames that a note's element may be in. `undefined` stands for the page itself. */
+  #framesFitting({ frames: places, frame: noted }: ElementNote, same: SameText): (Frame | undefined)[] {
+    if (!places) return [undefined];
+    const texts = stringsIn(noted?.texts);
+    const showing = this.#frames.filter((frame) => {
+      const shown = textsOf(frame);
+      return texts.every((text) => shown.some((now) => same(text, now)));
+    });
+    if (texts.length > 0 && showing.length === 1) return showing;
+    // Where a frame has come or gone, another may be in this one's place.
+    const areAsMany = !noted || noted.of === this.#frames.length;
+    return areAsMany ? showing.filter((frame) => String(frame.places) === String(places)) : [];
   }
 
   #alike(role: string, fits: (name: string) => boolean): Node[] {

@@ -25,7 +25,7 @@ export async function diff(a: string, b: string, flags: DiffFlags): Promise<void
     );
   const rebase = originsOf(flags.rebase);
   const plan = (path: string, chosen: number | undefined): Promise<PlannedCall[]> =>
-    planReplay(path, { episode: chosen, onDamage: damageReporter(`${path}: `) });
+    planReplay(path, { episode: chosen, refused: true, onDamage: damageReporter(`${path}: `) });
   const found = diffRuns(await plan(a, episode), await plan(b, episodeB), rebase);
   // Two runs of commands alone would always be the same.
   if (found.steps.length === 0)

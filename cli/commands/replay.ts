@@ -1,20 +1,23 @@
+import { join } from "node:path";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { printable, printableJson } from "../../common/printable.ts";
 import { readSecretsFile } from "../../common/secrets-file.ts";
 import { textOf } from "../../drivers/results.ts";
 import { BROWSER_OPS, type BrowserOp } from "../../protocol/browser-ops.ts";
 import { BrowserClient } from "../../protocol/client.ts";
+import { NETWORK_FILE } from "../../protocol/log-folder.ts";
 import { AWAIT_HUMAN, isPageTool } from "../../protocol/tools.ts";
 import type { LetPass } from "../../reader/analysis/compare/counterparts.ts";
-import { type PlannedCall, planReplay, secretsIn } from "../../reader/analysis/compare/plan.ts";
+import { hasRequests, type PlannedCall, planReplay, secretsIn } from "../../reader/analysis/compare/plan.ts";
+import { isRequest } from "../../reader/analysis/compare/requests.ts";
 import { EntryMerger } from "../../reader/log/entries.ts";
 import { GrowingFile } from "../../reader/log/growing-file.ts";
 import { isCall, showText } from "../../reader/log/model.ts";
 import { LineParser } from "../../reader/log/parse.ts";
 import { logFileOf } from "../../reader/log/source.ts";
-import { count, describeCall } from "../../reader/log/describe.ts";
+import { count, describeCall, WRITES_NOT_COMPARED } from "../../reader/log/describe.ts";
 import { type CallRunner, type Divergence, replay as runPlan } from "../../reader/replay/replay.ts";
-import { letPassLines, sideLines, whatDiffers } from "../../reader/text/differences.ts";
+import { causeText, letPassLines, sideLines, whatDiffers } from "../../reader/text/differences.ts";
 import { isGuessable } from "../../relay/privacy/guessable.ts";
 import type { Settings } from "../settings/flags.ts";
 import { damageReporter } from "./log.ts";
@@ -38,6 +41,7 @@ export interface ReplayFlags {
 /** The runner reads the log file, since `GET log` would wait behind a command that a dialog is holding up. */
 function runnerOn({ driver, relay }: Sidecar, client: BrowserClient): CallRunner {
   const file = new GrowingFile(logFileOf(relay.logDir));
+  const requestsFile = new GrowingFile(join(relay.logDir, NETWORK_FILE));
   const parser = new LineParser(relay.logDir);
   const merger = new EntryMerger();
   return {
@@ -55,6 +59,11 @@ function runnerOn({ driver, relay }: Sidecar, client: BrowserClient): CallRunner
       // The latest pixel call is held back, in case more ops join it.
       return [...lines.flat(), ...merger.rest({ drafts: new Map(), isLive: true }).filter(isCall)];
     },
+    async newRequests() {
+      const batches = [];
+      for await (const values of requestsFile.values()) batches.push(values.filter(isRequest));
+      return batches.flat();
+    },
   };
 }
 
@@ -71,13 +80,17 @@ async function checkTools({ driver }: Sidecar, plan: PlannedCall[]): Promise<voi
   );
 }
 
-function divergenceText({ entry, tool, difference, recorded, replayed, newEntry }: Divergence): string[] {
+function divergenceText(
+  { entry, tool, difference, recorded, replayed, newEntry, cause }: Divergence,
+  hasState: boolean,
+): string[] {
   if (difference === "human")
     return [`STOPPED at #${entry} (${tool}): a person took over, and that cannot be replayed`];
   return [
     `DIVERGED at #${entry} (${tool}): ${whatDiffers(difference)}`,
     ...sideLines("recorded", recorded),
     ...sideLines(newEntry === undefined ? "replayed" : `replayed as #${newEntry}`, replayed),
+    ...(cause ? [`Cause: ${causeText(cause, hasState)}`] : []),
   ];
 }
 
@@ -145,6 +158,7 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
   }
 
   const same = `OK: ${count(done - skipped, "call")} replayed with no divergence${skipped > 0 ? `; ${count(skipped, "reading call")} skipped` : ""}`;
+  const writesCompared = hasRequests(plan);
   const lines = flags.json
     ? [
         printableJson({
@@ -154,9 +168,14 @@ export async function replay(path: string, flags: ReplayFlags, settings: Setting
           log: sidecar.relay.logDir,
           divergence,
           letPass,
+          writesCompared,
         }),
       ]
-    : [...(divergence ? divergenceText(divergence) : [same]), ...letPassLines(letPass)].map(printable);
+    : [
+        ...(divergence ? divergenceText(divergence, flags.state !== undefined) : [same]),
+        ...letPassLines(letPass),
+        ...(writesCompared ? [] : [WRITES_NOT_COMPARED]),
+      ].map(printable);
   process.stdout.write(`${lines.join("\n")}\n`);
   if (divergence) process.exitCode = 1;
 }

@@ -6,10 +6,12 @@ const SNAPSHOTS_KEPT = 3;
 const MAX_TARGETS = 32;
 const MAX_SNAPSHOT = 4 * 1024 * 1024;
 
+type Kept = { text: string; parsed?: Snapshot };
+
 /** Notes the role and name of the elements that one session's calls act on, from what the agent was shown. */
 export class ElementTracker {
   /** The latest comes first. Each is parsed when a call first needs it. */
-  #snapshots: { text: string; parsed?: Snapshot }[] = [];
+  #snapshots: Kept[] = [];
   readonly #running = new Set<{ selectors: string[]; notes: ElementNote[] }>();
 
   /** Adds to `notes` while `call` runs. */
@@ -41,9 +43,15 @@ export class ElementTracker {
   }
 
   #describe(target: string): ElementNote | undefined {
-    const snapshot = this.#snapshots.find(
+    const noteIn = (snapshot: Kept | undefined): ElementNote | undefined =>
+      snapshot && (snapshot.parsed ??= new Snapshot(snapshot.text)).describe(target);
+    const [latest, ...older] = this.#snapshots.filter(
       ({ text }) => text.includes(`[ref=${target}]`) || text.includes(`uid=${target} `),
     );
-    return snapshot && (snapshot.parsed ??= new Snapshot(snapshot.text)).describe(target);
+    const note = noteIn(latest);
+    if (!note || note.frames) return note;
+    // A snapshot of part of a frame does not show that it is in one.
+    const { frames, frame } = noteIn(older.find(({ text }) => text.includes("- iframe"))) ?? {};
+    return frames && frame ? { ...note, frames, frame } : note;
   }
 }

@@ -26,6 +26,8 @@ export const ISOLATE_ROLES = "--isolate-roles gives each role exact credit";
 
 export const BY_THE_HARNESS = "by the harness";
 
+export const WRITES_NOT_COMPARED = "Writes were not compared: a log does not have its requests";
+
 export const OR_THE_PAGE = "or the page";
 
 /** What an `async` link and `or_page` add to a credit. */

@@ -1,31 +1,59 @@
 import type { Line } from "../../protocol/lines.ts";
+import type { RequestLine } from "../../protocol/network.ts";
 import type { Deed } from "../analysis/compare/compare.ts";
 import type { PlannedEvent } from "../analysis/compare/plan.ts";
+import { type PlannedRequest, RunRequests } from "../analysis/compare/requests.ts";
 import { candidatesOf, isCall } from "../log/model.ts";
 
 /** The log that a replay writes, as far as it has been read. Lines come in any order, and a pixel call's may come again. */
 export class ReplayLog {
-  readonly #callsById = new Map<string, Pick<Deed, "call"> & { seq: number }>();
+  readonly #callsById = new Map<string, Pick<Deed, "call"> & { seq: number; at: number }>();
   readonly #eventsByEntry = new Map<number, PlannedEvent[]>();
   readonly #byPages: PlannedEvent[] = [];
-  readonly #actingSeqs = new Set<number>();
+  readonly #actingBySeq = new Map<number, { id: string; at: number }>();
+  readonly #requests: RunRequests | undefined;
+
+  constructor(hasRequests: boolean) {
+    this.#requests = hasRequests ? new RunRequests() : undefined;
+  }
 
   add(line: Line): void {
     const { seq, tab } = line;
     if (isCall(line) && !line.action.unfinished) {
-      this.#callsById.set(line.action.call, { seq, call: line.action });
-      if (line.action.acts) this.#actingSeqs.add(seq);
+      const [id, at] = [line.action.call, Date.parse(line.at)];
+      this.#callsById.set(id, { seq, at, call: line.action });
+      if (line.action.acts) this.#actingBySeq.set(seq, { id, at });
     }
     if (tab?.by === "page") this.#byPages.push({ ...tab, seq });
     for (const entry of tab ? candidatesOf(line) : [])
       if (tab) this.#eventsByEntry.set(entry, [...(this.#eventsByEntry.get(entry) ?? []), { ...tab, seq }]);
   }
 
+  /** Gives the id of the call that it is a write of for certain, if that call has ended. */
+  addRequest(request: RequestLine): string | undefined {
+    return this.#actingBySeq.get(this.#requests?.add(request) ?? 0)?.id;
+  }
+
+  /** The latest document's request, and the writes since. */
+  latestRequests(): PlannedRequest[] {
+    const spans = [...this.#actingBySeq].map(([seq]) => ({ seq, times: [Infinity] }));
+    const all = [{ seq: 0, times: [] }, ...spans].flatMap((span) => this.#requests?.of(span) ?? []);
+    all.sort((a, b) => a.at - b.at);
+    return all.slice(
+      Math.max(
+        0,
+        all.findLastIndex(({ isWrite }) => !isWrite),
+      ),
+    );
+  }
+
   deed(id: string): (Deed & { seq: number }) | undefined {
     const found = this.#callsById.get(id);
     if (!found) return undefined;
-    const next = [...this.#actingSeqs].find((seq) => seq > found.seq) ?? Number.POSITIVE_INFINITY;
+    const later = [...this.#actingBySeq].filter(([seq]) => seq > found.seq);
+    const next = later[0]?.[0] ?? Number.POSITIVE_INFINITY;
+    const requests = this.#requests?.of({ seq: found.seq, times: [found.at, ...later.map(([, { at }]) => at)] });
     const nearby = this.#byPages.filter(({ seq }) => seq > found.seq && seq < next);
-    return { ...found, tabEvents: this.#eventsByEntry.get(found.seq) ?? [], nearby };
+    return { ...found, tabEvents: this.#eventsByEntry.get(found.seq) ?? [], nearby, requests };
   }
 }

@@ -1,12 +1,24 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, mapStrings } from "../../common/json.ts";
 import type { Call, Line } from "../../protocol/lines.ts";
+import type { RequestLine } from "../../protocol/network.ts";
 import { type ElementNote, elementsOf, mapTargets, Snapshot } from "../../protocol/snapshot.ts";
 import { AWAIT_HUMAN, factsOf, snapshotToolFor } from "../../protocol/tools.ts";
-import { compare, type Difference, isCutOff, type Side, sideOf, tellingEventsOf } from "../analysis/compare/compare.ts";
+import {
+  compare,
+  type Difference,
+  type Horizon,
+  isCutOff,
+  type Side,
+  sideOf,
+  tellingEventsOf,
+  THE_END,
+} from "../analysis/compare/compare.ts";
 import { Counterparts, type LetPass } from "../analysis/compare/counterparts.ts";
-import { filledInput, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
+import { filledInput, hasActed, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
+import { isDue, writesIn } from "../analysis/compare/writes.ts";
 import { showText } from "../log/model.ts";
+import { type Cause, causeOf } from "./causes.ts";
 import { ReplayLog } from "./replay-log.ts";
 
 type Request = { role: string; tool: string; args: JsonObject; id: string };
@@ -19,6 +31,8 @@ export interface CallRunner {
   ops?(request: Request, ops: PlannedOp[]): Promise<void>;
   /** The new log's lines since the last time. */
   newLines(): Promise<Line[]>;
+  /** The new lines of its `browser-network.jsonl`. Without this, writes are not compared. */
+  newRequests?(): Promise<RequestLine[]>;
 }
 
 export interface ReplayOptions {
@@ -42,11 +56,14 @@ export interface Divergence {
   replayed: Side;
   /** The call's entry in the new log, if it was run. */
   newEntry?: number | undefined;
+  cause?: Cause | undefined;
 }
 
 const POLL_MS = 100;
 /** A page has gone on working while its agent thought. It gets as long again, up to this. */
 const MAX_PAUSE_MS = 1000;
+/** A request's line may be written this long after its answer. */
+const REQUEST_LAG_MS = 2500;
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** A reading call has no arguments on record. One that needs none is run as it is, and a wait takes as long. */
@@ -58,16 +75,20 @@ function readingArgs({ tool, ms = 0, ok }: Call): JsonObject | undefined {
 
 const notRun = (error: string, url?: string): Side => ({ outcome: "not run", error, url, tabEvents: [] });
 
+const goesOnAfter = ({ tabEvents, requests }: PlannedCall, { entry, at }: Horizon): boolean =>
+  tabEvents.some(({ seq }) => seq > entry) || writesIn(requests).some((write) => isDue(write) && !isDue(write, at));
+
 class Replay {
   readonly counterparts: Counterparts;
   readonly #runner: CallRunner;
   readonly #options: ReplayOptions;
   readonly #patienceMs: number;
-  readonly #log = new ReplayLog();
+  readonly #log: ReplayLog;
   /** What each role was last shown of its page, as its agent was. */
   readonly #snapshotsByRole = new Map<string, Snapshot>();
-  /** Calls that may yet cause something. */
-  #recent: PlannedCall[] = [];
+  /** Calls that may yet cause something, or have written something since they were compared. */
+  #recent = new Set<PlannedCall>();
+  readonly #doneById = new Map<string, PlannedCall>();
   /** When the last acting call ended, there and here. */
   #ended = { recorded: NEVER, replayed: 0 };
   #lookUps = 0;
@@ -75,14 +96,28 @@ class Replay {
   constructor(runner: CallRunner, options: ReplayOptions) {
     this.#runner = runner;
     this.#options = options;
-    this.counterparts = new Counterparts(options.rebase);
+    const hasRequests = runner.newRequests !== undefined;
+    this.#log = new ReplayLog(hasRequests);
+    this.counterparts = new Counterparts(options.rebase, hasRequests);
     this.#patienceMs = options.patienceMs ?? 10_000;
   }
 
   async run(plan: readonly PlannedCall[]): Promise<Divergence | undefined> {
+    const acting = plan.filter((planned) => hasActed(planned) && planned.call.tool !== AWAIT_HUMAN);
+    const divergence = await this.#firstDivergence(plan, acting);
+    if (!divergence || divergence.difference === "human") return divergence;
+    const cause = causeOf({
+      recorded: acting.filter(({ entry }) => entry <= divergence.entry),
+      deed: this.#log.deed(`replay-${divergence.entry}`),
+      requests: this.#log.latestRequests(),
+      url: divergence.replayed.url,
+    });
+    return { ...divergence, cause };
+  }
+
+  async #firstDivergence(plan: readonly PlannedCall[], acting: PlannedCall[]): Promise<Divergence | undefined> {
     const { onCall, signal } = this.#options;
-    const acting = plan.filter(({ call }) => call.acts !== false && call.tool !== AWAIT_HUMAN);
-    const nextByCall = new Map(acting.map((planned, index) => [planned, acting[index + 1]?.entry ?? NEVER]));
+    const nextByCall = new Map(acting.map((planned, index) => [planned, acting[index + 1] ?? THE_END]));
     for (const planned of plan) {
       signal?.throwIfAborted();
       const next = nextByCall.get(planned);
@@ -91,17 +126,18 @@ class Replay {
         continue;
       }
       await this.#pause(planned);
-      const earlier = await this.#checkRecent(planned.entry);
+      const earlier = await this.#checkRecent(planned);
       if (earlier) return earlier;
       const own = await this.#act(planned, next);
       // Earlier calls come first, because a late effect of theirs may be why this call differs.
-      const divergence = (await this.#checkRecent(own ? planned.entry : next)) ?? own;
+      const divergence = (await this.#checkRecent(own ? planned : next)) ?? own;
       onCall?.(planned, divergence ? "diverged" : "same");
       if (divergence) return divergence;
-      this.#recent = [...this.#recent.filter(({ tabEvents }) => tabEvents.some(({ seq }) => seq > next)), planned];
+      this.#recent = new Set([...[...this.#recent].filter((each) => goesOnAfter(each, next)), planned]);
+      this.#doneById.set(`replay-${planned.entry}`, planned);
     }
-    await sleep(3 * POLL_MS);
-    return this.#checkRecent(NEVER);
+    await sleep(5 * POLL_MS);
+    return this.#checkRecent(THE_END);
   }
 
   async #pause({ at = 0, call }: PlannedCall): Promise<void> {
@@ -112,11 +148,11 @@ class Replay {
 
   async #read(planned: PlannedCall): Promise<boolean> {
     const args = planned.ops ? undefined : readingArgs(planned.call);
-    if (args) await this.#send(planned, args);
+    if (args) this.#learn(planned, await this.#send(planned, args));
     return args !== undefined;
   }
 
-  async #act(planned: PlannedCall, next: number): Promise<Divergence | undefined> {
+  async #act(planned: PlannedCall, next: Horizon): Promise<Divergence | undefined> {
     const { entry, call, at = NEVER } = planned;
     if (call.human) return this.#divergence(planned, "human", notRun("a person took over here"));
     this.counterparts.entry = entry;
@@ -139,15 +175,20 @@ class Replay {
     this.#ended = { recorded: at + (call.ms ?? 0), replayed: performance.now() };
     // The page has changed under the last snapshot, and this result brought no new one.
     if (tellingEventsOf(planned).length > 0 && !Snapshot.isIn(text)) this.#snapshotsByRole.delete(call.who);
-    return this.#check(planned, next);
+    const divergence = await this.#check(planned, next);
+    // Only now are its writes known, which say what it may have made.
+    this.#learn(planned, text);
+    return divergence;
+  }
+
+  #learn({ call }: PlannedCall, result: string): void {
+    if (call.result !== undefined) this.counterparts.learnFromPages(showText(call.result), result);
   }
 
   async #send({ entry, call, ops }: PlannedCall, input: JsonObject): Promise<string> {
     const request = { role: call.who, tool: call.tool, args: input, id: `replay-${entry}` };
     if (ops) return (await this.#runner.ops?.({ ...request, args: call.args ?? {} }, input.ops as PlannedOp[])) ?? "";
-    const text = await this.#call(request);
-    if (call.result !== undefined) this.counterparts.learnFromPages(showText(call.result), text);
-    return text;
+    return this.#call(request);
   }
 
   async #call(request: Request): Promise<string> {
@@ -184,8 +225,8 @@ class Replay {
     return found;
   }
 
-  async #lost(planned: PlannedCall, { role, name, near }: ElementNote, found: number): Promise<Divergence> {
-    const element = `${role} ${JSON.stringify(name)}${near ? ` near ${JSON.stringify(near)}` : ""}`;
+  async #lost(planned: PlannedCall, { role, name, near, frames }: ElementNote, found: number): Promise<Divergence> {
+    const element = `${role} ${JSON.stringify(name)}${near ? ` near ${JSON.stringify(near)}` : ""}${frames ? " in the recorded frame" : ""}`;
     const error =
       found === 0 ? `the page has no ${element}` : `the page has ${found} of ${element}, and nothing tells them apart`;
     await this.#readLog();
@@ -193,7 +234,7 @@ class Replay {
     return this.#divergence(planned, "element", notRun(error, typeof url === "string" ? url : undefined));
   }
 
-  async #checkRecent(horizon: number): Promise<Divergence | undefined> {
+  async #checkRecent(horizon: Horizon): Promise<Divergence | undefined> {
     for (const planned of this.#recent) {
       const divergence = await this.#check(planned, horizon);
       if (divergence) return divergence;
@@ -201,11 +242,13 @@ class Replay {
     return undefined;
   }
 
-  /** Compares one call with its replay, waiting for the tab events that were recorded before the seq `horizon`. */
-  async #check(planned: PlannedCall, horizon: number): Promise<Divergence | undefined> {
+  /** Compares one call with its replay, waiting for the tab events and writes that were recorded before `horizon`. */
+  async #check(planned: PlannedCall, horizon: Horizon): Promise<Divergence | undefined> {
     const { counterparts } = this;
-    const due = tellingEventsOf(planned).filter(({ seq }) => seq < horizon).length;
-    for (const deadline = performance.now() + this.#patienceMs; ; await sleep(POLL_MS)) {
+    const due = tellingEventsOf(planned).filter(({ seq }) => seq < horizon.entry).length;
+    const writes = writesIn(planned.requests).filter((write) => isDue(write, horizon.at));
+    const patienceMs = this.#patienceMs + writes.reduce((most, { at, endedAt }) => Math.max(most, endedAt - at), 0);
+    for (const began = performance.now(); ; await sleep(POLL_MS)) {
       await this.#readLog();
       counterparts.entry = planned.entry;
       const deed = this.#log.deed(`replay-${planned.entry}`);
@@ -213,8 +256,12 @@ class Replay {
         deed ? compare(planned, deed, counterparts, horizon) : isCutOff(planned.call) ? undefined : "outcome";
       const difference = counterparts.tentatively(compared, (found) => !found);
       if (!difference) return undefined;
-      const mayYetAgree = !deed || (difference !== "outcome" && tellingEventsOf(deed).length < due);
-      if (mayYetAgree && performance.now() < deadline) continue;
+      const hasMoreToCome =
+        !deed ||
+        tellingEventsOf(deed).length < due ||
+        (deed.requests && writesIn(deed.requests).filter((write) => isDue(write)).length < writes.length);
+      const waitMs = hasMoreToCome ? patienceMs : deed.requests ? Math.min(REQUEST_LAG_MS, patienceMs) : 0;
+      if ((!deed || difference !== "outcome") && performance.now() - began < waitMs) continue;
       const replayed = deed ? sideOf(deed) : { outcome: "not in the new log", url: undefined, tabEvents: [] };
       return { ...this.#divergence(planned, difference, replayed), newEntry: deed?.seq };
     }
@@ -227,6 +274,10 @@ class Replay {
 
   async #readLog(): Promise<void> {
     for (const line of await this.#runner.newLines()) this.#log.add(line);
+    for (const request of (await this.#runner.newRequests?.()) ?? []) {
+      const writer = this.#doneById.get(this.#log.addRequest(request) ?? "");
+      if (writer) this.#recent.add(writer);
+    }
   }
 }
 

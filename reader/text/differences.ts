@@ -1,7 +1,8 @@
 import type { Difference, Side } from "../analysis/compare/compare.ts";
 import type { LetPass } from "../analysis/compare/counterparts.ts";
 import type { DiffSide, DiffStep, RunDiff } from "../analysis/compare/diff.ts";
-import { count } from "../log/describe.ts";
+import { count, WRITES_NOT_COMPARED } from "../log/describe.ts";
+import type { Cause } from "../replay/causes.ts";
 import { painter } from "./terminal.ts";
 
 const MAX_LET_PASS = 20;
@@ -10,10 +11,18 @@ const MAX_WIDTH = 300;
 export const whatDiffers = (difference: Difference): string =>
   `its ${difference} ${difference.endsWith("s") ? "differ" : "differs"}`;
 
-export const sideLines = (title: string, { outcome, error, url, tabEvents }: Side): string[] => [
+/** `hasState` says that the replay was given `--state`. */
+export const causeText = (cause: Cause, hasState: boolean): string =>
+  ({
+    site_down: "the site is down; start it, or give --rebase",
+    signed_in: `this run began signed in; give ${hasState ? "a --state that still signs in" : "--state"}`,
+    upload_missing: "this upload is missing; put the file where the call names it, within --files-dir",
+  })[cause];
+
+export const sideLines = (title: string, { outcome, error, url, tabEvents, writes = [] }: Side): string[] => [
   `  ${title}: ${outcome}${url ? ` at ${url}` : ""}`,
   ...(error ? [`    ${error.replace(/\s*\n\s*/g, " ")}`] : []),
-  ...tabEvents.map((event) => `    → ${event}`),
+  ...[...tabEvents, ...writes].map((event) => `    → ${event}`),
 ];
 
 export function letPassLines(differences: LetPass[]): string[] {
@@ -31,7 +40,7 @@ export function letPassLines(differences: LetPass[]): string[] {
   ];
 }
 
-export function diffText({ same, steps, letPass }: RunDiff, colour = false): string[] {
+export function diffText({ same, steps, letPass, writesCompared }: RunDiff, colour = false): string[] {
   const paint = painter(colour);
   const named = (letter: string, side: DiffSide | undefined): string =>
     side ? `${letter} #${side.entry} ${side.title.slice(0, MAX_WIDTH)} (${side.tool})` : "";
@@ -56,5 +65,6 @@ export function diffText({ same, steps, letPass }: RunDiff, colour = false): str
     (kind) => `${steps.filter((step) => step.kind === kind).length} ${kind}`,
   );
   const verdict = same ? `SAME: ${count(steps.length, "step")}` : `DIFFERENT: ${tally.join(", ")}`;
-  return [...lines, ...letPassLines(letPass).map((line) => paint(line, "dim")), paint(verdict, "bold")];
+  const notes = [...letPassLines(letPass), ...(writesCompared ? [] : [WRITES_NOT_COMPARED])];
+  return [...lines, ...notes.map((line) => paint(line, "dim")), paint(verdict, "bold")];
 }

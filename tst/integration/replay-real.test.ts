@@ -21,7 +21,7 @@ const CV = logFile("", "cv.txt");
 const ODD = 'Go "on" `${1}` */ \\ </script>';
 beforeAll(async () => {
   [service, recorded, site] = await Promise.all([
-    serve(["--keep-results", "--files-dir", dirname(CV), "--timeout-settle=100"]),
+    serve(["--keep-results", "--network", "--files-dir", dirname(CV), "--timeout-settle=100"]),
     startNotes(),
     startSite(),
   ]);
@@ -92,6 +92,7 @@ async function replayed(episode, options, ...flags) {
     `--episode=${episode}`,
     `--rebase=${recorded.url}=${app.url}`,
     "--timeout-settle=100",
+    "--network",
     "--log-dir",
     logDir,
   ];
@@ -123,7 +124,11 @@ describe("replay", () => {
       "auth.json",
     );
     const { code, logDir } = await replayed(2, {}, "--state", state);
-    expect([code, everyByte(logDir).includes(COOKIE.value), (await replayed(2)).code]).toEqual([0, false, 1]);
+    expect([code, everyByte(logDir).includes(COOKIE.value)]).toEqual([0, false]);
+    expect(await replayed(2)).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("this run began signed in; give --state"),
+    });
     expect(await replayed(2, {}, "--state", "package.json")).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("is neither"),
@@ -253,7 +258,10 @@ describe("diff", () => {
     ]);
     const { steps } = JSON.parse((await runCli(["diff", a(), b(), "--json"])).stdout);
     expect(steps.map(({ kind }) => kind).join(" ")).toBe("same inserted same same dropped same changed same changed");
-    expect(await runCli(["diff", a(), a()])).toMatchObject({ code: 0, stdout: "SAME: 8 steps\n" });
+    expect(await runCli(["diff", a(), a()])).toMatchObject({
+      code: 0,
+      stdout: "Writes were not compared: a log does not have its requests\nSAME: 8 steps\n",
+    });
   });
 
   test("shows both runs side by side, opened where they part", async () => {

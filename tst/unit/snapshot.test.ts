@@ -1,4 +1,5 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { ElementTracker } from "../../drivers/backend/element-tracker.ts";
 import { mapTargets, Snapshot } from "../../protocol/snapshot.ts";
 import { rebaser, redactedParts } from "../../reader/analysis/compare/texts.ts";
 
@@ -68,4 +69,34 @@ test("the text beside it is one that tells it from the others", () => {
         .join("\n"),
     );
   expect(table(["C35", "B22", "A17"]).find(table(["A17", "B22", "C35"]).describe("e0"), sameText)).toEqual(["e2"]);
+});
+
+describe("an element in a frame", () => {
+  /** Each frame has a heading, if it is given one, and a Confirm. */
+  const framed = (...headings) =>
+    headings
+      .map((text, n) => `- iframe [ref=e${n}]:\n  - heading "${text}"\n  - button "Confirm" [ref=f${n}e1]`)
+      .join("\n");
+  const found = (before, now) => new Snapshot(now).find(new Snapshot(before).describe("f0e1"), sameText);
+  const UNFRAMED = '- button "Confirm" [ref=f0e1]';
+
+  test.each([
+    ["its frame has moved", framed("Pay"), framed("Advert", "Pay"), ["f1e1"]],
+    ["frames that show the same are as many", framed("", ""), framed("", ""), ["f0e1"]],
+    ["another frame is in its place", framed("Pay"), framed("Delete"), []],
+    ["one of two frames that show the same is gone", framed("", ""), framed(""), []],
+    ["the page itself has its like", framed(""), UNFRAMED, []],
+    ["it was in none", UNFRAMED, framed(""), []],
+  ])("is looked for there alone when %s", (_name, before, now, refs) => expect(found(before, now)).toEqual(refs));
+
+  test("is looked for by its frame's place if the note has no more", () => {
+    const note = { target: "f9e1", role: "button", name: "Confirm", frames: [1] };
+    expect([framed("", ""), framed("")].map((now) => new Snapshot(now).find(note, sameText))).toEqual([["f1e1"], []]);
+  });
+
+  test("keeps its frame after a snapshot of part of that", () => {
+    const tracker = new ElementTracker();
+    for (const text of [framed("Pay"), UNFRAMED]) tracker.saw(text);
+    expect(tracker.describe({ target: "f0e1" })).toMatchObject([{ frames: [0], frame: { texts: ["Pay"], of: 1 } }]);
+  });
 });

@@ -1,12 +1,15 @@
 import type { Call, TabEvent } from "../../../protocol/lines.ts";
 import { showText } from "../../log/model.ts";
 import { describeLink, describeOutcome, describeTabEvent } from "../../log/describe.ts";
-import { isInfrastructure } from "../grading.ts";
+import { isInfrastructure, neverRan } from "../grading.ts";
 import type { Counterparts } from "./counterparts.ts";
 import type { PlannedCall, PlannedEvent } from "./plan.ts";
+import type { IsMade } from "./provenance.ts";
+import { describeRequest } from "./requests.ts";
+import { sameWrites, writesIn } from "./writes.ts";
 
 /** A call with what followed from it. */
-export type Deed = Pick<PlannedCall, "call" | "tabEvents" | "nearby"> & { overlapped?: boolean };
+export type Deed = Pick<PlannedCall, "call" | "tabEvents" | "nearby" | "requests" | "typed"> & { overlapped?: boolean };
 
 /** What one call did in one of the two runs, in words. It is for display, and is never compared. */
 export interface Side {
@@ -14,9 +17,16 @@ export interface Side {
   error?: string | undefined;
   url: string | undefined;
   tabEvents: string[];
+  /** Absent if its run has no requests on record. */
+  writes?: string[] | undefined;
 }
 
-export type Difference = "outcome" | "tab events" | "url" | "element" | "arguments" | "human";
+/** How far the recording is compared: to the beginning of this call. */
+export type Horizon = Pick<PlannedCall, "entry" | "at">;
+
+export const THE_END: Horizon = { entry: Number.POSITIVE_INFINITY };
+
+export type Difference = "outcome" | "tab events" | "url" | "writes" | "element" | "arguments" | "human";
 
 // A tab's id is new in each run.
 const inWords = ({ opener: _opener, ...event }: TabEvent): string => describeTabEvent(event);
@@ -34,6 +44,11 @@ export function sideOf(deed: Deed, rebase: (text: string) => string = (text) => 
     error: call.error && showText(call.error),
     url: call.url === undefined ? undefined : rebase(showText(call.url)),
     tabEvents: allEventsOf(deed).map((event) => rebase(inWords(event)) + doerOf(event)),
+    writes:
+      deed.requests &&
+      writesIn(deed.requests)
+        .filter(({ credit }) => credit !== "later")
+        .map((write) => rebase(describeRequest(write)) + (write.credit === "certain" ? "" : " (maybe by the page)")),
   };
 }
 
@@ -68,23 +83,40 @@ const landingOf = (deed: Deed, horizon: number): unknown =>
   allEventsOf(deed).findLast(({ event, seq }) => event === "navigated" && seq < horizon)?.url;
 
 /**
- * Compares a recorded call with its counterpart. An event that either run credits to the call must be in the other too,
- * credited or not. What pages do by themselves is let pass, unless it leaves the tab on another path. Recorded events from
- * the seq `horizon` on came after a later call, such as the answer to a dialog, and need not have happened yet.
+ * Compares a recorded call with its counterpart. What was recorded from `horizon` on came after a later call, such as the
+ * answer to a dialog, and need not have happened yet.
  */
 export function compare(
   recorded: Deed,
   replayed: Deed,
   counterparts: Counterparts,
-  horizon = Number.POSITIVE_INFINITY,
+  horizon = THE_END,
 ): Difference | undefined {
   const [before, after] = [recorded.call, replayed.call];
+  const isMade = counterparts.provenance.witness(recorded, replayed);
+  if (neverRan(before) !== neverRan(after)) return "outcome";
   if (isCutOff(before)) return undefined;
   if (Boolean(before.ok) !== Boolean(after.ok) || (!before.ok && before.reason !== after.reason)) return "outcome";
   if (recorded.overlapped || replayed.overlapped) return undefined;
+  const inTabs = compareTabs(recorded, replayed, counterparts, horizon.entry, isMade);
+  if (inTabs || !recorded.requests || !replayed.requests) return inTabs;
+  return sameWrites(recorded.requests, replayed.requests, counterparts, horizon.at ?? Infinity) ? undefined : "writes";
+}
 
+/**
+ * An event that either run credits to the call must be in the other too, credited or not. What pages do by themselves is
+ * let pass, unless it leaves the tab on another path.
+ */
+function compareTabs(
+  recorded: Deed,
+  replayed: Deed,
+  counterparts: Counterparts,
+  horizon: number,
+  isMade: IsMade,
+): Difference | undefined {
+  const [before, after] = [recorded.call, replayed.call];
   const same = (a: unknown, b: unknown): boolean =>
-    a === b && typeof a !== "string" ? true : counterparts.same(showText(a), showText(b));
+    a === b && typeof a !== "string" ? true : counterparts.same(showText(a), showText(b), { isMade });
   const sameEvent = (a: TabEvent, b: TabEvent): boolean => {
     const theirs = essenceOf(b);
     return counterparts.tentatively(() => essenceOf(a).every((field, at) => same(field, theirs[at])), Boolean);

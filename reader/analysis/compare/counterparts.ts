@@ -1,18 +1,26 @@
 import { setRecent } from "../../../common/recent-set.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { asLiteral, FORMS, type MadeUp, type MadeUpKind, generatedIn, piecesOf, shapeOf } from "./generated-values.ts";
+import { type IsMade, Provenance } from "./provenance.ts";
 import { rebaser } from "./texts.ts";
 
 /** A difference that was not held against a run. */
 export interface LetPass {
   /** The first run's call at which it was first met. */
   entry: number;
-  kind: MadeUpKind | "event";
+  kind: MadeUpKind | "event" | "write";
   recorded: string;
   replayed: string;
 }
 
 type Pair = [recorded: MadeUp, replayed: string];
+
+interface SameOptions {
+  /** The text is one that an agent chose, in which a number is not the app's to make up. */
+  isChosen?: boolean;
+  /** Evidence that holds for this text alone. */
+  isMade?: IsMade;
+}
 
 const MAX_VALUES = 200_000;
 const MAX_LET_PASS = 1000;
@@ -58,16 +66,21 @@ export class Counterparts {
   /** The call being compared. */
   entry = 0;
   readonly rebase: (text: string) => string;
+  readonly provenance: Provenance;
+  /** The runs were on two copies of the app, each of which gave its own data random ids. */
+  #isAnotherCopy: boolean;
   /** A value enters when it is first met. Past the limit the oldest leave, and may then be paired anew. */
   readonly #known = new Map<string, string>();
   #undo: [key: string, was: string | undefined][] | undefined;
 
-  constructor(originsByOld: ReadonlyMap<string, string> = new Map()) {
+  constructor(originsByOld: ReadonlyMap<string, string> = new Map(), hasRequests = false) {
     this.rebase = rebaser(originsByOld);
+    this.provenance = new Provenance(hasRequests);
+    this.#isAnotherCopy = [...originsByOld].some(([from, to]) => from !== to);
   }
 
-  /** Whether two texts are one but for made-up values, which it learns. In what an agent chose, a number is no such value. */
-  same(recorded: string, replayed: string, { isChosen = false } = {}): boolean {
+  /** Whether two texts are one but for made-up values, which it learns. */
+  same(recorded: string, replayed: string, { isChosen = false, isMade }: SameOptions = {}): boolean {
     const before = this.rebase(recorded);
     if (isChosen && this.carry(recorded) === replayed) return true;
     if (before.length > MAX_TEXT) return before === replayed;
@@ -79,7 +92,9 @@ export class Counterparts {
           pairUp(replayed.slice(0, MAX_TEXT), before, mayVary)?.map(
             ([value, was]): Pair => [{ ...value, value: was }, value.value],
           ));
-    const learn = (): boolean => pairs?.every((pair) => isPlausible(pair) && this.#learn(pair, isChosen)) ?? false;
+    const fits = (pair: Pair): boolean =>
+      isPlausible(pair) && (this.#mayDiffer(pair, before) || isMade?.(...pair) === true) && this.#learn(pair, isChosen);
+    const learn = (): boolean => pairs?.every(fits) ?? false;
     return this.tentatively(learn, Boolean);
   }
 
@@ -115,8 +130,12 @@ export class Counterparts {
       const others = now.get(shape);
       if (others?.length !== lines.length) continue;
       const theirs = others.flatMap(generatedIn);
-      for (const [index, value] of lines.flatMap(generatedIn).entries())
-        if (value.kind !== "time") this.#set(`seen ${keyOf(value, value.value)}`, theirs[index]?.value ?? value.value);
+      const ours = lines.flatMap((line) => generatedIn(line).map((value) => ({ value, line })));
+      for (const [index, { value, line }] of ours.entries()) {
+        const other = theirs[index]?.value ?? value.value;
+        if (value.kind !== "time" && this.#mayDiffer([value, other], line))
+          this.#set(`seen ${keyOf(value, value.value)}`, other);
+      }
     }
   }
 
@@ -146,6 +165,18 @@ export class Counterparts {
     this.#note("event", recorded, replayed);
   }
 
+  noteWrite(recorded: string, replayed: string): void {
+    this.#note("write", this.rebase(recorded), replayed);
+  }
+
+  /** An id or a number that was there before the run names one item, so another in its place is another item. */
+  #mayDiffer([recorded, replayed]: Pair, text: string): boolean {
+    const { kind, value } = recorded;
+    if (value === replayed || kind === "time" || kind === "port") return true;
+    if (this.#of(recorded) === replayed || this.#known.get(`any ${value}`) === replayed) return true;
+    return (kind === "id" && this.#isAnotherCopy) || this.provenance.isWritten(recorded, text);
+  }
+
   #of(value: MadeUp): string | undefined {
     const own = keyOf(value, value.value);
     const keys = [
@@ -172,6 +203,7 @@ export class Counterparts {
       for (const key of [forth, ...looseKeysOf(recorded)]) this.#set(key, replayed);
       if (kind === "number" && value !== replayed) this.#set(`any ${value}`, replayed);
     }
+    this.#isAnotherCopy ||= kind === "port" && value !== replayed;
     this.#note(kind, value, replayed);
     return true;
   }

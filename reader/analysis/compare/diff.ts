@@ -7,7 +7,7 @@ import { align } from "./align.ts";
 import { compare, type Difference, type Side, sideOf } from "./compare.ts";
 import { Counterparts, type LetPass } from "./counterparts.ts";
 import { shapeOf } from "./generated-values.ts";
-import { inputOf, type PlannedCall } from "./plan.ts";
+import { hasRequests, inputOf, type PlannedCall } from "./plan.ts";
 
 export interface DiffSide extends Side {
   entry: number;
@@ -31,6 +31,8 @@ export interface RunDiff {
   same: boolean;
   steps: DiffStep[];
   letPass: LetPass[];
+  /** False if a log has no requests on record. */
+  writesCompared: boolean;
 }
 
 /** What was asked for, with each element by its role and name, and without what an agent writes for people. */
@@ -116,7 +118,8 @@ export function diffRuns(a: PlannedCall[], b: PlannedCall[], rebase?: ReadonlyMa
       plans[side]?.push(planned);
     }
   }
-  const counterparts = new Counterparts(rebase);
+  const counterparts = new Counterparts(rebase, [a, b].some(hasRequests));
   const steps = [...plansByRole.values()].flatMap((plans) => diffCalls(...plans, counterparts));
-  return { same: steps.every(({ kind }) => kind === "same"), steps, letPass: counterparts.letPass };
+  const same = steps.every(({ kind }) => kind === "same");
+  return { same, steps, letPass: counterparts.letPass, writesCompared: [a, b].every(hasRequests) };
 }

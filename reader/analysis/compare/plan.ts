@@ -1,13 +1,18 @@
 import { UsageError } from "../../../common/errors.ts";
 import { isList, isObject, type JsonObject, mapValues } from "../../../common/json.ts";
 import type { Call, TabEvent } from "../../../protocol/lines.ts";
+import { NETWORK_FILE } from "../../../protocol/log-folder.ts";
 import { REDACTED } from "../../../protocol/redact/redacted.ts";
 import { elementsOf } from "../../../protocol/snapshot.ts";
-import type { ReadOptions } from "../../log/entries.ts";
+import { type ReadOptions, readUnwritten } from "../../log/entries.ts";
+import { EpisodeRange } from "../../log/episodes.ts";
 import { type CallLine, candidatesOf, isPlaceholder, showText } from "../../log/model.ts";
+import { findBeside, recordBatches } from "../../log/side-files.ts";
+import { openSource } from "../../log/source.ts";
 import { neverRan } from "../grading.ts";
-import { readSteps } from "../read.ts";
+import { stepBatches } from "../read.ts";
 import type { Step } from "../steps.ts";
+import { isRequest, type PlannedRequest, RunRequests } from "./requests.ts";
 import { redactedParts } from "./texts.ts";
 
 /** An argument that was withheld, redacted or cut in the log, so the user has to supply it. */
@@ -39,11 +44,24 @@ export interface PlannedCall {
   at?: number;
   /** What pages did by themselves from then until the next call that acts. */
   nearby?: PlannedEvent[];
+  /** Its writes and documents, and the page's own around it. Absent if the log has no requests, or lacks some. */
+  requests?: PlannedRequest[] | undefined;
+  /** What had been typed into its page, by it too. */
+  typed?: string[];
   /** A pixel call's ops that act. */
   ops?: PlannedOp[] | undefined;
   /** On the first call: the pages that the harness had opened. */
   startUrls?: string[];
 }
+
+export interface PlanOptions extends ReadOptions {
+  /** Includes the calls that were refused or never let go, which `diffRuns` compares and `replay` skips. */
+  refused?: boolean;
+}
+
+const MAX_TYPED = 20;
+/** A shorter text would be in an element's name by chance. */
+const MIN_TYPED_LENGTH = 3;
 
 export const variableOf = ({ id }: Need): string => `TABTRAIL_TEXT_${id}`;
 
@@ -67,6 +85,8 @@ function mapHoles(args: JsonObject, fill: Fill): JsonObject {
     key === "element" && typeof value === "string" ? value : visit(value, key, args),
   );
 }
+
+export const hasActed = ({ call }: Pick<PlannedCall, "call">): boolean => call.acts !== false && !neverRan(call);
 
 /** What has to be sent to make the call again. */
 export const inputOf = ({ call, ops }: Pick<PlannedCall, "call" | "ops">): JsonObject =>
@@ -108,12 +128,20 @@ const actingOpsOf = ({ ops }: CallLine): PlannedOp[] | undefined =>
     return { op: showText(op), params: isList(params.events) ? { events: withKeysJoined(params.events) } : params };
   });
 
-/** The calls that ran, in order. */
-export async function planOf(steps: AsyncIterable<Step>, name: string): Promise<PlannedCall[]> {
+function typedBy({ args }: Call): string[] {
+  const fields = isList(args?.fields) ? args.fields : [];
+  return [args?.text, args?.value, ...fields.map((field) => isObject(field) && field.value)].filter(
+    (text): text is string => typeof text === "string" && text.length >= MIN_TYPED_LENGTH,
+  );
+}
+
+/** The calls that ran, in order, and with `refused` the others too. */
+export async function planOf(steps: AsyncIterable<Step>, name: string, refused = false): Promise<PlannedCall[]> {
   const plan: PlannedCall[] = [];
   const startUrlsByTab = new Map<string, string>();
   let acting: PlannedCall | undefined;
   let hasBeenReset = false;
+  let typed: string[] = [];
   for await (const step of steps) {
     const { seq: entry, at, tab, reset } = step.line;
     if (reset) hasBeenReset = plan.length > 0;
@@ -125,7 +153,8 @@ export async function planOf(steps: AsyncIterable<Step>, name: string): Promise<
     if (step.kind !== "call") continue;
     if (hasBeenReset) throw new UsageError(`${name} has calls in several episodes; choose one with --episode`);
     const call = step.line.action;
-    if (neverRan(call)) continue;
+    if (neverRan(call) && !refused) continue;
+    typed = [...typed, ...typedBy(call)].slice(-MAX_TYPED);
     const ops = actingOpsOf(step.line);
     plan.push({
       entry,
@@ -136,16 +165,44 @@ export async function planOf(steps: AsyncIterable<Step>, name: string): Promise<
       overlapped: step.commands.some((command) => candidatesOf(command).length > 1),
       needs: needsOf(entry, call, ops),
       ops,
+      typed,
       ...(plan.length === 0 && { startUrls: [...startUrlsByTab.values()] }),
     });
-    if (call.acts !== false) acting = plan.at(-1);
+    if (hasActed({ call })) acting = plan.at(-1);
+    if (step.tabEvents.some((line) => line.tab.event === "navigated")) typed = [];
   }
   return plan;
 }
 
-/** The calls of a log that ran, in order. */
-export const planReplay = (path: string, options: ReadOptions = {}): Promise<PlannedCall[]> =>
-  planOf(readSteps(path, options), path);
+/** The calls of a log that ran, in order, with their requests. */
+export async function planReplay(path: string, options: PlanOptions = {}): Promise<PlannedCall[]> {
+  const source = await openSource(path, options);
+  const range = new EpisodeRange();
+  let lacksRequests = false;
+  async function* steps(): AsyncGenerator<Step> {
+    for await (const batch of stepBatches(source, readUnwritten(source.folder), options)) {
+      for (const { line } of batch) {
+        range.add(line);
+        lacksRequests ||= line.omitted?.what === "requests";
+      }
+      yield* batch;
+    }
+  }
+  const plan = await planOf(steps(), path, options.refused);
+  const file = findBeside(source.folder, NETWORK_FILE);
+  if (file === undefined || lacksRequests) return plan;
+
+  const requests = new RunRequests();
+  for await (const { records } of recordBatches(file, isRequest, options))
+    for (const request of records) if (range.hasTime(request.at)) requests.add(request);
+  for (const planned of plan) planned.requests = [];
+  const acting = plan.filter(hasActed);
+  for (const [index, planned] of acting.entries())
+    planned.requests = requests.of({ seq: planned.entry, times: acting.slice(index, index + 3).map(({ at }) => at) });
+  return plan;
+}
+
+export const hasRequests = (plan: readonly PlannedCall[]): boolean => plan.every(({ requests }) => requests);
 
 /** A call's input with each hole filled. */
 export function filledInput(planned: PlannedCall, fill: (need: Need) => unknown): JsonObject {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { DiffSide, DiffStep, RunDiff } from "../../analysis/compare/diff.ts";
-import { count } from "../../log/describe.ts";
+import { count, WRITES_NOT_COMPARED } from "../../log/describe.ts";
 import { Detail } from "./detail.tsx";
 import type { ShownLog } from "./shown-log.ts";
 import { useKeys } from "./use-keys.ts";
@@ -29,7 +29,7 @@ function Pane({ log, side, letter }: { log: ShownLog; side: DiffSide | undefined
 
 /** Two runs side by side, opened where they first part. */
 export function Comparison({
-  diff: { steps, letPass },
+  diff: { steps, letPass, writesCompared },
   a,
   b,
 }: {
@@ -57,6 +57,7 @@ export function Comparison({
         </h1>
         <span class="faint totals">
           {count(steps.length, "step")}, {parted.length || "none"} different
+          {writesCompared || `. ${WRITES_NOT_COMPARED}`}
         </span>
         {parted.length > 0 && (
           <button type="button" title="n" onClick={nextDifference}>

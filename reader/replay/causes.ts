@@ -1,0 +1,43 @@
+import type { Deed } from "../analysis/compare/compare.ts";
+import type { PlannedCall } from "../analysis/compare/plan.ts";
+import type { PlannedRequest } from "../analysis/compare/requests.ts";
+import { showText } from "../log/model.ts";
+
+/** Why a replay went differently, where that is its setting and not the app. */
+export type Cause = "site_down" | "signed_in" | "upload_missing";
+
+/** The two runs as far as the call at which they parted. */
+export interface Parting {
+  /** The recorded calls that act. The last is the one that differs. */
+  recorded: readonly PlannedCall[];
+  /** Its replay, if it was run. */
+  deed: Deed | undefined;
+  /** The replay's writes and documents since it last asked for a page. */
+  requests: PlannedRequest[];
+  url: string | undefined;
+}
+
+const UNREACHABLE = /net::ERR_(CONNECTION_\w+|NAME_NOT_RESOLVED|ADDRESS_UNREACHABLE|EMPTY_RESPONSE|TIMED_OUT)/;
+const NO_FILE = /ENOENT|no such file|--files-dir/i;
+const SIGN_IN = /[/._-](log[_-]?[io]n|sign[_-]?in|sso|o?auth2?|authorize|sessions?\/new)(?![a-z])/i;
+
+const isDown = ({ status = 0, error = "" }: PlannedRequest): boolean =>
+  [502, 503, 504].includes(status) || UNREACHABLE.test(error);
+
+const isSignInPage = (url: unknown): boolean => SIGN_IN.test(showText(url).replace(/\?.*/s, ""));
+
+export function causeOf({ recorded, deed, requests, url }: Parting): Cause | undefined {
+  const planned = recorded.at(-1);
+  if (!planned) return undefined;
+  const error = planned.call.ok ? showText(deed?.call.error) : "";
+  if (/upload|drop/.test(planned.call.tool) && NO_FILE.test(error)) return "upload_missing";
+
+  const isNew = (fits: (request: PlannedRequest) => boolean): boolean =>
+    requests.some((request) => (!request.isWrite || request.credit === "certain") && fits(request)) &&
+    !recorded.slice(-2).some((each) => each.requests?.some(fits));
+  if (UNREACHABLE.test(error) || isNew(isDown)) return "site_down";
+
+  const hasSignedIn = recorded.some(({ call }) => call.secret_fields?.includes("password") || isSignInPage(call.url));
+  const isTurnedAway = isSignInPage(url) || isNew(({ status }) => status === 401);
+  return isTurnedAway && !hasSignedIn ? "signed_in" : undefined;
+}
