@@ -41,3 +41,11 @@ export function causeOf({ recorded, deed, requests, url }: Parting): Cause | und
   const isTurnedAway = isSignInPage(url) || isNew(({ status }) => status === 401);
   return isTurnedAway && !hasSignedIn ? "signed_in" : undefined;
 }
+
+/** `hasState` says that the replay was given `--state`. */
+export const causeText = (cause: Cause, hasState: boolean): string =>
+  ({
+    site_down: "the site is down; start it, or give --rebase",
+    signed_in: `this run began signed in; give ${hasState ? "a --state that still signs in" : "--state"}`,
+    upload_missing: "this upload is missing; put the file where the call names it, within --files-dir",
+  })[cause];

@@ -16,7 +16,8 @@ import {
 } from "../analysis/compare/compare.ts";
 import { Counterparts, type LetPass } from "../analysis/compare/counterparts.ts";
 import { filledInput, hasActed, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
-import { isDue, writesIn } from "../analysis/compare/writes.ts";
+import { writesIn } from "../analysis/compare/requests.ts";
+import { isDue } from "../analysis/compare/writes.ts";
 import { showText } from "../log/model.ts";
 import { type Cause, causeOf } from "./causes.ts";
 import { ReplayLog } from "./replay-log.ts";

@@ -2,7 +2,6 @@ import type { Difference, Side } from "../analysis/compare/compare.ts";
 import type { LetPass } from "../analysis/compare/counterparts.ts";
 import type { DiffSide, DiffStep, RunDiff } from "../analysis/compare/diff.ts";
 import { count, WRITES_NOT_COMPARED } from "../log/describe.ts";
-import type { Cause } from "../replay/causes.ts";
 import { painter } from "./terminal.ts";
 
 const MAX_LET_PASS = 20;
@@ -10,14 +9,6 @@ const MAX_WIDTH = 300;
 
 export const whatDiffers = (difference: Difference): string =>
   `its ${difference} ${difference.endsWith("s") ? "differ" : "differs"}`;
-
-/** `hasState` says that the replay was given `--state`. */
-export const causeText = (cause: Cause, hasState: boolean): string =>
-  ({
-    site_down: "the site is down; start it, or give --rebase",
-    signed_in: `this run began signed in; give ${hasState ? "a --state that still signs in" : "--state"}`,
-    upload_missing: "this upload is missing; put the file where the call names it, within --files-dir",
-  })[cause];
 
 export const sideLines = (title: string, { outcome, error, url, tabEvents, writes = [] }: Side): string[] => [
   `  ${title}: ${outcome}${url ? ` at ${url}` : ""}`,

@@ -56,6 +56,14 @@ const CHANGES = {
   mailpit: [["a link removed", remove("/search?query=subject:April"), "click link Invoice for April", "element"]],
 };
 
+const takeName = ({ api }) =>
+  api("/contents/reports/notes.txt", { method: "PUT", body: { type: "file", format: "text", content: "" } });
+
+/** Changes that make the server turn a write down, with its step and the write. */
+const FAILING_WRITES = {
+  jupyterlab: [["the file's name taken", takeName, "click button Rename and Save", /^PATCH .*: 409/]],
+};
+
 async function printed(...args) {
   const { code, stdout, stderr } = await runCli(args);
   if (code !== 0 || stdout === "") throw new Error(`${args.join(" ")} exited with ${code}: ${stderr}`);
@@ -67,6 +75,8 @@ describe.each(Object.keys(APPS))("%s", (name) => {
   beforeAll(async () => {
     run = await recordApp(name, { flags: ["--full"] });
   });
+
+  const entryOf = (step) => run.log.calls[run.trace.places[run.task.steps.findIndex(({ name }) => name === step)]].seq;
 
   const leaksIn = (texts) =>
     Object.entries(texts).flatMap(([place, text]) =>
@@ -152,9 +162,17 @@ describe.each(Object.keys(APPS))("%s", (name) => {
 
   test.each(CHANGES[name])("with %s, replay stops at that call", async (_what, options, step, difference) => {
     const { divergence } = await onFreshApp(name, run, (app) => replayOn(app, run), options);
-    const { seq } = run.log.calls[run.trace.places[run.task.steps.findIndex((each) => each.name === step)]];
-    expect(divergence).toMatchObject({ entry: seq, difference });
+    expect(divergence).toMatchObject({ entry: entryOf(step), difference });
   });
+
+  test.each(FAILING_WRITES[name] ?? [])(
+    "with %s, replay stops at the write that fails",
+    async (_what, change, step, write) => {
+      const { divergence } = await onFreshApp(name, run, (app) => replayOn(app, run), { change });
+      expect(divergence.entry).toBe(entryOf(step));
+      expect(divergence.replayed.writes).toContainEqual(expect.stringMatching(write));
+    },
+  );
 
   test("its exported test passes, and fails once the app is changed", async () => {
     const exported = (options) =>

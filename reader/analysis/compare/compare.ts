@@ -5,8 +5,8 @@ import { isInfrastructure, neverRan } from "../grading.ts";
 import type { Counterparts } from "./counterparts.ts";
 import type { PlannedCall, PlannedEvent } from "./plan.ts";
 import type { IsMade } from "./provenance.ts";
-import { describeRequest } from "./requests.ts";
-import { sameWrites, writesIn } from "./writes.ts";
+import { describeRequest, writesIn } from "./requests.ts";
+import { sameWrites } from "./writes.ts";
 
 /** A call with what followed from it. */
 export type Deed = Pick<PlannedCall, "call" | "tabEvents" | "nearby" | "requests" | "typed"> & { overlapped?: boolean };

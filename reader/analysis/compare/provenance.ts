@@ -1,8 +1,7 @@
 import { elementsOf } from "../../../protocol/snapshot.ts";
 import { type MadeUp, shapeOf } from "./generated-values.ts";
 import type { PlannedCall } from "./plan.ts";
-import type { PlannedRequest } from "./requests.ts";
-import { writesIn } from "./writes.ts";
+import { type PlannedRequest, writesIn } from "./requests.ts";
 
 type Evidence = Pick<PlannedCall, "call" | "requests" | "typed">;
 

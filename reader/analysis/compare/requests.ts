@@ -35,6 +35,9 @@ export function outcomeOf({ status, error }: PlannedRequest): string | undefined
 export const describeRequest = ({ method, url, status, error = NO_ANSWER_SEEN }: PlannedRequest): string =>
   `${method} ${url}: ${status ?? error}`;
 
+export const writesIn = (requests: PlannedRequest[] = []): PlannedRequest[] =>
+  requests.filter(({ isWrite }) => isWrite);
+
 const textOf = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
 
 /** A run's writes and documents, by the calls that they may belong to. */

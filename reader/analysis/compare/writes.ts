@@ -1,8 +1,5 @@
 import type { Counterparts } from "./counterparts.ts";
-import { describeRequest, outcomeOf, type PlannedRequest } from "./requests.ts";
-
-export const writesIn = (requests: PlannedRequest[] = []): PlannedRequest[] =>
-  requests.filter(({ isWrite }) => isWrite);
+import { describeRequest, outcomeOf, type PlannedRequest, writesIn } from "./requests.ts";
 
 /** Whether the other run must have it too, by the time `until` of this run. */
 export const isDue = (write: PlannedRequest, until = Infinity): boolean =>
