@@ -17,7 +17,7 @@ import {
 import { Counterparts, type LetPass } from "../analysis/compare/counterparts.ts";
 import { filledInput, hasActed, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
 import { writesIn } from "../analysis/compare/requests.ts";
-import { isDue } from "../analysis/compare/writes.ts";
+import { isDue, noteOtherWrites } from "../analysis/compare/writes.ts";
 import { showText } from "../log/model.ts";
 import { type Cause, causeOf } from "./causes.ts";
 import { ReplayLog } from "./replay-log.ts";
@@ -106,6 +106,10 @@ class Replay {
   async run(plan: readonly PlannedCall[]): Promise<Divergence | undefined> {
     const acting = plan.filter((planned) => hasActed(planned) && planned.call.tool !== AWAIT_HUMAN);
     const divergence = await this.#firstDivergence(plan, acting);
+    for (const [id, planned] of this.#doneById) {
+      this.counterparts.entry = planned.entry;
+      noteOtherWrites(planned, this.#log.deed(id) ?? {}, this.counterparts);
+    }
     if (!divergence || divergence.difference === "human") return divergence;
     const cause = causeOf({
       recorded: acting.filter(({ entry }) => entry <= divergence.entry),

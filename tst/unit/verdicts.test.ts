@@ -32,7 +32,7 @@ const differences = async (a, b, options = {}) =>
   diffRuns(await planOf(a), await planOf(b, options)).steps.flatMap(({ difference }) => difference ?? []);
 
 /** Replays `a` through a runner whose log comes out as `b`. Its requests come `lagMs` after their call. */
-async function replayed(a, b, lagMs = 0) {
+async function replayed(a, b, lagMs = 0, onLetPass = undefined) {
   const { path, requests } = runOf(b);
   const lines = [];
   for await (const line of readLines(path)) lines.push(line);
@@ -45,7 +45,7 @@ async function replayed(a, b, lagMs = 0) {
     newRequests: async () => take(requests, ({ at }) => at <= timeOf(reached(lagMs))),
   };
   const plan = (await planOf(a)).map((planned) => ({ ...planned, call: { ...planned.call, ms: 1000 } }));
-  return { ...(await replay(plan, runner, { patienceMs: 3 * lagMs })), ran: ran.map(({ seq }) => seq) };
+  return { ...(await replay(plan, runner, { patienceMs: 20 * lagMs, onLetPass })), ran: ran.map(({ seq }) => seq) };
 }
 
 describe("writes", () => {
@@ -107,6 +107,14 @@ describe("writes", () => {
     expect(await replayed(steps, steps, 150)).toEqual({ ran: [10, 20] });
     const failing = [{ sends: [post("/save", 500)] }, {}];
     expect(await replayed(steps, failing, 150)).toMatchObject({ entry: 10, difference: "writes", ran: [10] });
+  });
+
+  test("replay does not list the page's own write as missing while its line is on its way", async () => {
+    const steps = [{ sends: [post("/beat", 200, BY_THE_PAGE)] }, {}];
+    const failing = [{ sends: [post("/beat", 500, BY_THE_PAGE)] }, {}];
+    const listed = [];
+    for (const now of [steps, failing]) await replayed(steps, now, 150, (list) => listed.push(list));
+    expect(listed).toMatchObject([[], [{ recorded: `POST ${SHOP}/beat: 200`, replayed: `POST ${SHOP}/beat: 500` }]]);
   });
 
   test("replay holds a new write against its own call, however late its line comes", async () => {

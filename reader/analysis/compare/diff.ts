@@ -8,6 +8,7 @@ import { compare, type Difference, type Side, sideOf } from "./compare.ts";
 import { Counterparts, type LetPass } from "./counterparts.ts";
 import { shapeOf } from "./generated-values.ts";
 import { hasRequests, inputOf, type PlannedCall } from "./plan.ts";
+import { noteOtherWrites } from "./writes.ts";
 
 export interface DiffSide extends Side {
   entry: number;
@@ -100,6 +101,7 @@ function diffCalls(a: PlannedCall[], b: PlannedCall[], counterparts: Counterpart
       () => compare(before, after, counterparts),
       (found) => !found,
     );
+    if (!difference) noteOtherWrites(before, after, counterparts);
     counterparts.learnFromPages(showText(before.call.result), showText(after.call.result));
     return { kind: difference ? "changed" : "same", difference, a: diffSideOf(before), b: diffSideOf(after) };
   });

@@ -1,6 +1,10 @@
 import type { Counterparts } from "./counterparts.ts";
 import { describeRequest, outcomeOf, type PlannedRequest, writesIn } from "./requests.ts";
 
+type Pair = [recorded: PlannedRequest, replayed: PlannedRequest];
+type Matched = { pairs: Pair[]; ours: PlannedRequest[]; theirs: PlannedRequest[] };
+type Sender = { requests?: PlannedRequest[] | undefined };
+
 /** Whether the other run must have it too, by the time `until` of this run. */
 export const isDue = (write: PlannedRequest, until = Infinity): boolean =>
   write.credit === "certain" && outcomeOf(write) !== undefined && write.endedAt <= until;
@@ -11,9 +15,36 @@ function isMadeUpFor({ url, status }: PlannedRequest, id: string): boolean {
   return key === undefined ? status === 201 : !/id$/i.test(key);
 }
 
+const isSameTarget = (a: PlannedRequest, b: PlannedRequest, counterparts: Counterparts): boolean =>
+  a.method === b.method &&
+  counterparts.same(a.url, b.url, { isMade: ({ kind, value }) => kind === "id" && isMadeUpFor(a, value) });
+
+/** Takes each pair that `fits` out of the two sets, and gives them. */
+function pairOff(ours: Set<PlannedRequest>, theirs: Set<PlannedRequest>, fits: (...pair: Pair) => boolean): Pair[] {
+  return [...ours].flatMap((a): Pair[] => {
+    const b = [...theirs].find((each) => fits(a, each));
+    if (!b) return [];
+    ours.delete(a);
+    theirs.delete(b);
+    return [[a, b]];
+  });
+}
+
+/** Pairs the writes that need a partner, and gives the rest of each run's too. */
+function match(recorded: PlannedRequest[], replayed: PlannedRequest[], counterparts: Counterparts): Matched {
+  const [ours, theirs] = [new Set(writesIn(recorded)), new Set(writesIn(replayed))];
+  const isSame = (a: PlannedRequest, b: PlannedRequest): boolean =>
+    (outcomeOf(a) ?? outcomeOf(b)) === (outcomeOf(b) ?? outcomeOf(a)) && isSameTarget(a, b, counterparts);
+  const pairs = [
+    ...pairOff(ours, theirs, (a, b) => isDue(a) && isDue(b) && isSame(a, b)),
+    ...pairOff(ours, theirs, (a, b) => (isDue(a) || isDue(b)) && isSame(a, b)),
+  ];
+  return { pairs, ours: [...ours], theirs: [...theirs] };
+}
+
 /**
  * A write that either run credits to the call for certain must be in the other too, credited or not, with the same class of
- * outcome. The rest is let pass. Recorded writes that ended after the time `until` need not have happened yet.
+ * outcome. Recorded writes that ended after the time `until` need not have happened yet.
  */
 export function sameWrites(
   recorded: PlannedRequest[],
@@ -21,27 +52,30 @@ export function sameWrites(
   counterparts: Counterparts,
   until: number,
 ): boolean {
-  const [ours, theirs] = [new Set(writesIn(recorded)), new Set(writesIn(replayed))];
-  const isSame = (a: PlannedRequest, b: PlannedRequest): boolean =>
-    a.method === b.method &&
-    (outcomeOf(a) ?? outcomeOf(b)) === (outcomeOf(b) ?? outcomeOf(a)) &&
-    counterparts.same(a.url, b.url, { isMade: ({ kind, value }) => kind === "id" && isMadeUpFor(a, value) });
-  const pairOff = (mayPair: (a: PlannedRequest, b: PlannedRequest) => boolean): void => {
-    for (const a of ours) {
-      const b = [...theirs].find((each) => mayPair(a, each) && isSame(a, each));
-      if (!b) continue;
-      ours.delete(a);
-      theirs.delete(b);
-      if (outcomeOf(a) !== outcomeOf(b)) counterparts.noteWrite(describeRequest(a), describeRequest(b));
-    }
+  const { ours, theirs } = match(recorded, replayed, counterparts);
+  return !ours.some((write) => isDue(write, until)) && !theirs.some((write) => isDue(write));
+}
+
+/** Lists what `sameWrites` lets pass. It is for when all of a call's requests have been read. */
+export function noteOtherWrites(
+  { requests: recorded }: Sender,
+  { requests: replayed }: Sender,
+  counterparts: Counterparts,
+): void {
+  if (!recorded || !replayed) return;
+  const leftOf = (writes: PlannedRequest[]): Set<PlannedRequest> =>
+    new Set(writes.filter((write) => write.credit !== "later" && !isDue(write)));
+  const differing = (): (PlannedRequest | undefined)[][] => {
+    const matched = match(recorded, replayed, counterparts);
+    const [ours, theirs] = [leftOf(matched.ours), leftOf(matched.theirs)];
+    const pairs = [...matched.pairs, ...pairOff(ours, theirs, (a, b) => isSameTarget(a, b, counterparts))];
+    return [
+      ...pairs.filter(([a, b]) => outcomeOf(a) !== outcomeOf(b)),
+      ...[...ours].map((a) => [a]),
+      ...[...theirs].map((b) => [undefined, b]),
+    ];
   };
-  // Those that need a partner choose first.
-  pairOff((a, b) => isDue(a) && isDue(b));
-  pairOff((a, b) => isDue(a) || isDue(b));
-  if ([...ours].some((write) => isDue(write, until)) || [...theirs].some((write) => isDue(write))) return false;
-  pairOff((a, b) => a.credit !== "later" && b.credit !== "later");
-  for (const write of ours)
-    if (write.credit !== "later" && write.endedAt <= until) counterparts.noteWrite(describeRequest(write), "nothing");
-  for (const write of theirs) if (write.credit !== "later") counterparts.noteWrite("nothing", describeRequest(write));
-  return true;
+  // The page's own writes teach nothing of what a value's counterpart is.
+  for (const [a, b] of counterparts.tentatively(differing, () => false))
+    counterparts.noteWrite(a ? describeRequest(a) : "nothing", b ? describeRequest(b) : "nothing");
 }
