@@ -12,8 +12,12 @@ const MAX_TYPED = 1000;
 
 const stemOf = (word: string): string => word.toLowerCase().replace(/(?:ies|e?s|[ey])$/, "");
 
-const hasValue = (text: string, value: string): boolean =>
-  text.split(/%[\da-f]{2}|[^\w-]/i).some((word) => word === value || word.split(/[-_]/).includes(value));
+/** The origin is left out, since 127.0.0.1 has a 1. */
+const hasValue = (url: string, value: string): boolean =>
+  url
+    .replace(/^\w+:\/\/[^/]*/, "")
+    .split(/%[\da-f]{2}|[^\w-]/i)
+    .some((word) => word === value || word.split(/[-_]/).includes(value));
 
 const redirectedTo = ({ requests = [] }: Evidence, value: string): boolean =>
   requests.some(({ redirect = "", credit }) => credit !== "later" && hasValue(redirect, value)) &&
