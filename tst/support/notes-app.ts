@@ -14,7 +14,7 @@ export async function startNotes({ firstNumber = 1, landing = "notes" } = {}) {
     const go = (location) => response.writeHead(303, { location }).end();
     if (pathname === "/new") {
       notes.push({ number: firstNumber + notes.length, text: searchParams.get("text") });
-      return go(`/${landing}/${notes.at(-1).number}?nonce=${randomUUID()}&t=${Date.now()}`);
+      return go(`/${landing}/${notes.at(-1).number}?visit=${randomUUID()}&t=${Date.now()}`);
     }
     if (pathname === "/mine")
       return request.headers.cookie === "session=signed-in-4711" ? send("<h1>Mine</h1>") : go("/login");
