@@ -44,7 +44,6 @@ export async function replayOn(app, run) {
     "--log-dir",
     logDir,
     "--json",
-    "--network",
   ]);
   if (code > 1 || !stdout) throw new Error(stderr);
   return { code, logDir, ...JSON.parse(stdout) };

@@ -21,7 +21,7 @@ const CV = logFile("", "cv.txt");
 const ODD = 'Go "on" `${1}` */ \\ </script>';
 beforeAll(async () => {
   [service, recorded, site] = await Promise.all([
-    serve(["--keep-results", "--network", "--files-dir", dirname(CV), "--timeout-settle=100"]),
+    serve(["--keep-results", "--files-dir", dirname(CV), "--timeout-settle=100"]),
     startNotes(),
     startSite(),
   ]);
@@ -92,7 +92,6 @@ async function replayed(episode, options, ...flags) {
     `--episode=${episode}`,
     `--rebase=${recorded.url}=${app.url}`,
     "--timeout-settle=100",
-    "--network",
     "--log-dir",
     logDir,
   ];

@@ -9,7 +9,7 @@ import { runCli, serve } from "../support/service.ts";
 import { tempFolder } from "../support/util.ts";
 
 const CV = logFile("", "cv.txt");
-const FLAGS = ["--network", "--timeout-settle=100", "--files-dir", dirname(CV)];
+const FLAGS = ["--timeout-settle=100", "--files-dir", dirname(CV)];
 const AS_RECORDED = { status: 200, product: 3, frames: ["pay", "erase"] };
 const refIn = (snapshot, element) => new RegExp(`${element}.*?\\[ref=(\\w+)\\]`).exec(snapshot)[1];
 const writes = [];

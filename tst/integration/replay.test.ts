@@ -12,14 +12,14 @@ const ORDER = { item: "Compass", address: "12 Ridge Road" };
 let demo;
 const entryOf = (element) => demo.calls.find(({ args }) => args?.element === element).seq;
 beforeAll(async () => {
-  demo = await recordShop(undefined, ["--network"]);
+  demo = await recordShop();
 });
 
 test.each([
   ["the same shop", {}],
   ["a shop with other classes and another order", { redesigned: true }],
 ])("the demo replays on %s, login included, into a log with no password", async (_name, options) => {
-  const { code, stdout, stderr, orders, logDir } = await replayOnShop(demo, options, ["--network"]);
+  const { code, stdout, stderr, orders, logDir } = await replayOnShop(demo, options);
   expect([code, stdout, orders]).toEqual([0, "OK: 10 calls replayed with no divergence\n", [ORDER]]);
   expect(stderr).toMatch(/\[4\/10\] #\d+ Type into Password \(browser_type\): same/);
   // Where the recorded agent paused, as it does on a busy machine, replay takes a snapshot of its own.
@@ -29,7 +29,7 @@ test.each([
 });
 
 test("a changed destination is reported at its call, with both sides, and nothing after it runs", async () => {
-  const { code, stdout, orders } = await replayOnShop(demo, { cartPath: "/basket" }, ["--network"]);
+  const { code, stdout, orders } = await replayOnShop(demo, { cartPath: "/basket" });
   expect([code, orders]).toEqual([1, []]);
   expect(stdout).toMatch(
     new RegExp(`^DIVERGED at #${entryOf("Add Compass")} \\(browser_click\\).*recorded.*/cart.*replayed.*/basket`, "s"),
@@ -98,7 +98,6 @@ except OSError: sys.stdout.buffer.write(shown)`;
     demo.logDir,
     "--rebase",
     `${demo.origin}=${shop.url}`,
-    "--network",
     "--log-dir",
     join(tempFolder(), "log"),
   ];

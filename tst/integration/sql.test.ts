@@ -174,7 +174,7 @@ test.each([
   ["CREATE TABLE t (n INT); INSERT INTO t VALUES (1); SELECT * FROM t, calls", { n: 1, seq: 2 }],
   ["BEGIN; CREATE VIEW v AS FROM calls; FROM v", { seq: 2 }],
   ["-- saved with a comment\nSELECT seq FROM calls", { seq: 2 }],
-  ["SELECT list(name ORDER BY name) AS names FROM (SHOW TABLES)", { names: ["calls", "commands", "runs", "tabs"] }],
+  ["SELECT list(name ORDER BY name) AS names FROM (SHOW TABLES)", { names: ["calls", "commands", "findings", "requests", "runs", "tabs"] }],
   [
     "SELECT ended_at - started_at AS took, 'infinity'::TIMESTAMPTZ AS never FROM runs",
     { took: "00:00:00.2", never: "infinity" },
