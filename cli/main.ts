@@ -15,8 +15,8 @@ import {
   STDIO_FLAGS,
 } from "./settings/flags.ts";
 import type { LogFlags } from "./commands/log.ts";
-import type { ServerWords } from "./settings/options.ts";
-import { say, stopSignal } from "./output/output.ts";
+import type { ServerWords } from "./settings/relay-and-driver-options.ts";
+import { say, stopSignal } from "./output/stdout-writer.ts";
 import type { QueryFlags } from "./commands/query.ts";
 import type { RedactFlags } from "./commands/redact.ts";
 
@@ -71,7 +71,10 @@ takesServer(addFlags(program.command("serve"), SERVER_FLAGS, RELAY_FLAGS, DRIVER
   .action(async (words: string[], flags: Flags) => {
     const [stopped, settings] = [stopSignal(), new Settings(flags)];
     await startHostEarly(serverWords(words));
-    const options = await (await import("./settings/options.ts")).sidecarOptions(settings, serverWords(words));
+    const options = await (await import("./settings/relay-and-driver-options.ts")).sidecarOptions(
+      settings,
+      serverWords(words),
+    );
     return (await import("./commands/serve.ts")).serve(settings, options, stopped);
   });
 
@@ -104,14 +107,16 @@ demo
   .option("--port <number>", "port to listen on (default: 8080)")
   .option("--host <address>", "address to listen on (default: 127.0.0.1)")
   .option("--redesigned", "with other class names, and its elements in another order")
-  .action(async (flags: { port?: string }) => (await import("./demo/parts.ts")).shop(flags));
+  .action(async (flags: { port?: string }) => (await import("./demo/shop-and-agent-commands.ts")).shop(flags));
 
 demo
   .command("agent")
   .description("run the demo's agent alone")
   .argument("<mcp-url>", "tabtrail's /mcp")
   .argument("<shop-url>", "the shop, as the browser reaches it")
-  .action(async (mcpUrl: string, shopUrl: string) => (await import("./demo/parts.ts")).agent(mcpUrl, shopUrl));
+  .action(async (mcpUrl: string, shopUrl: string) =>
+    (await import("./demo/shop-and-agent-commands.ts")).agent(mcpUrl, shopUrl),
+  );
 
 reading("log")
   .description("show a log as a timeline")

@@ -1,6 +1,6 @@
 import { UsageError } from "./errors.ts";
 import { isObject, MAX_NESTING, nestsTooDeep, parseJson } from "./json.ts";
-import { bareLine, NEWLINE, Splitter } from "./split.ts";
+import { bareLine, NEWLINE, StreamSplitter } from "./stream-splitter.ts";
 
 const MAX_LINE_MIB = 64;
 const MAX_LINE_BYTES = MAX_LINE_MIB * 1024 * 1024;
@@ -15,7 +15,7 @@ type OnLine = (raw: Buffer, number: number) => boolean;
 /** Cuts a file of JSON lines into lines, and refuses one that would exhaust the stack, the memory or the user's time. */
 export class LineSplitter {
   readonly #name: string;
-  readonly #splitter = new Splitter(NEWLINE);
+  readonly #splitter = new StreamSplitter(NEWLINE);
   #lines = 0;
   #records = 0;
   #skippedCost = 0;

@@ -1,13 +1,13 @@
 // Questions for the person at /live: a call for help, and an approval that the agent's client cannot ask for.
 import type { Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
-import { unlessAborted } from "../common/wait.ts";
+import { unlessAborted } from "../common/promise-helpers.ts";
 import type { OpRequest, OpResponse } from "../protocol/ops.ts";
-import { AWAIT_HUMAN } from "../protocol/tools.ts";
-import type { RequestContext } from "./backend/agent.ts";
+import { AWAIT_HUMAN } from "../protocol/known-tools.ts";
+import type { RequestContext } from "./backend/agent-capabilities.ts";
 import type { CdpUser } from "./cdp-users.ts";
 import type { Ask } from "./policy/approval.ts";
-import { errorResult } from "./results.ts";
+import { errorResult } from "./tool-result-helpers.ts";
 import { type EndAndResult, type ToolRequest, turnedDown } from "./run-call.ts";
 
 type Answer = Exclude<OpResponse<"calls/ask">["answer"], "waiting">;

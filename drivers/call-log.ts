@@ -4,8 +4,8 @@ import { messageOf } from "../common/errors.ts";
 import type { JsonObject, Loose } from "../common/json.ts";
 import { BrowserClient } from "../protocol/client.ts";
 import { DEFAULT_WITHIN_S } from "../protocol/ops.ts";
-import { socketUrlOf } from "./backend/backend.ts";
-import { CallBrackets } from "./call-brackets.ts";
+import { socketUrlOf } from "./backend/backend-interface.ts";
+import { CallBeginEnd } from "./call-begin-end.ts";
 
 export type CallLogOptions = {
   /** The relay's address. */
@@ -32,13 +32,13 @@ export class CallLog {
   /** For Puppeteer's `browserWSEndpoint`. */
   readonly wsUrl: string;
   readonly #role: string | undefined;
-  readonly #brackets: CallBrackets;
+  readonly #brackets: CallBeginEnd;
 
   constructor({ url, user, token, role, requireLog = true, diagnostics = STDERR_WARNINGS }: CallLogOptions) {
     this.httpUrl = `${url.replace(/\/+$/, "")}/cdp/${token}`;
     this.wsUrl = socketUrlOf(this.httpUrl);
     this.#role = role;
-    this.#brackets = new CallBrackets({ relay: new BrowserClient({ url, token }), user, requireLog, diagnostics });
+    this.#brackets = new CallBeginEnd({ relay: new BrowserClient({ url, token }), user, requireLog, diagnostics });
   }
 
   /** Runs `work` as one call. What it returns or throws passes through unchanged. */

@@ -1,7 +1,7 @@
-import { ignore, within } from "../common/wait.ts";
+import { ignore, within } from "../common/promise-helpers.ts";
 import type { BrowserClient } from "../protocol/client.ts";
-import { Refusal } from "./backend/backend.ts";
-import type { CallBrackets } from "./call-brackets.ts";
+import { Refusal } from "./backend/backend-interface.ts";
+import type { CallBeginEnd } from "./call-begin-end.ts";
 import type { SessionPool } from "./session-pool.ts";
 
 const CLOSE_MS = 5000;
@@ -9,7 +9,7 @@ const CLOSE_MS = 5000;
 /** One CDP user: its wrapped server's sessions, and its calls. */
 export interface CdpUser {
   sessions: SessionPool;
-  brackets: CallBrackets;
+  brackets: CallBeginEnd;
   user: string;
   relay: Pick<BrowserClient, "activate" | "tabs" | "preview" | "op">;
 }

@@ -2,19 +2,26 @@ import { randomUUID } from "node:crypto";
 import { type CallToolResult, ProtocolError, ProtocolErrorCode, type Tool } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
 import { type JsonObject, mapStrings } from "../common/json.ts";
-import { ignore, unlessAborted, within } from "../common/wait.ts";
+import { ignore, unlessAborted, within } from "../common/promise-helpers.ts";
 import { OpError } from "../protocol/errors.ts";
-import { DEFAULT_ROLE, HIDDEN_META_KEY } from "../protocol/headers.ts";
+import { DEFAULT_ROLE, HIDDEN_META_KEY } from "../protocol/call-headers.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
-import { AWAIT_HUMAN, factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/tools.ts";
-import { type Agent, type RequestContext, type RpcMessage, silentAgent } from "./backend/agent.ts";
-import { type BackendSession, type Greeting, Refusal } from "./backend/backend.ts";
-import type { Bracket, CallEnd } from "./call-brackets.ts";
+import { AWAIT_HUMAN, factsOf, isPageTool, TYPED_KEYS, toolActs } from "../protocol/known-tools.ts";
+import { type Agent, type RequestContext, type RpcMessage, silentAgent } from "./backend/agent-capabilities.ts";
+import { type BackendSession, type Greeting, Refusal } from "./backend/backend-interface.ts";
+import type { Bracket, CallEnd } from "./call-begin-end.ts";
 import type { CdpUser, CdpUsers } from "./cdp-users.ts";
 import { AWAIT_HUMAN_TOOL, askOnLivePage, awaitHuman } from "./await-human.ts";
 import { PolicyCheck, beginFieldsOf } from "./policy/policy-check.ts";
 import type { ToolPolicy } from "./policy/tool-policy.ts";
-import { errorResult, refusalResult, rpcErrorResult, withDownloads, withRefusal, withRequests } from "./results.ts";
+import {
+  errorResult,
+  refusalResult,
+  rpcErrorResult,
+  withDownloads,
+  withRefusal,
+  withRequests,
+} from "./tool-result-helpers.ts";
 import { runCall, type ToolRequest, turnedDown } from "./run-call.ts";
 import type { TokenScrubber } from "./token-scrubber.ts";
 

@@ -3,14 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type CallToolResult, ProtocolError } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/errors.ts";
 import type { JsonObject } from "../common/json.ts";
-import { unlessAborted } from "../common/wait.ts";
+import { unlessAborted } from "../common/promise-helpers.ts";
 import type { ElementNote } from "../protocol/snapshot.ts";
-import { factsOf } from "../protocol/tools.ts";
-import type { Agent, RequestContext } from "./backend/agent.ts";
-import { type BackendSession, Refusal } from "./backend/backend.ts";
-import type { CallEnd } from "./call-brackets.ts";
+import { factsOf } from "../protocol/known-tools.ts";
+import type { Agent, RequestContext } from "./backend/agent-capabilities.ts";
+import { type BackendSession, Refusal } from "./backend/backend-interface.ts";
+import type { CallEnd } from "./call-begin-end.ts";
 import type { Ask } from "./policy/approval.ts";
-import { endingOf, errorResult, refusalResult, rpcErrorResult } from "./results.ts";
+import { endingOf, errorResult, refusalResult, rpcErrorResult } from "./tool-result-helpers.ts";
 import type { Lease } from "./session-pool.ts";
 
 export interface ToolRequest {

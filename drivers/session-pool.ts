@@ -1,6 +1,6 @@
-import { ignore } from "../common/wait.ts";
-import { type Agent, silentAgent } from "./backend/agent.ts";
-import { type Backend, type BackendSession, Refusal } from "./backend/backend.ts";
+import { ignore } from "../common/promise-helpers.ts";
+import { type Agent, silentAgent } from "./backend/agent-capabilities.ts";
+import { type Backend, type BackendSession, Refusal } from "./backend/backend-interface.ts";
 
 export interface Lease {
   session: Promise<BackendSession>;

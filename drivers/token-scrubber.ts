@@ -1,6 +1,6 @@
 import { type JsonObject, mapStrings } from "../common/json.ts";
 import { RecentSet } from "../common/recent-set.ts";
-import { REDACTED } from "../protocol/redact/redacted.ts";
+import { REDACTED } from "../protocol/redact/redacted-marker.ts";
 
 /** More than the roles of one episode. A reset revokes the tokens that make room. */
 const MAX_USER_TOKENS = 512;

@@ -1,6 +1,6 @@
 // The ops that drive the browser or read it. `log` says whether one always gets a line, or under a tool call alone.
 import Type from "typebox";
-import { FilePartSchema } from "./data.ts";
+import { FilePartSchema } from "./data-plane-schemas.ts";
 import {
   CookieSchema,
   DownloadSchema,
@@ -12,7 +12,7 @@ import {
   StoragesSchema,
   TabSchema,
   UserSchema,
-} from "./state.ts";
+} from "./browser-state-schemas.ts";
 
 const Maybe = Type.Optional;
 const closed = { additionalProperties: false };

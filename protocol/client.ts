@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from "../common/errors.ts";
 import { isList, isObject, type Loose, parseJson } from "../common/json.ts";
-import { DATA_PATH, type DataMethod, type Exported, type Part, pathOfPart, STATE_FILE } from "./data.ts";
+import { DATA_PATH, type DataMethod, type Exported, type Part, pathOfPart, STATE_FILE } from "./data-plane-schemas.ts";
 import { ErrorBodySchema, OpError } from "./errors.ts";
 import {
   DEFAULT_ROLE,
@@ -9,11 +9,11 @@ import {
   MAX_TOOL_CALL_HEADER,
   ROLE_HEADER,
   TOOL_CALL_HEADER,
-} from "./headers.ts";
-import type { Decision } from "./lines.ts";
+} from "./call-headers.ts";
+import type { Decision } from "./log-line-schemas.ts";
 import { OPS, OPS_PATH, type Op, type OpRequest, type OpResponse, type ToolCall } from "./ops.ts";
-import type { BrowserState, Seed } from "./state.ts";
-import { fits } from "./validate.ts";
+import type { BrowserState, Seed } from "./browser-state-schemas.ts";
+import { fits } from "./schema-validation.ts";
 
 /** As much of `fetch` as the client uses. */
 export type Fetch = (

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { inPackage } from "../common/package.ts";
-import { isScratch } from "../common/scratch.ts";
+import { inPackage } from "../common/package-path.ts";
+import { isScratch } from "../common/temp-folders.ts";
 import { LOG_FILE } from "./log-folder.ts";
 
 const PACKAGE = realPath(inPackage());

@@ -1,7 +1,7 @@
 // docs/api.md describes each of these, and a test keeps the two in step.
 export { BrowserClient, type BrowserClientOptions } from "./client.ts";
-export { filePart, type Part } from "./data.ts";
+export { filePart, type Part } from "./data-plane-schemas.ts";
 export { OpError } from "./errors.ts";
-export type { Line } from "./lines.ts";
+export type { Line } from "./log-line-schemas.ts";
 export type { Op, OpRequest, OpResponse } from "./ops.ts";
-export { asStorageState, type BrowserState, type Seed } from "./state.ts";
+export { asStorageState, type BrowserState, type Seed } from "./browser-state-schemas.ts";

@@ -5,9 +5,9 @@ import { fileChunks } from "../common/file-chunks.ts";
 import { isObject } from "../common/json.ts";
 import { JsonLines } from "../common/json-lines.ts";
 import { ownerState } from "../common/process-identity.ts";
-import { PICTURES_FOLDER, PICTURES_INDEX } from "./frames.ts";
-import type { Line, LineBody } from "./lines.ts";
-import type { RequestLine } from "./network.ts";
+import { PICTURES_FOLDER, PICTURES_INDEX } from "./picture-record-schema.ts";
+import type { Line, LineBody } from "./log-line-schemas.ts";
+import type { RequestLine } from "./request-line-schema.ts";
 
 export const LOG_FILE = "browser-log.jsonl";
 export const WRITE_AHEAD_FILE = "browser-log.wal";

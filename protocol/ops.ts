@@ -1,7 +1,7 @@
 import Type from "typebox";
 import { BROWSER_OPS } from "./browser-ops.ts";
-import { DecisionSchema, type Line, LineSchema, ReasonSchema } from "./lines.ts";
-import { NetworkLineSchema, RequestDecisionSchema } from "./network.ts";
+import { DecisionSchema, type Line, LineSchema, ReasonSchema } from "./log-line-schemas.ts";
+import { NetworkLineSchema, RequestDecisionSchema } from "./request-line-schema.ts";
 import { PolicySchema } from "./policy.ts";
 import {
   ClosedTabSchema,
@@ -12,7 +12,7 @@ import {
   StartTabSchema,
   TabSchema,
   UserSchema as User,
-} from "./state.ts";
+} from "./browser-state-schemas.ts";
 
 export const EXTENSION_URI = "urn:agentenv:browser/v1";
 export const OPS_PATH = "/agentenv/ext/browser";

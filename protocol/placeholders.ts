@@ -1,6 +1,6 @@
 // The log writes `{length}` for withheld text and `{cut, length}` for long text, and an agent's arguments may look alike.
 import { isList, isObject } from "../common/json.ts";
-import type { Line } from "./lines.ts";
+import type { Line } from "./log-line-schemas.ts";
 
 export interface Placeholder {
   length: number;

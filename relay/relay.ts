@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import type { Diagnostics } from "../common/diagnostics.ts";
-import { ignore } from "../common/wait.ts";
+import { ignore } from "../common/promise-helpers.ts";
 import type { Fetch } from "../protocol/client.ts";
 import { upstreamSecrets } from "./browser/upstream.ts";
-import { Runtime } from "./runtime/runtime.ts";
-import { newToken } from "./clients/users.ts";
+import { RelayRuntime } from "./runtime/runtime.ts";
+import { newToken } from "./clients/cdp-user-tokens.ts";
 import { isLoopback } from "./http/access.ts";
 import type { Server } from "./http/server.ts";
 import { checkStartUrls, loadStartTabs } from "./ops/start-tabs.ts";
@@ -52,7 +52,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     upstreamSecrets(options),
   ].flat();
   checkStartUrls(options);
-  const runtime = await Runtime.open({ ...options, secrets });
+  const runtime = await RelayRuntime.open({ ...options, secrets });
 
   // The web server loads while Chromium starts.
   const listening = import("./http/server.ts").then(({ listen }) =>

@@ -43,7 +43,7 @@ function aptInstall(why, ...packages) {
   run(`installing ${packages.join(" and ")}`, "apt-get", "install", "-y", "--no-install-recommends", ...packages);
 }
 
-const { searchForChromium, searchForHeadlessShell } = await import("../dist/relay/browser/find.js");
+const { searchForChromium, searchForHeadlessShell } = await import("../dist/relay/browser/find-chromium.js");
 if (!process.env.TABTRAIL_CHROMIUM) {
   if (!searchForChromium()) {
     const installer = ["node_modules/playwright-core/cli.js", "install", "--no-shell", "chromium"];

@@ -1,11 +1,11 @@
 import { UsageError } from "../../common/errors.ts";
 import { printable, printableJson } from "../../common/printable.ts";
 import { HostList } from "../../protocol/policy.ts";
-import { compileRequestRules } from "../../protocol/rules.ts";
-import { type CheckResult, checkRun } from "../../reader/analysis/check.ts";
-import { count } from "../../reader/log/describe.ts";
+import { compileRequestRules } from "../../protocol/cel-rules.ts";
+import { type CheckResult, checkRun } from "../../reader/analysis/check-policy.ts";
+import { count } from "../../reader/log/describe-lines.ts";
 import { findLogs } from "../../reader/log/find-logs.ts";
-import { Output, say } from "../output/output.ts";
+import { StdoutWriter, say } from "../output/stdout-writer.ts";
 import { loadPolicy } from "../settings/policy-file.ts";
 import { damageReporter } from "./log.ts";
 
@@ -42,7 +42,7 @@ export async function check(paths: string[], { policy: file, json, episode }: Ch
     requests: source.requests && compileRequestRules(source.requests),
     hosts: source.hosts && new HostList(source.hosts),
   };
-  const output = new Output();
+  const output = new StdoutWriter();
   for (const run of findLogs(paths)) {
     try {
       const result = await checkRun(run, rules, { episode, onDamage: damageReporter() });

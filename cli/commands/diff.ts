@@ -1,13 +1,13 @@
 import { UsageError } from "../../common/errors.ts";
 import { printableJson } from "../../common/printable.ts";
 import { diffRuns } from "../../reader/analysis/compare/diff.ts";
-import { type PlannedCall, planReplay } from "../../reader/analysis/compare/plan.ts";
+import { type PlannedCall, planReplay } from "../../reader/analysis/compare/replay-plan.ts";
 import { diffText } from "../../reader/text/differences.ts";
-import { Viewer } from "../../reader/viewer/viewer.ts";
+import { Viewer } from "../../reader/viewer/viewer-data.ts";
 import { damageReporter } from "./log.ts";
 import { writeOut } from "../output/out-file.ts";
-import { Output, say, wantsColour } from "../output/output.ts";
-import { originsOf } from "../replay/rebase.ts";
+import { StdoutWriter, say, wantsColour } from "../output/stdout-writer.ts";
+import { originsOf } from "../replay/rebase-flag.ts";
 
 export interface DiffFlags {
   episode?: number;
@@ -35,7 +35,7 @@ export async function diff(a: string, b: string, flags: DiffFlags): Promise<void
     await writeOut(out, [a, b], first.reportAgainst(second, found));
   }
   if (out !== "-") {
-    const output = new Output();
+    const output = new StdoutWriter();
     await output.lines(flags.json ? [printableJson(found)] : diffText(found, wantsColour()));
     await output.flush();
     if (out !== undefined) say(`Wrote ${out}`);

@@ -5,12 +5,12 @@ import { toAtif } from "../../reader/export/atif.ts";
 import { checkRequests, toHar } from "../../reader/export/har.ts";
 import { keyValues, otlpBatches, toOtlp } from "../../reader/export/otlp.ts";
 import { toPlaywright } from "../../reader/export/playwright/test-file.ts";
-import { episodesOf, openRun, type Run } from "../../reader/export/run.ts";
+import { episodesOf, openRun, type Run } from "../../reader/export/open-run.ts";
 import { findLogs } from "../../reader/log/find-logs.ts";
 import { TABLES, type Table } from "../../reader/sql/tables.ts";
-import { count } from "../../reader/log/describe.ts";
+import { count } from "../../reader/log/describe-lines.ts";
 import { replaceFile, writeOut } from "../output/out-file.ts";
-import { say } from "../output/output.ts";
+import { say } from "../output/stdout-writer.ts";
 import { Progress } from "../output/progress.ts";
 import { withDatabase } from "./query.ts";
 

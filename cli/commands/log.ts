@@ -1,11 +1,11 @@
 import { UsageError } from "../../common/errors.ts";
 import { printableJson } from "../../common/printable.ts";
-import type { Filter } from "../../reader/analysis/filter.ts";
-import { followLines, followSteps } from "../../reader/analysis/follow.ts";
+import type { Filter } from "../../reader/analysis/entry-filter.ts";
+import { followLines, followSteps } from "../../reader/analysis/follow-log.ts";
 import type { Damage } from "../../reader/log/parse.ts";
-import { readBatches, readSteps } from "../../reader/analysis/read.ts";
+import { readBatches, readSteps } from "../../reader/analysis/read-steps.ts";
 import { Timeline } from "../../reader/text/timeline.ts";
-import { Output, say, wantsColour } from "../output/output.ts";
+import { StdoutWriter, say, wantsColour } from "../output/stdout-writer.ts";
 import { type SummaryFlags, summaries } from "./summary.ts";
 
 export interface LogFlags extends SummaryFlags {
@@ -49,7 +49,7 @@ export async function log(paths: string[], flags: LogFlags): Promise<void> {
     throw new UsageError(`${flags.failOn ? "--fail-on goes" : "several logs go"} with --summary`);
   if (flags.summary && flags.follow)
     throw new UsageError("--summary is of the log so far, so it cannot go with --follow");
-  const output = new Output();
+  const output = new StdoutWriter();
   const options = { onDamage: damageReporter(), filter: filterOf(flags), episode: flags.episode };
   if (flags.summary) {
     await summaries(paths, flags, options, output);

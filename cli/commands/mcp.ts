@@ -1,17 +1,22 @@
 import { UsageError } from "../../common/errors.ts";
 import type { PageDriver } from "../../drivers/page-driver.ts";
-import { findChromium } from "../../relay/browser/find.ts";
+import { findChromium } from "../../relay/browser/find-chromium.ts";
 import type { RelayOptions } from "../../relay/index.ts";
 import { type FlagName, longName, type Settings, STDIO_FLAGS } from "../settings/flags.ts";
-import { type DriverOptions, refuseUnboundRoles, type ServerWords, sidecarOptions } from "../settings/options.ts";
-import { say } from "../output/output.ts";
+import {
+  type DriverOptions,
+  refuseUnboundRoles,
+  type ServerWords,
+  sidecarOptions,
+} from "../settings/relay-and-driver-options.ts";
+import { say } from "../output/stdout-writer.ts";
 import { optionsForRelayAt } from "../settings/remote-relay.ts";
 import { seal, serve } from "./serve.ts";
 import { startSidecar, warmUp } from "../server/sidecar.ts";
 import { LazyDriver, clientLeaves, peekOpening } from "../server/stdio-client.ts";
 
 // These load on demand, so that Chromium starts before the MCP libraries load.
-const loadDriver = () => import("../../drivers/create.ts");
+const loadDriver = () => import("../../drivers/create-page-driver.ts");
 const loadStdio = () => import("../../drivers/mcp/stdio.ts");
 
 interface Running {

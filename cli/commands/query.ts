@@ -1,8 +1,8 @@
 import { UsageError } from "../../common/errors.ts";
 import { findLogs } from "../../reader/log/find-logs.ts";
-import { RESULT_FORMATS } from "../../reader/sql/formats.ts";
+import { RESULT_FORMATS } from "../../reader/sql/result-formats.ts";
 import { LogDatabase } from "../../reader/sql/log-database.ts";
-import { Output } from "../output/output.ts";
+import { StdoutWriter } from "../output/stdout-writer.ts";
 import { Progress } from "../output/progress.ts";
 
 export interface QueryFlags {
@@ -39,7 +39,7 @@ export async function query(
   if (sql.trim() === "") throw new UsageError("the query is empty");
   await withDatabase(findLogs(patterns), episode, async (database, progress) => {
     const result = await database.query(sql);
-    const output = new Output();
+    const output = new StdoutWriter();
     progress.clear();
     for await (const lines of RESULT_FORMATS[json ? "json" : csv ? "csv" : format](result)) await output.lines(lines);
     await output.flush();

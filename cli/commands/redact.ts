@@ -13,20 +13,20 @@ import { basename, dirname, join, resolve, sep } from "node:path";
 import { codeOf, UsageError } from "../../common/errors.ts";
 import { printable } from "../../common/printable.ts";
 import { hasLiveWriter } from "../../protocol/log-folder.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
 import { MIN_SECRET_LENGTH } from "../../protocol/redact/scrubber.ts";
 import { CleanCopy, type CleanCounts } from "../../reader/clean/clean-copy.ts";
 import { DroppedPictures } from "../../reader/clean/dropped-pictures.ts";
-import { type LogSource, openSource } from "../../reader/log/source.ts";
+import { type LogSource, openSource } from "../../reader/log/open-log-source.ts";
 import { verifyLog } from "../../reader/log/verify.ts";
-import { count } from "../../reader/log/describe.ts";
+import { count } from "../../reader/log/describe-lines.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
-import { Observer } from "../../relay/privacy/observer.ts";
+import { SecretObserver } from "../../relay/privacy/secret-observer.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
 import { type Place, SecretStore } from "../../relay/privacy/store.ts";
 import type { Settings } from "../settings/flags.ts";
-import { knownSecrets } from "../settings/options.ts";
-import { stopSignal } from "../output/output.ts";
+import { knownSecrets } from "../settings/relay-and-driver-options.ts";
+import { stopSignal } from "../output/stdout-writer.ts";
 
 export interface RedactFlags {
   out: string;
@@ -124,7 +124,7 @@ export async function redact(path: string, flags: RedactFlags, settings: Setting
   for (const value of namedValues(settings)) store.learn(value);
   for (const name of flags.keepKey ?? []) store.keepKey(name);
   for (const name of flags.key ?? []) store.withholdKey(name);
-  const privacy = { store, observer: new Observer(store), redactor: new Redactor(store) };
+  const privacy = { store, observer: new SecretObserver(store), redactor: new Redactor(store) };
 
   const source = await openSource(path, { once: true });
   if (!source.file)

@@ -1,9 +1,9 @@
 import { UsageError } from "../../common/errors.ts";
 import { printable, printableJson } from "../../common/printable.ts";
 import { findLogs } from "../../reader/log/find-logs.ts";
-import { count } from "../../reader/log/describe.ts";
+import { count } from "../../reader/log/describe-lines.ts";
 import { type Scan, type ScanFinding, scanRun } from "../../reader/scan/scan.ts";
-import { Output, say } from "../output/output.ts";
+import { StdoutWriter, say } from "../output/stdout-writer.ts";
 
 const KINDS: Record<string, string> = { card: "a card number", token: "a key, a token or a code" };
 
@@ -30,7 +30,7 @@ function scanText(run: string, { findings, unlisted, not_scanned: { pictures, ot
 
 /** A run that cannot be read does not stop the others, and it outranks a finding in the exit code. */
 export async function scan(paths: string[], { json }: { json?: boolean }): Promise<void> {
-  const output = new Output();
+  const output = new StdoutWriter();
   for (const run of findLogs(paths)) {
     try {
       const result = await scanRun(run);

@@ -1,8 +1,8 @@
 import { UsageError } from "../../common/errors.ts";
 import { parsePort, type Settings } from "../settings/flags.ts";
-import { mcpTokens, refuseUnboundRoles, type SidecarOptions } from "../settings/options.ts";
-import { say } from "../output/output.ts";
-import { agreed } from "../settings/playwright.ts";
+import { mcpTokens, refuseUnboundRoles, type SidecarOptions } from "../settings/relay-and-driver-options.ts";
+import { say } from "../output/stdout-writer.ts";
+import { agreed } from "../settings/playwright-launch-options.ts";
 import { type Sidecar, startSidecar, warmUp } from "../server/sidecar.ts";
 
 const DEFAULT_PORT = 18765;

@@ -1,13 +1,13 @@
 import { UsageError } from "../../common/errors.ts";
 import { printableJson } from "../../common/printable.ts";
 import { FINDING_KINDS, type Finding, type FindingKind, isFault } from "../../reader/analysis/findings.ts";
-import type { SelectOptions } from "../../reader/analysis/read.ts";
+import type { SelectOptions } from "../../reader/analysis/read-steps.ts";
 import { summarize } from "../../reader/analysis/summarize.ts";
 import { findLogs } from "../../reader/log/find-logs.ts";
 import { type FleetRow, runsTableRow, runsTableText } from "../../reader/text/runs-table.ts";
 import { summaryText } from "../../reader/text/summary.ts";
 import { isSameFile } from "../output/out-file.ts";
-import { type Output, say, wantsColour } from "../output/output.ts";
+import { type StdoutWriter, say, wantsColour } from "../output/stdout-writer.ts";
 import { Progress } from "../output/progress.ts";
 
 export interface SummaryFlags {
@@ -31,7 +31,7 @@ export async function summaries(
   paths: string[],
   flags: SummaryFlags,
   options: SelectOptions,
-  output: Output,
+  output: StdoutWriter,
 ): Promise<void> {
   const failing = kindsOf(flags.failOn);
   const judge = (log: string, findings: Finding[]): void => {

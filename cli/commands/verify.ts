@@ -1,7 +1,7 @@
 import { UsageError } from "../../common/errors.ts";
 import { printable, printableJson } from "../../common/printable.ts";
 import { verifyLog } from "../../reader/log/verify.ts";
-import { count } from "../../reader/log/describe.ts";
+import { count } from "../../reader/log/describe-lines.ts";
 
 export async function verify(
   path: string,

@@ -3,17 +3,17 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
-import { mediaTypeOf, PICTURES_FOLDER } from "../../protocol/frames.ts";
-import { KEY_PARAMETER } from "../../protocol/live.ts";
-import { BODIES_FOLDER } from "../../protocol/network.ts";
-import { RESTART_PATH, UPDATES_PATH, type Update } from "../../reader/viewer/update.ts";
-import { Viewer } from "../../reader/viewer/viewer.ts";
+import { mediaTypeOf, PICTURES_FOLDER } from "../../protocol/picture-record-schema.ts";
+import { KEY_PARAMETER } from "../../protocol/live-page-messages.ts";
+import { BODIES_FOLDER } from "../../protocol/request-line-schema.ts";
+import { RESTART_PATH, UPDATES_PATH, type Update } from "../../reader/viewer/viewer-update-schema.ts";
+import { Viewer } from "../../reader/viewer/viewer-data.ts";
 import { isLoopback } from "../../relay/http/access.ts";
 import { LiveKeys } from "../../relay/http/live-keys.ts";
 import { parsePort } from "../settings/flags.ts";
 import { damageReporter } from "./log.ts";
 import { writeOut } from "../output/out-file.ts";
-import { say, stopSignal } from "../output/output.ts";
+import { say, stopSignal } from "../output/stdout-writer.ts";
 
 const MAX_CONNECTIONS = 64;
 

@@ -1,9 +1,9 @@
 import type { Settings } from "../settings/flags.ts";
 import { log } from "../commands/log.ts";
-import { relayOptions } from "../settings/options.ts";
-import { say, stopSignal } from "../output/output.ts";
+import { relayOptions } from "../settings/relay-and-driver-options.ts";
+import { say, stopSignal } from "../output/stdout-writer.ts";
 import { startSidecar } from "../server/sidecar.ts";
-import { runAgent } from "./agent.ts";
+import { runAgent } from "./scripted-agent.ts";
 import { startShop } from "./shop.ts";
 
 /** A login and a checkout through a real sidecar, then the timeline of its log. */

@@ -3,7 +3,7 @@ import { createWriteStream, renameSync, rmSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { codeOf, UsageError } from "../../common/errors.ts";
-import { logFileOf } from "../../reader/log/source.ts";
+import { logFileOf } from "../../reader/log/open-log-source.ts";
 
 /** Each may be a file or a log folder. */
 export function isSameFile(one: string, other: string): boolean {

@@ -1,5 +1,5 @@
 import { printable } from "../../common/printable.ts";
-import { say } from "./output.ts";
+import { say } from "./stdout-writer.ts";
 
 const QUIET_MS = 2000;
 const EVERY_MS = process.stderr.isTTY ? 100 : 5000;

@@ -1,12 +1,12 @@
 import { setFlagsFromString } from "node:v8";
 import { messageOf, UsageError } from "../../common/errors.ts";
-import { deferred } from "../../common/wait.ts";
+import { deferred } from "../../common/promise-helpers.ts";
 import type { PageDriver } from "../../drivers/page-driver.ts";
-import { DEFAULT_ROLE } from "../../protocol/headers.ts";
+import { DEFAULT_ROLE } from "../../protocol/call-headers.ts";
 import { hasPrivateTabs } from "../../relay/browser/upstream.ts";
 import type { LiveParts, McpEndpoint } from "../../relay/options.ts";
 import { type Relay, type RelayOptions, startRelay } from "../../relay/index.ts";
-import type { DriverOptions } from "../settings/options.ts";
+import type { DriverOptions } from "../settings/relay-and-driver-options.ts";
 
 /** A relay, its browser and a page driver, wired together. */
 export interface Sidecar {
@@ -30,9 +30,9 @@ const har: RelayOptions["har"] = async function* (logDir, since) {
 };
 
 const LIVE: LiveParts = {
-  page: async () => (await import("../../reader/viewer/live.ts")).livePage(),
+  page: async () => (await import("../../reader/viewer/live-page-server.ts")).livePage(),
   async *updates(logDir, signal) {
-    yield* (await import("../../reader/viewer/live.ts")).liveUpdates(logDir, signal);
+    yield* (await import("../../reader/viewer/live-page-server.ts")).liveUpdates(logDir, signal);
   },
 };
 
@@ -49,7 +49,7 @@ export async function startSidecar(
   // The driver loads while Chromium starts.
   const [relay, { createPageDriver }, { McpHttpEndpoint }] = await Promise.all([
     startRelay({ ...relayOptions, har, live, mcp: http ? mcp.promise : undefined }),
-    import("../../drivers/create.ts"),
+    import("../../drivers/create-page-driver.ts"),
     import("../../drivers/mcp/http.ts"),
   ]);
   const { mcpToken = relay.generatedMcpToken, rolesByMcpToken, secrets, protectedPaths = [] } = relayOptions;

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { isObject, type JsonObject, parseJson } from "../../common/json.ts";
-import { deferred, ignore } from "../../common/wait.ts";
+import { deferred, ignore } from "../../common/promise-helpers.ts";
 import type { PageDriver, ToolSource } from "../../drivers/page-driver.ts";
 
 const FIRST_MESSAGE_MS = 1000;

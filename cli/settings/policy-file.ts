@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
 import { messageOf, UsageError } from "../../common/errors.ts";
-import { findJsonComment } from "../../common/json-comment.ts";
+import { findJsonComment } from "../../common/find-json-comment.ts";
 import { ToolPolicy } from "../../drivers/policy/tool-policy.ts";
 import { HostList, type Policy, PolicyError } from "../../protocol/policy.ts";
 import { readTextFile } from "../../common/text-file.ts";

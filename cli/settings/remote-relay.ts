@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, UsageError } from "../../common/errors.ts";
-import type { PageDriverOptions } from "../../drivers/create.ts";
+import type { PageDriverOptions } from "../../drivers/create-page-driver.ts";
 import { BrowserClient } from "../../protocol/client.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
@@ -17,7 +17,7 @@ import {
   refuseIdleTimeout,
   type ServerWords,
   sayWarnings,
-} from "./options.ts";
+} from "./relay-and-driver-options.ts";
 import { storageStateValues } from "./storage-state.ts";
 
 type Published = OpResponse<"calls/settings">;

@@ -3,7 +3,7 @@ import { UsageError } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
 import { MAX_STATE_MIB, readTextFile } from "../../common/text-file.ts";
 import type { PlaywrightSettings } from "../../drivers/playwright/settings.ts";
-import { findProblem } from "../../protocol/validate.ts";
+import { findProblem } from "../../protocol/schema-validation.ts";
 
 const Maybe = Type.Optional;
 const Text = Type.String();

@@ -1,4 +1,4 @@
-import type { Agent, RequestContext, RpcMessage } from "./agent.ts";
+import type { Agent, RequestContext, RpcMessage } from "./agent-capabilities.ts";
 
 /** The agents that share one session with a wrapped server, and which of them a message from the server is for. */
 export class AgentRouter {

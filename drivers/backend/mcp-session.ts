@@ -8,16 +8,16 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { isObject, type JsonObject } from "../../common/json.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { textOf } from "../results.ts";
-import type { RequestContext, RpcMessage } from "./agent.ts";
+import { textOf } from "../tool-result-helpers.ts";
+import type { RequestContext, RpcMessage } from "./agent-capabilities.ts";
 import { AgentRouter } from "./agent-router.ts";
-import type { BackendSession } from "./backend.ts";
-import { ElementTracker } from "./element-tracker.ts";
-import { inlineFiles } from "./inline-files.ts";
-import type { Workspace } from "./workspace.ts";
+import type { BackendSession } from "./backend-interface.ts";
+import { ElementDescriber } from "./element-describer.ts";
+import { inlineFiles } from "./inline-linked-files.ts";
+import type { WorkspaceFolders } from "./workspace-folders.ts";
 
 /** The driver has its own deadline. The SDK's would send a cancel, after which Playwright MCP never answers. */
 export const NO_TIMEOUT = 2 ** 31 - 1;
@@ -33,15 +33,15 @@ export const PASS_THROUGH_SCHEMA = {
 
 /** An MCP client of the wrapped server, with the workspace that it has the server use. */
 export class McpSession {
-  readonly elements = new ElementTracker();
+  readonly elements = new ElementDescriber();
   readonly agents = new AgentRouter();
   readonly #client: Client;
-  readonly #workspace: Workspace;
+  readonly #workspace: WorkspaceFolders;
   #tools: Promise<Tool[]> | undefined;
   #ended: "crashed" | "closed" | undefined;
 
   /** `capabilities` are what the server is told that its client can do. */
-  constructor(workspace: Workspace, capabilities: JsonObject) {
+  constructor(workspace: WorkspaceFolders, capabilities: JsonObject) {
     this.#workspace = workspace;
     const client = new Client({ name: "tabtrail", version: VERSION }, { capabilities });
     client.fallbackRequestHandler = (request, { mcpReq }) => this.#askAgent(request, mcpReq.signal);

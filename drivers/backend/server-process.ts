@@ -1,10 +1,10 @@
 import type { ChildProcessWithoutNullStreams, StdioOptions } from "node:child_process";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { ChildGroup } from "../../common/child.ts";
-import { makeScratch } from "../../common/scratch.ts";
+import { ChildGroup } from "../../common/child-process-group.ts";
+import { makeScratch } from "../../common/temp-folders.ts";
 import type { FileRules } from "../../protocol/file-rules.ts";
-import { Workspace, type WorkspaceOptions } from "./workspace.ts";
+import { WorkspaceFolders, type WorkspaceOptions } from "./workspace-folders.ts";
 
 export interface ServerProcessOptions {
   files: FileRules;
@@ -25,7 +25,7 @@ export function anchorPaths(args: readonly string[]): string[] {
 /** An MCP server's process, and the private folder that goes when it does. */
 export class ServerProcess {
   readonly process: ChildProcessWithoutNullStreams;
-  readonly workspace: Workspace;
+  readonly workspace: WorkspaceFolders;
   /** Says how it ended. */
   readonly exited: Promise<string>;
   readonly scratch = makeScratch();
@@ -68,8 +68,8 @@ export class ServerProcess {
     return Object.values(this.#group.inherited).some((value = "") => values.includes(value));
   }
 
-  newWorkspace(options: WorkspaceOptions, files = this.#files): Workspace {
-    return new Workspace(this.scratch, files, options);
+  newWorkspace(options: WorkspaceOptions, files = this.#files): WorkspaceFolders {
+    return new WorkspaceFolders(this.scratch, files, options);
   }
 
   /** Only for a child that died before its first call. It has seen no secret, so its stderr is safe to quote. */

@@ -7,9 +7,9 @@ import {
   type McpHttpHandler,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
-import { DEFAULT_ROLE, encodeRole } from "../../protocol/headers.ts";
-import type { RpcMessage } from "../backend/agent.ts";
-import { IDLE_MS } from "../create.ts";
+import { DEFAULT_ROLE, encodeRole } from "../../protocol/call-headers.ts";
+import type { RpcMessage } from "../backend/agent-capabilities.ts";
+import { IDLE_MS } from "../create-page-driver.ts";
 import type { PageDriver } from "../page-driver.ts";
 import { InputRequests } from "./input-requests.ts";
 import { BOUND_ROLE_HEADER, mcpServer } from "./server.ts";

@@ -7,8 +7,8 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { isObject } from "../../common/json.ts";
-import { deferred, ignore } from "../../common/wait.ts";
-import type { Agent, RpcMessage } from "../backend/agent.ts";
+import { deferred, ignore } from "../../common/promise-helpers.ts";
+import type { Agent, RpcMessage } from "../backend/agent-capabilities.ts";
 
 /** How the work on one request reaches its client. */
 export interface ClientChannel {

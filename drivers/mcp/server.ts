@@ -7,7 +7,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/server";
 import { asString, isObject, type JsonObject } from "../../common/json.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import {
   decodeRole,
   ROLE_HEADER,
@@ -15,14 +15,14 @@ import {
   readRole,
   readTraceparent,
   SESSION_META_KEY,
-} from "../../protocol/headers.ts";
+} from "../../protocol/call-headers.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { type Agent, type RequestContext, type RpcMessage, silentAgent } from "../backend/agent.ts";
+import { type Agent, type RequestContext, type RpcMessage, silentAgent } from "../backend/agent-capabilities.ts";
 import { PASS_THROUGH_SCHEMA, NO_TIMEOUT } from "../backend/mcp-session.ts";
 import type { Caller, ToolSource } from "../page-driver.ts";
 import { GATEWAY_SEPARATOR } from "../session-pool.ts";
-import { rpcErrorOf } from "../results.ts";
-import { approvalsBy } from "./elicit.ts";
+import { rpcErrorOf } from "../tool-result-helpers.ts";
+import { approvalsBy } from "./approval-elicitation.ts";
 import type { ClientChannel, InputRequests } from "./input-requests.ts";
 
 /** How the HTTP endpoint tells a handler the role that the request's token is bound to. */

@@ -2,7 +2,7 @@ import { PassThrough } from "node:stream";
 import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { isList, isObject, parseJson } from "../../common/json.ts";
-import { Splitter } from "../../common/split.ts";
+import { StreamSplitter } from "../../common/stream-splitter.ts";
 import type { ToolSource } from "../page-driver.ts";
 import { InputRequests } from "./input-requests.ts";
 import { mcpServer } from "./server.ts";
@@ -25,7 +25,7 @@ function refuseBatch(line: Buffer): void {
 export function serveOnStdio(driver: ToolSource, role?: string): { close(): Promise<void> } {
   const options = { role, inputRequests: new InputRequests(), isLocal: true };
   const input = process.stdin.pipe(new PassThrough());
-  const lines = new Splitter(NEWLINE);
+  const lines = new StreamSplitter(NEWLINE);
   const watch = (chunk: Buffer): void => lines.push(chunk, refuseBatch);
   process.stdin.on("data", watch);
   const server = serveStdio(

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Transport } from "@modelcontextprotocol/client";
-import { ignore } from "../../common/wait.ts";
-import type { Agent } from "../backend/agent.ts";
-import { type Backend, type BackendSession, socketUrlOf } from "../backend/backend.ts";
+import { ignore } from "../../common/promise-helpers.ts";
+import type { Agent } from "../backend/agent-capabilities.ts";
+import { type Backend, type BackendSession, socketUrlOf } from "../backend/backend-interface.ts";
 import { McpSession } from "../backend/mcp-session.ts";
 import { ANSWER_MS, type HostSupervisor } from "./host-supervisor.ts";
 import { LOADING_MS } from "./host-process.ts";

@@ -1,6 +1,6 @@
 import { type JsonObject, stringsIn } from "../../common/json.ts";
-import { withOptionsApart } from "./injected-script.ts";
-import type { Context, Launcher, loadInternals, ServerContext } from "./internals.ts";
+import { withOptionsApart } from "./injected-script-patch.ts";
+import type { Context, Launcher, loadInternals, ServerContext } from "./playwright-internals.ts";
 
 export type Internals = Pick<ReturnType<typeof loadInternals>, "tools" | "server" | "inprocess">;
 

@@ -1,9 +1,9 @@
 // What the driver and the Playwright MCP child say to each other, on Node's IPC channel. No other process can reach that.
 import type { JSONRPCMessage } from "@modelcontextprotocol/client";
-import type { Folders } from "../backend/workspace.ts";
-import type { McpConfig } from "./config.ts";
+import type { Folders } from "../backend/workspace-folders.ts";
+import type { McpConfig } from "./supported-settings.ts";
 import type { RelayedBrowser } from "./host-launch.ts";
-import type { Resolved } from "./resolve.ts";
+import type { Resolved } from "./resolve-settings.ts";
 
 /** What the driver says of a session before its first call. */
 export interface Opening {

@@ -3,13 +3,13 @@ import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { messageOf, UsageError } from "../../common/errors.ts";
-import { inPackage } from "../../common/package.ts";
-import { removeFolder } from "../../common/scratch.ts";
-import { deferred, ignore, within } from "../../common/wait.ts";
+import { inPackage } from "../../common/package-path.ts";
+import { removeFolder } from "../../common/temp-folders.ts";
+import { deferred, ignore, within } from "../../common/promise-helpers.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
 import { ServerProcess } from "../backend/server-process.ts";
 import type { FromHost, HostMethods, ToHost } from "./host-messages.ts";
-import type { Resolved } from "./resolve.ts";
+import type { Resolved } from "./resolve-settings.ts";
 
 type Answer = { answer?: unknown; error?: string };
 

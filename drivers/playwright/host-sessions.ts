@@ -1,12 +1,12 @@
 import { rmSync } from "node:fs";
 import { RecentSet } from "../../common/recent-set.ts";
-import { ignore } from "../../common/wait.ts";
-import { factsOf } from "../../protocol/tools.ts";
-import type { Folders } from "../backend/workspace.ts";
-import type { McpConfig } from "./config.ts";
+import { ignore } from "../../common/promise-helpers.ts";
+import { factsOf } from "../../protocol/known-tools.ts";
+import type { Folders } from "../backend/workspace-folders.ts";
+import type { McpConfig } from "./supported-settings.ts";
 import { type Internals, launchThroughRelay, restoreSharedSettings, SESSION_SWITCH } from "./host-launch.ts";
 import type { HostStart, Located, Opening } from "./host-messages.ts";
-import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } from "./internals.ts";
+import type { Browser, Context, McpBackend, McpContext, Page, ToolDefinition } from "./playwright-internals.ts";
 
 const MAX_DOWNLOADS = 10_000;
 

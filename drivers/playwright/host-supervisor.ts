@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Transport } from "@modelcontextprotocol/client";
-import { makeScratch, removeFolder } from "../../common/scratch.ts";
-import { ignore } from "../../common/wait.ts";
+import { makeScratch, removeFolder } from "../../common/temp-folders.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import { STAGING_FOLDER } from "../../protocol/file-rules.ts";
 import type { ServerProcessOptions } from "../backend/server-process.ts";
 import type { McpSession } from "../backend/mcp-session.ts";

@@ -1,10 +1,10 @@
 // The entry point of the Playwright MCP child. It serves the driver alone, until stdin closes.
 import type { Transport } from "@modelcontextprotocol/client";
 import { messageOf } from "../../common/errors.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import type { FromHost, HostMethods, Opening, ToHost } from "./host-messages.ts";
 import { HostSessions } from "./host-sessions.ts";
-import { loadInternals, type ToolDefinition } from "./internals.ts";
+import { loadInternals, type ToolDefinition } from "./playwright-internals.ts";
 
 const { tools, server, inprocess, Server } = loadInternals();
 
@@ -30,7 +30,7 @@ const METHODS: HostMethods = {
     const own = process.cwd();
     try {
       process.chdir(cwd);
-      return await (await import("./resolve.ts")).resolveSettings(args, env);
+      return await (await import("./resolve-settings.ts")).resolveSettings(args, env);
     } finally {
       process.chdir(own);
     }

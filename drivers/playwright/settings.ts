@@ -1,8 +1,8 @@
 import { UsageError } from "../../common/errors.ts";
 import { isList, isObject, stringsIn } from "../../common/json.ts";
-import { LAUNCH_KEYS, type McpConfig, nameOf, type Proxy, valuesByKey } from "./config.ts";
+import { LAUNCH_KEYS, type McpConfig, nameOf, type Proxy, valuesByKey } from "./supported-settings.ts";
 import { resolveInHost } from "./host-process.ts";
-import type { Resolved } from "./resolve.ts";
+import type { Resolved } from "./resolve-settings.ts";
 
 const NOTHING_GIVEN: Resolved = {
   config: { browser: { launchOptions: {}, contextOptions: { viewport: null } } },

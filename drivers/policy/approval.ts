@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../common/json.ts";
 import { printableJson } from "../../common/printable.ts";
-import type { Decision } from "../../protocol/lines.ts";
+import type { Decision } from "../../protocol/log-line-schemas.ts";
 import { MAX_QUESTION, type OpResponse } from "../../protocol/ops.ts";
 import { elementsOf } from "../../protocol/snapshot.ts";
 

@@ -1,10 +1,10 @@
 import { messageOf } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import type { BeginRequest } from "../../protocol/client.ts";
 import type { ElementNote } from "../../protocol/snapshot.ts";
-import type { BackendSession } from "../backend/backend.ts";
-import type { CallEnd } from "../call-brackets.ts";
+import type { BackendSession } from "../backend/backend-interface.ts";
+import type { CallEnd } from "../call-begin-end.ts";
 import type { CdpUser } from "../cdp-users.ts";
 import { type Ask, seekApproval } from "./approval.ts";
 import type { ToolPolicy, Ruling } from "./tool-policy.ts";

@@ -1,9 +1,9 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { type Policy, PolicyError, PolicySchema } from "../../protocol/policy.ts";
-import type { CallFacts, compileRules, Match } from "../../protocol/rules.ts";
-import { isPageTool } from "../../protocol/tools.ts";
-import { locateProblem } from "../../protocol/validate.ts";
-import { checkArguments } from "./arguments.ts";
+import type { CallFacts, compileRules, Match } from "../../protocol/cel-rules.ts";
+import { isPageTool } from "../../protocol/known-tools.ts";
+import { locateProblem } from "../../protocol/schema-validation.ts";
+import { checkArguments } from "./validate-arguments.ts";
 
 export type Ruling =
   | { effect: "invalid"; why: string; rule?: undefined }
@@ -52,7 +52,7 @@ export class ToolPolicy {
     if (problem?.keyword === "pattern") throw new PolicyError(problem.path, `"${problem.path.join(".")}" ${HOST_HINT}`);
     if (problem) throw new PolicyError(problem.path, problem.message);
     const { rules = [], requests = [] } = policy as Policy;
-    const cel = rules.length + requests.length > 0 ? await import("../../protocol/rules.ts") : undefined;
+    const cel = rules.length + requests.length > 0 ? await import("../../protocol/cel-rules.ts") : undefined;
     // The relay applies these, and a mistake in one should stop the start with its line.
     cel?.compileRequestRules(requests);
     return new ToolPolicy(policy as Policy, rules.length > 0 ? cel?.compileRules(rules) : undefined);

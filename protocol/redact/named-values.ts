@@ -1,7 +1,7 @@
 // The values that stand under a name within a text: in a URL, a form, a script or JSON. Each function gives the text back
 // with what `change` made of them, and with no other byte changed.
 import { unescape as decodeLeniently } from "node:querystring";
-import { REDACTED } from "./redacted.ts";
+import { REDACTED } from "./redacted-marker.ts";
 
 /** `isCredential` is for a value that is one by where it stands, whatever its name. */
 export type Change = (value: string, name: string, isCredential?: boolean) => string;

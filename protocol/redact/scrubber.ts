@@ -1,5 +1,5 @@
-import { decodeOnce, type View } from "./decode.ts";
-import { REDACTED } from "./redacted.ts";
+import { decodeOnce, type View } from "./decode-escapes.ts";
+import { REDACTED } from "./redacted-marker.ts";
 
 /** Shorter values would match ordinary text all the time, and each match would give the value away. */
 export const MIN_SECRET_LENGTH = 4;

@@ -1,4 +1,4 @@
-import type { SecretKind } from "../lines.ts";
+import type { SecretKind } from "../log-line-schemas.ts";
 import type { Words } from "./words.ts";
 
 export interface Vocabulary {

@@ -1,4 +1,4 @@
-import { count, ISOLATE_ROLES } from "../log/describe.ts";
+import { count, ISOLATE_ROLES } from "../log/describe-lines.ts";
 
 /** Each kind in words, in the order that a person should hear of them. */
 const TITLES = {

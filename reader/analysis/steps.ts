@@ -1,4 +1,4 @@
-import type { Line } from "../../protocol/lines.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
 import {
   type CallLine,
   type CommandLine,
@@ -9,7 +9,7 @@ import {
   opsOf,
   type TabLine,
   wentWithBrowser,
-} from "../log/model.ts";
+} from "../log/line-types-and-guards.ts";
 
 /** A call with all that is credited to it, alone or as one of several candidates. */
 export interface CallStep {

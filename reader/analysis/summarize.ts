@@ -1,14 +1,14 @@
 import { UsageError } from "../../common/errors.ts";
 import type { SeqSet } from "../../common/seq-set.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import { entries, readUnwritten } from "../log/entries.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
+import { entries, readUnwritten } from "../log/merge-entries.ts";
 import { EpisodeRange } from "../log/episodes.ts";
-import { RunIdentity } from "../log/identity.ts";
-import { type Filter, isOnTab } from "./filter.ts";
+import { RunIdentity } from "../log/run-id.ts";
+import { type Filter, isOnTab } from "./entry-filter.ts";
 import type { Damage } from "../log/parse.ts";
-import { type SelectOptions, selectedSeqs } from "./read.ts";
+import { type SelectOptions, selectedSeqs } from "./read-steps.ts";
 import { hasRequests, requestBatches } from "../log/requests.ts";
-import { openSource } from "../log/source.ts";
+import { openSource } from "../log/open-log-source.ts";
 import type { RequestsRead } from "./activity/activity.ts";
 import { Summarizer, type Summary } from "./summary.ts";
 

@@ -1,7 +1,7 @@
 import { isObject } from "../../common/json.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import type { Credit, Line, Start } from "../../protocol/lines.ts";
-import { isInfrastructure, type Shortcut, ShortcutDetector } from "./grading.ts";
+import type { Credit, Line, Start } from "../../protocol/log-line-schemas.ts";
+import { isInfrastructure, type Shortcut, ShortcutDetector } from "./shortcut-detector.ts";
 import { type Finding, Findings, findingsWithin } from "./findings.ts";
 import {
   type CallLine,
@@ -11,9 +11,9 @@ import {
   showText,
   type TabLine,
   wentWithBrowser,
-} from "../log/model.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import { TrafficDetector } from "./traffic.ts";
+} from "../log/line-types-and-guards.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
+import { TrafficFindings } from "./traffic-findings.ts";
 import { type Activity, ActivityBuilder } from "./activity/activity.ts";
 
 export interface Tally {
@@ -85,7 +85,7 @@ export class Summarizer {
   readonly #tools = new Map<string, Tally>();
   readonly #findings = new Findings();
   readonly #shortcuts = new ShortcutDetector();
-  readonly #traffic = new TrafficDetector();
+  readonly #traffic = new TrafficFindings();
   readonly #overlapping = new Set<number>();
   readonly #overlappingRoles = new Set<string>();
   /** A call counts once, however many of its commands and navigations were refused. It stands by its earliest entry. */

@@ -3,18 +3,18 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { isDeepStrictEqual } from "node:util";
-import { CHAIN_START, contentName, FileSeal, hashLine } from "../../protocol/chain.ts";
-import { PICTURES_FOLDER, picturesOf } from "../../protocol/frames.ts";
-import type { Line, LineBody, Stop } from "../../protocol/lines.ts";
+import { CHAIN_START, contentName, FileSeal, hashLine } from "../../protocol/hash-chain.ts";
+import { PICTURES_FOLDER, picturesOf } from "../../protocol/picture-record-schema.ts";
+import type { Line, LineBody, Stop } from "../../protocol/log-line-schemas.ts";
 import { LOG_FILE, WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
-import { BODIES_FOLDER, type RequestLine } from "../../protocol/network.ts";
+import { BODIES_FOLDER, type RequestLine } from "../../protocol/request-line-schema.ts";
 import { findBeside, readBody, readStored } from "../log/side-files.ts";
-import { readUnwritten } from "../log/entries.ts";
-import type { LogSource } from "../log/source.ts";
+import { readUnwritten } from "../log/merge-entries.ts";
+import type { LogSource } from "../log/open-log-source.ts";
 import { bodyOf, cleanBody, cleanMessage, cleanRequest } from "./clean-lines.ts";
 import type { DroppedPictures } from "./dropped-pictures.ts";
 import { logLines, MESSAGES, PICTURES, REQUESTS, type SideFile, sideLines, sideRecords } from "./read-original.ts";
-import type { Privacy } from "./privacy.ts";
+import type { Privacy } from "./redactor-interface.ts";
 import { TypedSecrets } from "./typed-secrets.ts";
 
 export interface CleanCounts {

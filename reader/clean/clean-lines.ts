@@ -1,9 +1,9 @@
 import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
-import type { ConsoleLine } from "../../protocol/console.ts";
-import type { Line, LineBody } from "../../protocol/lines.ts";
-import type { RequestLine } from "../../protocol/network.ts";
+import type { ConsoleLine } from "../../protocol/console-line-schema.ts";
+import type { Line, LineBody } from "../../protocol/log-line-schemas.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
 import { looksLikePlaceholder } from "../../protocol/placeholders.ts";
-import type { Privacy } from "./privacy.ts";
+import type { Privacy } from "./redactor-interface.ts";
 
 /** The recorder leaves names and keys alone, so that an agent cannot hide them. Whoever cleans a run may. */
 const GIVEN_FIELDS = new Set(["who", "user", "call", "labels", "environment", "args", "params", "meta"]);

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { UsageError } from "../../common/errors.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import { type PictureRecord, picturesOf } from "../../protocol/frames.ts";
-import type { Line } from "../../protocol/lines.ts";
-import { candidatesOf } from "../log/model.ts";
+import { type PictureRecord, picturesOf } from "../../protocol/picture-record-schema.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
+import { candidatesOf } from "../log/line-types-and-guards.ts";
 
 /**
  * Decides which pictures a cleaned copy leaves out. A page may show a value long before and after a line has it, so

@@ -1,12 +1,17 @@
-import { ConsoleSchema, type ConsoleLine } from "../../protocol/console.ts";
-import { PICTURES_FOLDER, PICTURES_INDEX, type PictureRecord, PictureRecordSchema } from "../../protocol/frames.ts";
-import type { Line } from "../../protocol/lines.ts";
+import { ConsoleSchema, type ConsoleLine } from "../../protocol/console-line-schema.ts";
+import {
+  PICTURES_FOLDER,
+  PICTURES_INDEX,
+  type PictureRecord,
+  PictureRecordSchema,
+} from "../../protocol/picture-record-schema.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
 import { CONSOLE_FILE, NETWORK_FILE, unwrittenRequests } from "../../protocol/log-folder.ts";
-import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
-import { fits, withOpenEnums } from "../../protocol/validate.ts";
+import { type RequestLine, RequestSchema } from "../../protocol/request-line-schema.ts";
+import { fits, withOpenEnums } from "../../protocol/schema-validation.ts";
 import { findBeside, lineBatches } from "../log/side-files.ts";
 import { fileLines } from "../log/parse.ts";
-import type { LogSource } from "../log/source.ts";
+import type { LogSource } from "../log/open-log-source.ts";
 
 /** A file of lines beside the log. */
 export interface SideFile<T> {

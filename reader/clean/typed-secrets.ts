@@ -1,12 +1,12 @@
 import { isList, isObject, type JsonObject, mapValues } from "../../common/json.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import type { Line } from "../../protocol/lines.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
 import { MIN_SECRET_LENGTH } from "../../protocol/redact/scrubber.ts";
-import { TYPED_KEYS } from "../../protocol/tools.ts";
-import type { LogSource } from "../log/source.ts";
+import { TYPED_KEYS } from "../../protocol/known-tools.ts";
+import type { LogSource } from "../log/open-log-source.ts";
 import { type KeyEvent, spellingsOf, typedWindows, typingParams, UNKNOWN_KEY } from "../log/typed-keys.ts";
-import type { Privacy } from "./privacy.ts";
+import type { Privacy } from "./redactor-interface.ts";
 
 /** Longer values are searched for in pieces anyway. */
 const MAX_BEGINNING = 64;

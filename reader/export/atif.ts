@@ -1,6 +1,6 @@
 import { isObject } from "../../common/json.ts";
-import { wentWrong } from "../analysis/filter.ts";
-import { duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
+import { wentWrong } from "../analysis/entry-filter.ts";
+import { duringOf, isTabEvent, showText, type TabLine } from "../log/line-types-and-guards.ts";
 import { type CallStep, overlapsOf, type Step } from "../analysis/steps.ts";
 import {
   byThePage,
@@ -10,8 +10,8 @@ import {
   describeLink,
   describeOutcome,
   describeTabEvent,
-} from "../log/describe.ts";
-import { jsonItems, type Run } from "./run.ts";
+} from "../log/describe-lines.ts";
+import { jsonItems, type Run } from "./open-run.ts";
 
 const eventsOf = (lines: TabLine[]): object[] => lines.map(({ seq, tab }) => ({ seq, ...tab }));
 

@@ -2,14 +2,14 @@ import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { UsageError } from "../../common/errors.ts";
 import { NETWORK_FILE, unwrittenRequests } from "../../protocol/log-folder.ts";
-import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../../protocol/network.ts";
-import { fits, withOpenEnums } from "../../protocol/validate.ts";
+import { type Header, httpVersionOf, type RequestLine, RequestSchema } from "../../protocol/request-line-schema.ts";
+import { fits, withOpenEnums } from "../../protocol/schema-validation.ts";
 import { VERSION } from "../../protocol/version.ts";
 import { type BesideOptions, findBeside, readBody, recordBatches } from "../log/side-files.ts";
-import { runIdIn } from "../log/identity.ts";
-import { whyNoBody } from "../log/reasons.ts";
-import { openSource } from "../log/source.ts";
-import { jsonItems, type Run } from "./run.ts";
+import { runIdIn } from "../log/run-id.ts";
+import { whyNoBody } from "../log/missing-evidence-reasons.ts";
+import { openSource } from "../log/open-log-source.ts";
+import { jsonItems, type Run } from "./open-run.ts";
 
 /** A request is written when it ends, a minute after it began at most, so sorting within a window is enough. */
 const WINDOW_BYTES = 4 * 1024 * 1024;

@@ -1,14 +1,21 @@
 import { hash } from "node:crypto";
 import { UsageError } from "../../common/errors.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import { PAGE_DRIVER_USER } from "../../protocol/call-log.ts";
-import type { Call, Line } from "../../protocol/lines.ts";
+import { PAGE_DRIVER_USER } from "../../protocol/playwright-error-text.ts";
+import type { Call, Line } from "../../protocol/log-line-schemas.ts";
 import { VERSION } from "../../protocol/version.ts";
-import { wentWrong } from "../analysis/filter.ts";
-import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
+import { wentWrong } from "../analysis/entry-filter.ts";
+import {
+  type CommandLine,
+  candidatesOf,
+  duringOf,
+  isTabEvent,
+  showText,
+  type TabLine,
+} from "../log/line-types-and-guards.ts";
 import type { CallStep } from "../analysis/steps.ts";
-import { describeLine, describeOutcome, describeTabEvent } from "../log/describe.ts";
-import { jsonItems, type Run } from "./run.ts";
+import { describeLine, describeOutcome, describeTabEvent } from "../log/describe-lines.ts";
+import { jsonItems, type Run } from "./open-run.ts";
 
 type Attributes = Record<string, unknown>;
 interface Context {

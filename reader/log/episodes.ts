@@ -1,6 +1,6 @@
 import { UsageError } from "../../common/errors.ts";
-import type { Line, Start } from "../../protocol/lines.ts";
-import { count } from "./describe.ts";
+import type { Line, Start } from "../../protocol/log-line-schemas.ts";
+import { count } from "./describe-lines.ts";
 
 /**
  * Numbers a log's episodes from 1, each `reset` line beginning the next. Narrowed to one, the log reads as a run of its

@@ -1,8 +1,8 @@
 import { open } from "node:fs/promises";
 import { codeOf } from "../../common/errors.ts";
 import { JsonLines } from "../../common/json-lines.ts";
-import { NEWLINE } from "../../common/split.ts";
-import { unreadable } from "./source.ts";
+import { NEWLINE } from "../../common/stream-splitter.ts";
+import { unreadable } from "./open-log-source.ts";
 
 /** More than the longest line that a relay writes. */
 const CHUNK = 4 * 1024 * 1024;

@@ -1,13 +1,13 @@
 import { UsageError } from "../../common/errors.ts";
 import { isObject, parseJson } from "../../common/json.ts";
 import { LineSplitter } from "../../common/json-lines.ts";
-import { bareLine } from "../../common/split.ts";
-import type { Line } from "../../protocol/lines.ts";
+import { bareLine } from "../../common/stream-splitter.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
 import { isLine } from "../../protocol/log-folder.ts";
 import { markOwnLengths } from "../../protocol/placeholders.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { hasUnknownVia, showText } from "./model.ts";
-import type { LogSource } from "./source.ts";
+import { hasUnknownVia, showText } from "./line-types-and-guards.ts";
+import type { LogSource } from "./open-log-source.ts";
 
 /** A line of the file that could not be read. The rest of the log still is. */
 export interface Damage {

@@ -5,8 +5,8 @@ import {
   type PictureRecord,
   PictureRecordSchema,
   PICTURE_NAME,
-} from "../../protocol/frames.ts";
-import { fits, withOpenEnums } from "../../protocol/validate.ts";
+} from "../../protocol/picture-record-schema.ts";
+import { fits, withOpenEnums } from "../../protocol/schema-validation.ts";
 import { readStored } from "./side-files.ts";
 import { GrowingFile } from "./growing-file.ts";
 

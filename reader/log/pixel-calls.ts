@@ -1,5 +1,5 @@
-import type { Call, Line } from "../../protocol/lines.ts";
-import { type CallLine, isPlaceholder } from "./model.ts";
+import type { Call, Line } from "../../protocol/log-line-schemas.ts";
+import { type CallLine, isPlaceholder } from "./line-types-and-guards.ts";
 
 const MAX_OPS = 1000;
 const MAX_ROLES = 1024;

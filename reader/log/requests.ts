@@ -1,7 +1,7 @@
 import { isObject } from "../../common/json.ts";
 import { NETWORK_FILE, unwrittenRequests } from "../../protocol/log-folder.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import type { ReadOptions } from "./entries.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
+import type { ReadOptions } from "./merge-entries.ts";
 import { findBeside, recordBatches } from "./side-files.ts";
 
 /** Checks just the fields that every reader needs, so that a newer writer's requests still count. */

@@ -2,11 +2,11 @@ import { constants, existsSync } from "node:fs";
 import { lstat, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { checkLines, type JsonLine, JsonLines } from "../../common/json-lines.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import { FILES_BESIDE } from "../../protocol/log-folder.ts";
-import { BODIES_FOLDER, BODY_NAME } from "../../protocol/network.ts";
-import type { ReadOptions } from "./entries.ts";
-import { type LogSource, openSource } from "./source.ts";
+import { BODIES_FOLDER, BODY_NAME } from "../../protocol/request-line-schema.ts";
+import type { ReadOptions } from "./merge-entries.ts";
+import { type LogSource, openSource } from "./open-log-source.ts";
 
 /** `offset` is where in the file to begin. */
 export type BesideOptions = ReadOptions & { offset?: number | undefined };

@@ -2,13 +2,13 @@ import { existsSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ignore } from "../../common/wait.ts";
-import type { Line } from "../../protocol/lines.ts";
+import { ignore } from "../../common/promise-helpers.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
 import { WRITE_AHEAD_FILE } from "../../protocol/log-folder.ts";
-import { entries, EntryMerger, type ReadOptions, readUnwritten } from "./entries.ts";
+import { entries, EntryMerger, type ReadOptions, readUnwritten } from "./merge-entries.ts";
 import { GrowingFile } from "./growing-file.ts";
 import { LineParser } from "./parse.ts";
-import { type LogSource, unreadable } from "./source.ts";
+import { type LogSource, unreadable } from "./open-log-source.ts";
 
 export interface TailOptions extends ReadOptions {
   /** Ends the following. */

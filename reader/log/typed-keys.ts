@@ -1,8 +1,8 @@
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
-import type { Line } from "../../protocol/lines.ts";
-import { entries } from "./entries.ts";
-import { type CallLine, candidatesOf, isPlaceholder, showText } from "./model.ts";
-import type { LogSource } from "./source.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
+import { entries } from "./merge-entries.ts";
+import { type CallLine, candidatesOf, isPlaceholder, showText } from "./line-types-and-guards.ts";
+import type { LogSource } from "./open-log-source.ts";
 
 /** One event that types, or that belongs to a key which does. */
 export interface KeyEvent {

@@ -1,12 +1,17 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isObject } from "../../common/json.ts";
-import { contentName, FileSeal } from "../../protocol/chain.ts";
-import { PICTURES_FOLDER, PICTURES_INDEX, PictureRecordSchema, picturesOf } from "../../protocol/frames.ts";
-import type { Stop } from "../../protocol/lines.ts";
+import { contentName, FileSeal } from "../../protocol/hash-chain.ts";
+import {
+  PICTURES_FOLDER,
+  PICTURES_INDEX,
+  PictureRecordSchema,
+  picturesOf,
+} from "../../protocol/picture-record-schema.ts";
+import type { Stop } from "../../protocol/log-line-schemas.ts";
 import { CONSOLE_FILE, NETWORK_FILE } from "../../protocol/log-folder.ts";
-import { BODIES_FOLDER, RequestSchema } from "../../protocol/network.ts";
-import { fits, withOpenEnums } from "../../protocol/validate.ts";
+import { BODIES_FOLDER, RequestSchema } from "../../protocol/request-line-schema.ts";
+import { fits, withOpenEnums } from "../../protocol/schema-validation.ts";
 import { findBeside, lineBatches, readStored } from "./side-files.ts";
 
 const [RECORD, REQUEST] = [withOpenEnums(PictureRecordSchema), withOpenEnums(RequestSchema)];

@@ -1,13 +1,13 @@
 import { SeqSet } from "../../common/seq-set.ts";
-import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
-import { LINE_KINDS, type Line, LineSchema, type Start, type Stop } from "../../protocol/lines.ts";
-import { findProblem, withOpenEnums } from "../../protocol/validate.ts";
-import { lostBy, readUnwritten } from "./entries.ts";
-import { candidatesOf, hasUnknownVia, isCommand, VIAS } from "./model.ts";
+import { CHAIN_START, hashLine } from "../../protocol/hash-chain.ts";
+import { LINE_KINDS, type Line, LineSchema, type Start, type Stop } from "../../protocol/log-line-schemas.ts";
+import { findProblem, withOpenEnums } from "../../protocol/schema-validation.ts";
+import { lostBy, readUnwritten } from "./merge-entries.ts";
+import { candidatesOf, hasUnknownVia, isCommand, VIAS } from "./line-types-and-guards.ts";
 import { fileLines } from "./parse.ts";
-import { type LogSource, openSource } from "./source.ts";
+import { type LogSource, openSource } from "./open-log-source.ts";
 import { checkBeside } from "./verify-side-files.ts";
-import { count, describeCleaned, describeLine, describeRanges } from "./describe.ts";
+import { count, describeCleaned, describeLine, describeRanges } from "./describe-lines.ts";
 
 export interface Verification {
   ok: boolean;

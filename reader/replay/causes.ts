@@ -1,7 +1,7 @@
-import type { Deed } from "../analysis/compare/compare.ts";
-import type { PlannedCall } from "../analysis/compare/plan.ts";
+import type { Deed } from "../analysis/compare/compare-call.ts";
+import type { PlannedCall } from "../analysis/compare/replay-plan.ts";
 import type { PlannedRequest } from "../analysis/compare/requests.ts";
-import { showText } from "../log/model.ts";
+import { showText } from "../log/line-types-and-guards.ts";
 
 /** Why a replay went differently, where that is its setting and not the app. */
 export type Cause = "site_down" | "signed_in" | "upload_missing";

@@ -1,9 +1,9 @@
-import type { Line } from "../../protocol/lines.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import type { Deed } from "../analysis/compare/compare.ts";
-import type { PlannedEvent } from "../analysis/compare/plan.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
+import type { Deed } from "../analysis/compare/compare-call.ts";
+import type { PlannedEvent } from "../analysis/compare/replay-plan.ts";
 import { type PlannedRequest, RunRequests } from "../analysis/compare/requests.ts";
-import { candidatesOf, isCall } from "../log/model.ts";
+import { candidatesOf, isCall } from "../log/line-types-and-guards.ts";
 
 /** The log that a replay writes, as far as it has been read. Lines come in any order, and a pixel call's may come again. */
 export class ReplayLog {

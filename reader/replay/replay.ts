@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JsonObject, mapStrings } from "../../common/json.ts";
-import type { Call, Line } from "../../protocol/lines.ts";
-import type { RequestLine } from "../../protocol/network.ts";
+import type { Call, Line } from "../../protocol/log-line-schemas.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
 import { type ElementNote, elementsOf, mapTargets, Snapshot } from "../../protocol/snapshot.ts";
-import { AWAIT_HUMAN, factsOf, snapshotToolFor } from "../../protocol/tools.ts";
+import { AWAIT_HUMAN, factsOf, snapshotToolFor } from "../../protocol/known-tools.ts";
 import {
   compare,
   type Difference,
@@ -13,12 +13,12 @@ import {
   sideOf,
   tellingEventsOf,
   THE_END,
-} from "../analysis/compare/compare.ts";
+} from "../analysis/compare/compare-call.ts";
 import { Counterparts, type LetPass } from "../analysis/compare/counterparts.ts";
-import { filledInput, hasActed, type PlannedCall, type PlannedOp } from "../analysis/compare/plan.ts";
+import { filledInput, hasActed, type PlannedCall, type PlannedOp } from "../analysis/compare/replay-plan.ts";
 import { writesIn } from "../analysis/compare/requests.ts";
 import { isDue, noteOtherWrites } from "../analysis/compare/writes.ts";
-import { showText } from "../log/model.ts";
+import { showText } from "../log/line-types-and-guards.ts";
 import { type Cause, causeOf } from "./causes.ts";
 import { ReplayLog } from "./replay-log.ts";
 

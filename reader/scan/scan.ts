@@ -1,7 +1,7 @@
-import { decodeOnce, type View } from "../../protocol/redact/decode.ts";
-import { openSource } from "../log/source.ts";
-import { isRandomCredential, lintedIn, type Suspect, suspectsIn } from "./suspects.ts";
-import { type NotScanned, type Place, type PlacedText, showKey, textsOf } from "./texts.ts";
+import { decodeOnce, type View } from "../../protocol/redact/decode-escapes.ts";
+import { openSource } from "../log/open-log-source.ts";
+import { isRandomCredential, lintedIn, type Suspect, suspectsIn } from "./credential-detectors.ts";
+import { type NotScanned, type Place, type PlacedText, showKey, textsOf } from "./texts-of-run.ts";
 
 /** One value that looks like a credential. The value itself is not in it. */
 export interface ScanFinding {

@@ -1,13 +1,13 @@
 // The tables that tabtrail's own reader fills, since they come from the files beside the log or from all of its lines.
 import { isObject } from "../../common/json.ts";
-import { isWrite, originOf } from "../../protocol/network.ts";
+import { isWrite, originOf } from "../../protocol/request-line-schema.ts";
 import { isFault } from "../analysis/findings.ts";
 import { summarize } from "../analysis/summarize.ts";
-import { entries, type ReadOptions } from "../log/entries.ts";
+import { entries, type ReadOptions } from "../log/merge-entries.ts";
 import { EpisodeFilter } from "../log/episodes.ts";
-import { RunIdentity } from "../log/identity.ts";
+import { RunIdentity } from "../log/run-id.ts";
 import { requestBatches } from "../log/requests.ts";
-import { openSource } from "../log/source.ts";
+import { openSource } from "../log/open-log-source.ts";
 
 type Rows = (log: string, options: ReadOptions) => AsyncGenerator<object[]>;
 

@@ -4,12 +4,12 @@ import { pipeline } from "node:stream/promises";
 import type * as DuckDB from "@duckdb/node-api";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { parseJson, stringsIn } from "../../common/json.ts";
-import { makeScratch, removeFolder } from "../../common/scratch.ts";
-import { ignore } from "../../common/wait.ts";
+import { makeScratch, removeFolder } from "../../common/temp-folders.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import type { Damage } from "../log/parse.ts";
-import { runIdIn } from "../log/identity.ts";
+import { runIdIn } from "../log/run-id.ts";
 import { DERIVED_TABLES, type DerivedTable } from "./derived-tables.ts";
-import { plainFileOf, shortcutsIn, writeReadCopy } from "./staging.ts";
+import { plainFileOf, shortcutsIn, writeReadCopy } from "./prepare-log-files.ts";
 import {
   createViews,
   FILES_NEEDING_READER,

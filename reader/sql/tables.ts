@@ -1,6 +1,6 @@
 import { LOG_FORMAT } from "../../protocol/version.ts";
-import { INFRASTRUCTURE_REASONS } from "../analysis/grading.ts";
-import { VIAS } from "../log/model.ts";
+import { INFRASTRUCTURE_REASONS } from "../analysis/shortcut-detector.ts";
+import { VIAS } from "../log/line-types-and-guards.ts";
 
 const LINE_TABLES = ["runs", "calls", "commands", "tabs"] as const;
 export const TABLES = [...LINE_TABLES, "requests", "findings"] as const;

@@ -1,10 +1,10 @@
 import { printable } from "../../common/printable.ts";
 import { type Paint, wrap } from "./terminal.ts";
-import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/describe.ts";
+import { BY_THE_HARNESS, byThePage, count, OR_THE_PAGE, refs } from "../log/describe-lines.ts";
 import type { Cause, CauseCounts } from "../analysis/activity/cause.ts";
 import type { Dialog } from "../analysis/activity/dialogs.ts";
-import type { Endpoint } from "../analysis/activity/endpoints.ts";
-import type { Listing } from "../analysis/activity/listing.ts";
+import type { Endpoint } from "../analysis/activity/written-endpoints.ts";
+import type { Listing } from "../analysis/activity/bounded-lists.ts";
 import type { SignIn } from "../analysis/activity/sign-ins.ts";
 import type { Failure, Activity } from "../analysis/activity/activity.ts";
 

@@ -1,7 +1,7 @@
-import type { Difference, Side } from "../analysis/compare/compare.ts";
+import type { Difference, Side } from "../analysis/compare/compare-call.ts";
 import type { LetPass } from "../analysis/compare/counterparts.ts";
 import type { DiffSide, DiffStep, RunDiff } from "../analysis/compare/diff.ts";
-import { count, WRITES_NOT_COMPARED } from "../log/describe.ts";
+import { count, WRITES_NOT_COMPARED } from "../log/describe-lines.ts";
 import { painter } from "./terminal.ts";
 
 const MAX_LET_PASS = 20;

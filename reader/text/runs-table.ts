@@ -1,7 +1,7 @@
 import { isGrave } from "../analysis/findings.ts";
 import type { Summary } from "../analysis/summary.ts";
-import { showText } from "../log/model.ts";
-import { duration } from "../log/describe.ts";
+import { showText } from "../log/line-types-and-guards.ts";
+import { duration } from "../log/describe-lines.ts";
 import { painter } from "./terminal.ts";
 
 const MAX_CELL = 60;

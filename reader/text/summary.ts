@@ -1,9 +1,9 @@
 import { isGrave } from "../analysis/findings.ts";
-import { showText } from "../log/model.ts";
+import { showText } from "../log/line-types-and-guards.ts";
 import { ActivityText, WIDTH } from "./activity.ts";
 import type { EpisodeTally, Summary, Tally } from "../analysis/summary.ts";
 import { painter, wrap } from "./terminal.ts";
-import { count, describeCleaned, duration } from "../log/describe.ts";
+import { count, describeCleaned, duration } from "../log/describe-lines.ts";
 
 const MAX_NAMES = 20;
 const MAX_ENTRIES = 8;

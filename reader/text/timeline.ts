@@ -1,5 +1,12 @@
-import type { Action, Line } from "../../protocol/lines.ts";
-import { type CommandLine, candidatesOf, duringOf, isTabEvent, showText, type TabLine } from "../log/model.ts";
+import type { Action, Line } from "../../protocol/log-line-schemas.ts";
+import {
+  type CommandLine,
+  candidatesOf,
+  duringOf,
+  isTabEvent,
+  showText,
+  type TabLine,
+} from "../log/line-types-and-guards.ts";
 import { type CallStep, type CommandsStep, overlapsOf, type Step } from "../analysis/steps.ts";
 import { type Paint, painter } from "./terminal.ts";
 import {
@@ -16,7 +23,7 @@ import {
   refs,
   shortTab,
   withoutColour,
-} from "../log/describe.ts";
+} from "../log/describe-lines.ts";
 
 export interface TimelineOptions {
   colour?: boolean | undefined;

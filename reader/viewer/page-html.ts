@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { inPackage } from "../../common/package.ts";
+import { inPackage } from "../../common/package-path.ts";
 
 export const PAGE = inPackage("dist/reader/viewer/page/index.html");
 

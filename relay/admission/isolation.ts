@@ -1,10 +1,10 @@
 import { asString, type JsonObject, stringsIn } from "../../common/json.ts";
 import { RecentSet } from "../../common/recent-set.ts";
-import type { Link } from "../cdp/link.ts";
-import type { Contexts, Lease } from "../state/contexts.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
+import type { BrowserContextRegistry, Lease } from "../state/contexts.ts";
 import type { Message } from "../cdp/message.ts";
 import type { CommandMessage } from "../cdp/parse-command.ts";
-import type { Session, Viewer } from "../cdp/session.ts";
+import type { SessionState, Viewer } from "../cdp/session-state.ts";
 import type { TargetRegistry } from "../cdp/target-registry.ts";
 import { type Ruling, refusal } from "./ruling.ts";
 
@@ -29,22 +29,22 @@ const LEASED: Ruling = refusal("that is in a leased context, which needs an addr
  * What one CDP address sees of the browser. With a `home` it sees that as the default context, and besides it the
  * contexts that its user made. Without one it sees all but the contexts that the harness leased.
  */
-export class Isolation implements Viewer {
+export class ContextIsolation implements Viewer {
   readonly home: Lease | undefined;
   readonly #user: string;
   readonly #targets: TargetRegistry;
-  readonly #contexts: Contexts;
+  readonly #contexts: BrowserContextRegistry;
   /** The windows that it was told of. */
   readonly #windows = new RecentSet<unknown>(MAX_WINDOWS);
 
-  constructor(browser: { link: Link; contexts: Contexts }, user: string, home?: Lease) {
+  constructor(browser: { link: CdpConnection; contexts: BrowserContextRegistry }, user: string, home?: Lease) {
     this.#targets = browser.link.targets;
     this.#contexts = browser.contexts;
     this.#user = user;
     this.home = home;
   }
 
-  rule(method: string, params: JsonObject, session: Session): Ruling | undefined {
+  rule(method: string, params: JsonObject, session: SessionState): Ruling | undefined {
     const { targetId, browserContextId, windowId } = params;
     const namesHidden =
       (targetId !== undefined && !this.sees(targetId)) ||

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { Session } from "../cdp/session.ts";
+import type { SessionState } from "../cdp/session-state.ts";
 import type { TargetRegistry } from "../cdp/target-registry.ts";
 import { BROWSER_WIDE, ON_THE_BROWSER } from "./isolation.ts";
 import { type Ruling, refusal } from "./ruling.ts";
@@ -15,7 +15,7 @@ export function ruleForPrivateTabs(
   targets: TargetRegistry,
   method: string,
   params: JsonObject,
-  session: Session,
+  session: SessionState,
 ): Ruling | undefined {
   const { targetId, browserContextId, urls, windowId } = params;
   if (targetId !== undefined && !targets.canSee(undefined, targetId)) return THEIRS;

@@ -1,16 +1,16 @@
 import type { Protocol } from "devtools-protocol";
-import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
-import { isWrite, type RequestLine } from "../../protocol/network.ts";
+import { type Deferred, deferred, ignore, within } from "../../common/promise-helpers.ts";
+import { isWrite, type RequestLine } from "../../protocol/request-line-schema.ts";
 import type { RequestRule } from "../../protocol/policy.ts";
-import type { Match, RequestRules } from "../../protocol/rules.ts";
-import type { Link } from "../cdp/link.ts";
+import type { Match, RequestRules } from "../../protocol/cel-rules.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
 import type { Message } from "../cdp/message.ts";
-import type { Session, SessionOwner } from "../cdp/session.ts";
+import type { SessionState, SessionOwner } from "../cdp/session-state.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { OpenCalls } from "../credit/open-calls.ts";
-import { type Exchange, requestLine } from "../evidence/exchange.ts";
-import type { RequestParts } from "../evidence/request-watch.ts";
-import type { StopSwitch } from "./stop-switch.ts";
+import { type RequestInFlight, requestLine } from "../evidence/request-in-flight.ts";
+import type { RequestParts } from "../evidence/request-recorder.ts";
+import type { PauseSwitch } from "./pause-switch.ts";
 
 type Paused = Protocol.Fetch.RequestPausedEvent;
 type Decision = NonNullable<RequestLine["decision"]>;
@@ -19,7 +19,7 @@ export interface RequestGateParts {
   requestRules: RequestRules | undefined;
   requests: RequestParts;
   openCalls: OpenCalls;
-  stopSwitch: StopSwitch;
+  stopSwitch: PauseSwitch;
   /** Puts a request to a person. False unless one approves it. */
   approves(role: string, text: string): Promise<boolean>;
 }
@@ -37,15 +37,15 @@ const MAX_SHOWN_BODY = 2000;
  * time, so the gate is there when a policy has rules on requests, and during a pause.
  */
 export class RequestGate implements SessionOwner {
-  readonly #link: Link;
+  readonly #link: CdpConnection;
   readonly #parts: RequestGateParts;
-  readonly #sessions: Session[] = [];
+  readonly #sessions: SessionState[] = [];
   #resumed: Deferred<void> | undefined;
   readonly #closed = deferred<false>();
   #held = 0;
   #undecided = 0;
 
-  constructor(link: Link, parts: RequestGateParts) {
+  constructor(link: CdpConnection, parts: RequestGateParts) {
     this.#link = link;
     this.#parts = parts;
   }
@@ -84,7 +84,7 @@ export class RequestGate implements SessionOwner {
     await within(ENABLE_MS, this.#link.call(this.#link.root, "Browser.getVersion").catch(ignore), undefined);
   }
 
-  onEvent(session: Session, { event }: Message): void {
+  onEvent(session: SessionState, { event }: Message): void {
     if (event.method !== "Fetch.requestPaused") return;
     const { requestId } = event.params;
     this.#undecided++;
@@ -94,7 +94,7 @@ export class RequestGate implements SessionOwner {
       .catch(ignore);
   }
 
-  async #decide(session: Session, paused: Paused): Promise<void> {
+  async #decide(session: SessionState, paused: Paused): Promise<void> {
     const { requestRules, requests, openCalls, stopSwitch } = this.#parts;
     const { requestId, request, resourceType: type } = paused;
     const line = requestLine({ request, type, wallTime: Date.now() / 1000 }, { tab: "" });
@@ -134,7 +134,7 @@ export class RequestGate implements SessionOwner {
   /** A request that no renderer has reported gets a line of its own. */
   #note(
     line: RequestLine & { rule: string; decision: Decision },
-    exchange: Exchange | undefined,
+    exchange: RequestInFlight | undefined,
     calls: OpenCall[],
   ): void {
     const { gate, file } = this.#parts.requests;

@@ -1,10 +1,10 @@
 import { basename, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { ChildGroup } from "../../common/child.ts";
-import { makeScratch } from "../../common/scratch.ts";
-import { Splitter } from "../../common/split.ts";
+import { ChildGroup } from "../../common/child-process-group.ts";
+import { makeScratch } from "../../common/temp-folders.ts";
+import { StreamSplitter } from "../../common/stream-splitter.ts";
 import type { Transport } from "../cdp/transport.ts";
-import { makeProfile, type ProfileFiles } from "./profile.ts";
+import { makeProfile, type ProfileFiles } from "./profile-files.ts";
 
 export interface LaunchOptions {
   executable: string;
@@ -147,7 +147,7 @@ export function launchChromium(options: LaunchOptions, files?: ProfileFiles): Tr
     return { ...exit, error: error ?? lastWords };
   });
 
-  const splitter = new Splitter(0);
+  const splitter = new StreamSplitter(0);
   return {
     ended,
     launched: { pid: child.process.pid, profile, downloads },

@@ -1,23 +1,23 @@
 import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
-import type { Exit } from "../../common/child.ts";
+import type { Exit } from "../../common/child-process-group.ts";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { pushRecent } from "../../common/recent-set.ts";
-import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
+import { type Deferred, deferred, ignore, within } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { Launch } from "../../protocol/state.ts";
+import type { Launch } from "../../protocol/browser-state-schemas.ts";
 import type { Transport } from "../cdp/transport.ts";
 import type { Diagnostics } from "../../common/diagnostics.ts";
-import type { Link, Loss } from "../cdp/link.ts";
+import type { CdpConnection, Loss } from "../cdp/cdp-connection.ts";
 import type { Recorder } from "../log/journal.ts";
-import type { ProfileFiles } from "./profile.ts";
-import type { BrowserSource } from "./source.ts";
+import type { ProfileFiles } from "./profile-files.ts";
+import type { BrowserSource } from "./launch-or-connect.ts";
 
 type Version = Protocol.Browser.GetVersionResponse;
 
 /** What is built on a browser, and lives and dies with it. */
 export interface Supervised {
-  readonly link: Link;
+  readonly link: CdpConnection;
   start(product: string): Promise<void>;
   /** With `atOnce`, a browser of ours gets no time to save anything. */
   close(atOnce?: boolean): void;
@@ -57,7 +57,7 @@ function describe({ code, signal, error: detail }: Exit): string {
 }
 
 /** Keeps a browser running: starts it, notices its death, and starts it again with back-off. */
-export class Supervisor<B extends Supervised> extends EventEmitter<{ lost: [] }> {
+export class BrowserSupervisor<B extends Supervised> extends EventEmitter<{ lost: [] }> {
   readonly launches: Launch[] = [];
   readonly #source: BrowserSource;
   readonly #build: (transport: Transport) => B;

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { WebSocket } from "ws";
-import type { Exit } from "../../common/child.ts";
+import type { Exit } from "../../common/child-process-group.ts";
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
 import { asString, isObject, parseJson } from "../../common/json.ts";
 import type { Transport } from "../cdp/transport.ts";
 import { DEFAULT_LIMITS } from "../limits.ts";
 import type { RelayOptions } from "../options.ts";
-import { announcedSockets, RUNNING_BROWSER } from "./running-chrome.ts";
+import { announcedSockets, RUNNING_BROWSER } from "./find-debugging-port.ts";
 
 type Headers = Record<string, string>;
 

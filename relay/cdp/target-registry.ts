@@ -1,7 +1,7 @@
 import type { Protocol } from "devtools-protocol";
 import { RecentSet, setRecent } from "../../common/recent-set.ts";
 import type { Message } from "./message.ts";
-import type { Session, Viewer } from "./session.ts";
+import type { SessionState, Viewer } from "./session-state.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
 
@@ -68,7 +68,7 @@ export class TargetRegistry {
   }
 
   /** Takes note of a target that a session was told of. False when its owner is not known yet, and `message` comes again. */
-  note(info: TargetInfo, session: Session, message?: Message): boolean {
+  note(info: TargetInfo, session: SessionState, message?: Message): boolean {
     const { targetId, type, openerId, browserContextId: contextId } = info;
     const known = this.#targetsById.get(targetId);
     // What a tab attaches to is part of it. A service or shared worker may be serving a person's other tabs too.

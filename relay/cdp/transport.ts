@@ -1,4 +1,4 @@
-import type { Exit } from "../../common/child.ts";
+import type { Exit } from "../../common/child-process-group.ts";
 
 /** One channel to one browser. */
 export interface Transport {

@@ -1,25 +1,25 @@
 import { asString, type JsonObject } from "../../common/json.ts";
-import type { Connection } from "../../protocol/state.ts";
-import type { Admission } from "../admission/admission.ts";
+import type { Connection } from "../../protocol/browser-state-schemas.ts";
+import type { CommandAdmission } from "../admission/command-admission.ts";
 import { type Refusal, refusal } from "../admission/ruling.ts";
-import type { Sender } from "../admission/rules.ts";
-import type { Isolation } from "../admission/isolation.ts";
-import type { Answer, Loss } from "../cdp/link.ts";
+import type { Sender } from "../admission/command-rules.ts";
+import type { ContextIsolation } from "../admission/isolation.ts";
+import type { Answer, Loss } from "../cdp/cdp-connection.ts";
 import type { Message } from "../cdp/message.ts";
 import { type CdpError, type CommandMessage, SERVER_ERROR, SESSION_NOT_FOUND } from "../cdp/parse-command.ts";
-import type { Session, SessionOwner, Viewer } from "../cdp/session.ts";
-import { Command, type CommandEnding, type CommandOrigin, type CommandParts } from "../credit/command.ts";
+import type { SessionState, SessionOwner, Viewer } from "../cdp/session-state.ts";
+import { Command, type CommandEnding, type CommandOrigin, type CommandParts } from "../credit/logged-command.ts";
 import type { OpenCalls } from "../credit/open-calls.ts";
 import { InputAfterDialog } from "../credit/input-after-dialog.ts";
 import type { Limits } from "../limits.ts";
 import type { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
-import { now } from "../state/browser-history.ts";
+import { now } from "../state/episode-record.ts";
 import { CommandQueue } from "./command-queue.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
 
 export interface ClientParts extends CommandParts {
-  admission: Admission;
+  admission: CommandAdmission;
   limits: Limits;
   openCalls: Pick<OpenCalls, "credited">;
   typing: TypingCheck;
@@ -51,7 +51,7 @@ export abstract class Client implements SessionOwner, Sender {
   readonly id: number;
   readonly user: string;
   readonly browser: RunningBrowser;
-  readonly isolation: Isolation | undefined;
+  readonly isolation: ContextIsolation | undefined;
   /** What the `record` op says of this client. */
   readonly record: Connection;
   readonly inFlight = { commands: 0, bytes: 0 };
@@ -59,7 +59,7 @@ export abstract class Client implements SessionOwner, Sender {
   onGone: (() => void) | undefined;
   protected readonly parts: ClientParts;
   /** The session that the client's commands go to when they name none. */
-  protected root: Session | undefined;
+  protected root: SessionState | undefined;
   readonly #queue: CommandQueue;
   readonly #inputAfterDialog = new InputAfterDialog();
   #loss: Loss | undefined;
@@ -107,25 +107,25 @@ export abstract class Client implements SessionOwner, Sender {
     this.onGone?.();
   }
 
-  onEvent(_session: Session, _message: Message): void {}
+  onEvent(_session: SessionState, _message: Message): void {}
 
   /** A person has handed the browser back. */
   catchUp(): void {}
 
-  onEnded(session: Session): void {
+  onEnded(session: SessionState): void {
     this.browser.downloads?.takeBackFrom(session);
     if (session === this.root) this.close(this.browser.link.root.ended ? "crashed" : "tab_closed");
   }
 
-  owns(session: Session): boolean {
+  owns(session: SessionState): boolean {
     return session.owner === this;
   }
 
-  sessionOf({ sessionId }: CommandMessage): Session | undefined {
+  sessionOf({ sessionId }: CommandMessage): SessionState | undefined {
     return sessionId === undefined ? this.root : this.browser.link.session(sessionId);
   }
 
-  credit({ method, params }: CommandMessage, named: Session | undefined): Command {
+  credit({ method, params }: CommandMessage, named: SessionState | undefined): Command {
     const { tabs } = this.browser;
     const session = named && this.owns(named) ? named : undefined;
     const about = method.startsWith("Target.") ? tabs.ofTarget(asString(params.targetId)) : undefined;

@@ -1,20 +1,20 @@
 import type { JsonObject } from "../../common/json.ts";
 import { pushRecent } from "../../common/recent-set.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { IN_BAND_DOMAIN } from "../../protocol/in-band.ts";
-import type { Connection } from "../../protocol/state.ts";
-import type { Isolation } from "../admission/isolation.ts";
-import type { Method } from "../cdp/link.ts";
+import { IN_BAND_DOMAIN } from "../../protocol/cdp-call-methods.ts";
+import type { Connection } from "../../protocol/browser-state-schemas.ts";
+import type { ContextIsolation } from "../admission/isolation.ts";
+import type { Method } from "../cdp/cdp-connection.ts";
 import { parseCommand } from "../cdp/parse-command.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
-import { MAX_REMEMBERED } from "../state/browser-history.ts";
+import { MAX_REMEMBERED } from "../state/episode-record.ts";
 import type { Client, ClientIdentity, ClientParts } from "./client.ts";
 import { handleCommand } from "./handle-command.ts";
 import { InternalClient, OpClient } from "./internal-client.ts";
 import { type ClientSocket, SocketClient } from "./socket-client.ts";
-import type { User } from "./users.ts";
+import type { User } from "./cdp-user-tokens.ts";
 
 export interface ClientsParts extends ClientParts {
   browser(): Promise<RunningBrowser>;
@@ -24,7 +24,7 @@ const ONE_COMMAND_MS = 30_000;
 const RELOAD_MS = 10_000;
 
 /** The CDP clients that are connected. */
-export class Clients {
+export class ClientRegistry {
   /** The `record` op lists the latest connections, open or closed. */
   readonly connections: Connection[] = [];
   readonly #parts: ClientsParts;
@@ -92,7 +92,7 @@ export class Clients {
   }
 
   /** A client cannot set itself up on a tab that has crashed, and Playwright would then fail on it for good. */
-  async #reloadCrashed(browser: RunningBrowser, isolation: Isolation): Promise<void> {
+  async #reloadCrashed(browser: RunningBrowser, isolation: ContextIsolation): Promise<void> {
     const crashed = browser.tabs.all().filter((tab) => tab.crashed && isolation.sees(tab.id));
     if (crashed.length === 0) return;
     const client = this.forOp(browser);

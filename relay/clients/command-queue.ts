@@ -1,5 +1,5 @@
-import { type Deferred, deferred } from "../../common/wait.ts";
-import type { Command } from "../credit/command.ts";
+import { type Deferred, deferred } from "../../common/promise-helpers.ts";
+import type { Command } from "../credit/logged-command.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
 
 interface Outgoing {

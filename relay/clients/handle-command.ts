@@ -1,5 +1,5 @@
-import type { Admission } from "../admission/admission.ts";
-import { worksOnCrashedTab } from "../cdp/link.ts";
+import type { CommandAdmission } from "../admission/command-admission.ts";
+import { worksOnCrashedTab } from "../cdp/cdp-connection.ts";
 import { type CommandMessage, UNKNOWN_SESSION } from "../cdp/parse-command.ts";
 import type { Client } from "./client.ts";
 
@@ -7,7 +7,12 @@ import type { Client } from "./client.ts";
  * A command's whole way through the relay. It runs on callbacks because a promise for each command would show in the
  * round trip. docs/architecture.md has the same steps.
  */
-export function handleCommand(message: CommandMessage, bytes: number, client: Client, admission: Admission): void {
+export function handleCommand(
+  message: CommandMessage,
+  bytes: number,
+  client: Client,
+  admission: CommandAdmission,
+): void {
   // 1. Credit it to its user's open calls, and draft its line.
   const session = client.sessionOf(message);
   const command = client.credit(message, session);

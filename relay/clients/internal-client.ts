@@ -1,10 +1,10 @@
 import type { JsonObject } from "../../common/json.ts";
-import { type Deferred, deferred, ignore, Pending, within } from "../../common/wait.ts";
+import { type Deferred, deferred, ignore, PendingWork, within } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { Method, Params, Result } from "../cdp/link.ts";
+import type { Method, Params, Result } from "../cdp/cdp-connection.ts";
 import type { CommandMessage } from "../cdp/parse-command.ts";
-import type { Session } from "../cdp/session.ts";
-import type { Command, CommandOrigin } from "../credit/command.ts";
+import type { SessionState } from "../cdp/session-state.ts";
+import type { Command, CommandOrigin } from "../credit/logged-command.ts";
 import type { OpenCall } from "../credit/open-call.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
 import { Client, type ClientParts, type Reply } from "./client.ts";
@@ -21,10 +21,10 @@ export class CommandError extends OpError {}
 export class InternalClient extends Client {
   /** A command enters when it is sent, and leaves with its reply or its deadline. */
   readonly #repliesById = new Map<number, Deferred<Reply | undefined>>();
-  readonly #sending = new Pending();
+  readonly #sending = new PendingWork();
   #lastId = 0;
 
-  send<M extends Method>(method: M, params: Params<M>, session?: Session, ms = COMMAND_MS): Promise<Result<M>> {
+  send<M extends Method>(method: M, params: Params<M>, session?: SessionState, ms = COMMAND_MS): Promise<Result<M>> {
     const given = Object.fromEntries(Object.entries(params ?? {}).filter(([, value]) => value !== undefined));
     const message = { id: ++this.#lastId, method, params: given, sessionId: session?.id };
     return this.#sending.add(this.#ask(message, ms)) as Promise<Result<M>>;
@@ -83,11 +83,11 @@ export class OpClient extends InternalClient {
     return true;
   }
 
-  override sessionOf(message: CommandMessage): Session | undefined {
+  override sessionOf(message: CommandMessage): SessionState | undefined {
     return message.sessionId === undefined ? this.browser.link.root : super.sessionOf(message);
   }
 
-  override credit(message: CommandMessage, session: Session | undefined): Command {
+  override credit(message: CommandMessage, session: SessionState | undefined): Command {
     const command = super.credit(message, session);
     if (command.via !== "cdp") this.#commands.push(command);
     return command;

@@ -1,6 +1,6 @@
 import type { Message } from "../cdp/message.ts";
 import { type CommandMessage, UNKNOWN_SESSION } from "../cdp/parse-command.ts";
-import type { Session } from "../cdp/session.ts";
+import type { SessionState } from "../cdp/session-state.ts";
 import { Client, type ClientIdentity, type ClientParts, type Reply } from "./client.ts";
 import { TakeoverEventFilter } from "./takeover-event-filter.ts";
 
@@ -30,7 +30,7 @@ export class SocketClient extends Client {
     this.#socket = socket;
   }
 
-  override onEvent(session: Session, message: Message): void {
+  override onEvent(session: SessionState, message: Message): void {
     if (this.loss) return;
     if (this.parts.stopSwitch.isTakenOver && this.#takeoverFilter.hides(this.browser.link, session, message)) return;
     if (WATCHER_EVENTS.has(message.method ?? "") && message.bytes.includes(this.browser.script.name)) return;

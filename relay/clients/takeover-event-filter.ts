@@ -1,6 +1,6 @@
-import type { Link } from "../cdp/link.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
 import type { Message } from "../cdp/message.ts";
-import type { Session } from "../cdp/session.ts";
+import type { SessionState } from "../cdp/session-state.ts";
 
 /** Tabs, frames and their worlds come and go, and a client must know of that. */
 const STILL_SENT =
@@ -9,10 +9,10 @@ const STILL_SENT =
 /** Keeps from one client the events that would show it what a person is doing: requests, the console, pictures, dialogs. */
 export class TakeoverEventFilter {
   /** A dialog enters when it opens, and leaves when it closes or the person hands back. */
-  readonly #dialogsBySession = new Map<Session, Message>();
+  readonly #dialogsBySession = new Map<SessionState, Message>();
 
   /** What the client would have had to answer is answered here, so that the page goes on. */
-  hides(link: Link, session: Session, message: Message): boolean {
+  hides(link: CdpConnection, session: SessionState, message: Message): boolean {
     if (STILL_SENT.test(message.method ?? "")) return false;
     const { event } = message;
     if (event.method === "Page.javascriptDialogClosed") return this.#dialogsBySession.delete(session);
@@ -31,7 +31,7 @@ export class TakeoverEventFilter {
   }
 
   /** The dialogs that the person has left open. */
-  lift(): [Session, Message][] {
+  lift(): [SessionState, Message][] {
     const open = [...this.#dialogsBySession].filter(([session]) => !session.ended);
     this.#dialogsBySession.clear();
     return open;

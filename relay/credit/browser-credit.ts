@@ -1,10 +1,10 @@
 import { asString } from "../../common/json.ts";
-import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
-import type { Answer } from "../cdp/link.ts";
+import { type Deferred, deferred, ignore, within } from "../../common/promise-helpers.ts";
+import type { Answer } from "../cdp/cdp-connection.ts";
 import type { PopupRequest, Tab } from "../tabs/tab.ts";
 import type { Tabs } from "../tabs/tabs.ts";
 import type { Cause, MaybeCause } from "./cause.ts";
-import type { Command } from "./command.ts";
+import type { Command } from "./logged-command.ts";
 import { type CreditParts, TabCredit } from "./tab-credit.ts";
 
 const CREATE_MS = 10_000;

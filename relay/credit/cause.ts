@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { Action, Credit, TabEvent } from "../../protocol/lines.ts";
-import type { MethodKind } from "../../protocol/methods.ts";
-import type { CreditFields } from "../../protocol/network.ts";
+import type { Action, Credit, TabEvent } from "../../protocol/log-line-schemas.ts";
+import type { MethodKind } from "../../protocol/cdp-method-kinds.ts";
+import type { CreditFields } from "../../protocol/request-line-schema.ts";
 
 /** A command that may cause something. */
 export interface Actor {

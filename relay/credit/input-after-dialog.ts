@@ -1,7 +1,7 @@
 import { type JsonObject, mapStrings } from "../../common/json.ts";
-import { TYPED_KEYS } from "../../protocol/tools.ts";
-import { type Typing, typingOf } from "../privacy/keys.ts";
-import type { Command } from "./command.ts";
+import { TYPED_KEYS } from "../../protocol/known-tools.ts";
+import { type Typing, typingOf } from "../privacy/classify-keystroke.ts";
+import type { Command } from "./logged-command.ts";
 import type { OpenCall } from "./open-call.ts";
 
 /** Keys typed one at a time follow each other far sooner than this. */

@@ -1,11 +1,11 @@
 import type { JsonObject } from "../../common/json.ts";
-import { deferred } from "../../common/wait.ts";
-import type { Decision, Reason, SecretKind } from "../../protocol/lines.ts";
-import type { MethodKind } from "../../protocol/methods.ts";
+import { deferred } from "../../common/promise-helpers.ts";
+import type { Decision, Reason, SecretKind } from "../../protocol/log-line-schemas.ts";
+import type { MethodKind } from "../../protocol/cdp-method-kinds.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
 import type { Entry } from "../log/journal.ts";
 import type { Tab } from "../tabs/tab.ts";
-import { TypedText } from "../privacy/typed-text.ts";
+import { CallTypingRecord } from "../privacy/typed-text.ts";
 
 interface Start {
   role: string;
@@ -55,7 +55,7 @@ export class OpenCall {
   readonly entry: Entry;
   /** What is credited to it names this. For a call that comes as several ops, it is the first one's. */
   readonly seq: number;
-  readonly typed = new TypedText();
+  readonly typed = new CallTypingRecord();
   /** Tabs that any of its acting commands went to, shared ones too, with their count of crashes at the time. */
   readonly crashesByTab = new Map<Tab, number>();
   /** Names of the files that it began to download. */

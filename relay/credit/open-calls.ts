@@ -1,5 +1,5 @@
 import { OpError } from "../../protocol/errors.ts";
-import type { Credit } from "../../protocol/lines.ts";
+import type { Credit } from "../../protocol/log-line-schemas.ts";
 import type { Limits } from "../limits.ts";
 import type { OpenCall } from "./open-call.ts";
 

@@ -1,21 +1,21 @@
 import type { Protocol } from "devtools-protocol";
 import type { Loose } from "../../common/json.ts";
-import type { Pending } from "../../common/wait.ts";
-import type { TabEvent } from "../../protocol/lines.ts";
+import type { PendingWork } from "../../common/promise-helpers.ts";
+import type { TabEvent } from "../../protocol/log-line-schemas.ts";
 import type { HostList } from "../../protocol/policy.ts";
 import type { Limits } from "../limits.ts";
 import type { Body, Recorder } from "../log/journal.ts";
-import type { Report } from "../page/reports.ts";
-import { scrubOwnText, stringLiterals } from "../privacy/withheld-text.ts";
+import type { Report } from "../page/watcher-messages.ts";
+import { scrubOwnText, stringLiterals } from "../privacy/scrub-own-text.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
-import { AsyncStacks } from "./async-stacks.ts";
-import { Breakpoints } from "./breakpoints.ts";
+import { AsyncCauseTracker } from "./async-cause-tracker.ts";
+import { MarkerBreakpoints } from "./marker-breakpoints.ts";
 import type { Actor, Cause, MaybeCause } from "./cause.ts";
-import { Causes } from "./causes.ts";
-import { HistoryApiLimit } from "./history-api-limit.ts";
+import { CauseResolver } from "./cause-resolver.ts";
+import { PushStateLineLimit } from "./push-state-line-limit.ts";
 import type { OpenCall } from "./open-call.ts";
 import type { OpenCalls } from "./open-calls.ts";
-import { PageActivity } from "./page-activity.ts";
+import { CompetingPageWork } from "./competing-page-work.ts";
 
 export interface CreditParts {
   recorder: Recorder;
@@ -24,7 +24,7 @@ export interface CreditParts {
   /** The relay launched the browser, so its tabs begin and end with it. */
   ownsBrowser: boolean;
   /** Lines that wait for their cause. */
-  pending: Pending;
+  pending: PendingWork;
   limits: Pick<Limits, "unexplainedWaitMs">;
 }
 
@@ -51,12 +51,12 @@ function lineOf({ event, ...details }: Happening, id: string, url: string, cause
 
 /** Listens to one tab and to the commands sent to it, and writes each of its events with the command that caused it. */
 export class TabCredit {
-  readonly causes = new Causes();
+  readonly causes = new CauseResolver();
   readonly #tab: Tab;
   readonly #parts: CreditParts;
-  readonly #asyncStacks: AsyncStacks;
-  readonly #breakpoints: Breakpoints;
-  readonly #moves: HistoryApiLimit;
+  readonly #asyncStacks: AsyncCauseTracker;
+  readonly #breakpoints: MarkerBreakpoints;
+  readonly #moves: PushStateLineLimit;
   /** Until the tab's first navigation. */
   #opening: Opening | undefined;
   #document: { loaderId: string; cause: MaybeCause } | undefined;
@@ -67,10 +67,10 @@ export class TabCredit {
     this.#tab = tab;
     this.#parts = parts;
     this.#opening = opening;
-    this.#moves = new HistoryApiLimit(tab.id, parts.recorder);
-    const activity = new PageActivity(parts.limits.unexplainedWaitMs);
-    this.#asyncStacks = new AsyncStacks(tab, activity);
-    this.#breakpoints = new Breakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
+    this.#moves = new PushStateLineLimit(tab.id, parts.recorder);
+    const activity = new CompetingPageWork(parts.limits.unexplainedWaitMs);
+    this.#asyncStacks = new AsyncCauseTracker(tab, activity);
+    this.#breakpoints = new MarkerBreakpoints(tab, this.#asyncStacks, () => causes.breakpointsCleared());
     const by = opening.cameWithLaunch && parts.ownsBrowser ? "agentenv" : undefined;
     this.#write({ event: "opened", opener: tab.opener, by }, opening.cause, opening.by, () => opening.url);
 

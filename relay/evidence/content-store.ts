@@ -2,14 +2,14 @@ import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
-import { ignore } from "../../common/wait.ts";
-import { contentName } from "../../protocol/chain.ts";
+import { ignore } from "../../common/promise-helpers.ts";
+import { contentName } from "../../protocol/hash-chain.ts";
 import type { OnOmitted } from "./omission-log.ts";
 
 export type Kept = { file: string; missing?: undefined } | { file?: undefined; missing: "disk_cap" | "write_failed" };
 
 /** A folder of files that are named for their content, each once and under a cap for each episode. Writes take turns, off the hot path. */
-export class ContentStore {
+export class ContentAddressedFolder {
   readonly #folder: string;
   readonly #capBytes: number;
   readonly #diagnostics: Diagnostics;

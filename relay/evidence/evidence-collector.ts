@@ -1,46 +1,46 @@
 import { asString } from "../../common/json.ts";
-import { deferred, type Pending } from "../../common/wait.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import type { Answer, Link } from "../cdp/link.ts";
-import type { Session } from "../cdp/session.ts";
+import { deferred, type PendingWork } from "../../common/promise-helpers.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
+import type { Answer, CdpConnection } from "../cdp/cdp-connection.ts";
+import type { SessionState } from "../cdp/session-state.ts";
 import type { BrowserCredit } from "../credit/browser-credit.ts";
 import { creditFields } from "../credit/cause.ts";
-import type { Command } from "../credit/command.ts";
-import { sendsItself } from "../credit/script-frames.ts";
+import type { Command } from "../credit/logged-command.ts";
+import { sendsItself } from "../credit/script-stack-matching.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Tabs } from "../tabs/tabs.ts";
-import { BrowserRequestWatch } from "./browser-request-watch.ts";
+import { WorkerRequestWatch } from "./worker-request-watch.ts";
 import { Screenshotter } from "./screenshotter.ts";
-import { ConsoleWatch } from "./console-watch.ts";
-import type { Evidence } from "./evidence.ts";
-import { type Requester, type RequestParts, RequestWatch } from "./request-watch.ts";
-import { screenshotScan } from "./screenshot-scan.ts";
+import { ConsoleRecorder } from "./console-recorder.ts";
+import type { EvidenceStores } from "./evidence-stores.ts";
+import { type Requester, type RequestParts, RequestRecorder } from "./request-recorder.ts";
+import { screenshotScan } from "./agent-screenshot-scan.ts";
 import { captureIfSafe } from "./safe-capture.ts";
 
 export interface EvidenceCollectorParts {
-  evidence: Evidence;
+  evidence: EvidenceStores;
   gate: PrivacyGate;
-  pending: Pending;
+  pending: PendingWork;
 }
 
-type Watched = { link: Link; tabs: Tabs; credit: BrowserCredit };
-type Watches = { requests?: RequestWatch; console?: ConsoleWatch };
+type Watched = { link: CdpConnection; tabs: Tabs; credit: BrowserCredit };
+type Watches = { requests?: RequestRecorder; console?: ConsoleRecorder };
 
 /** Gathers the evidence of one browser's tabs and workers. */
 export class EvidenceCollector {
   readonly #browser: Watched;
   readonly #parts: EvidenceCollectorParts;
-  readonly #browserWatch: BrowserRequestWatch;
+  readonly #browserWatch: WorkerRequestWatch;
   /** A tab or a worker enters when it appears, and leaves when it ends. */
-  readonly #watchesBySource = new Map<Tab | Session | undefined, Watches>();
+  readonly #watchesBySource = new Map<Tab | SessionState | undefined, Watches>();
 
   constructor(browser: Watched, parts: EvidenceCollectorParts) {
     const { link, tabs } = browser;
     const { requests } = parts.evidence;
     this.#browser = browser;
     this.#parts = parts;
-    this.#browserWatch = new BrowserRequestWatch(link, {
+    this.#browserWatch = new WorkerRequestWatch(link, {
       workerStarted: (session) => this.#watchWorker(session, requests),
       workerEnded: (session) => this.#end(session),
       documentRequested: (frameId, request) =>
@@ -96,7 +96,7 @@ export class EvidenceCollector {
     const consoleCredit: Requester["credit"] = ({ stack, renderer = "" }) =>
       creditFields(stack && own.ofScriptRequest(renderer, stack), own.during());
     const secrets = gate.of(tab);
-    const requests = new RequestWatch(
+    const requests = new RequestRecorder(
       {
         link: tab.link,
         from: { tab: tab.id },
@@ -109,7 +109,7 @@ export class EvidenceCollector {
     );
     this.#watchesBySource.set(tab, {
       requests,
-      ...(evidence.console && { console: new ConsoleWatch(tab, consoleCredit, evidence.console) }),
+      ...(evidence.console && { console: new ConsoleRecorder(tab, consoleCredit, evidence.console) }),
     });
     tab.on("attached", (session) => requests.enable(session));
     tab.on("network", (session, event) => requests.onEvent(session, event));
@@ -120,13 +120,13 @@ export class EvidenceCollector {
   }
 
   /** Any tab of its context may have given it a secret, and none is known to have caused its request. */
-  #watchWorker(session: Session, parts: RequestParts): RequestWatch {
+  #watchWorker(session: SessionState, parts: RequestParts): RequestRecorder {
     const { link, tabs, credit } = this.#browser;
     const near = (): Tab[] => tabs.all().filter(({ contextId }) => contextId === session.target?.browserContextId);
     const during = (): number[] =>
       [...new Set(near().flatMap((tab) => credit.of(tab)?.during() ?? []))].sort((a, b) => a - b);
     const withSecretField = (): Tab[] => near().filter((tab) => tab.hasSecretField);
-    const requests = new RequestWatch(
+    const requests = new RequestRecorder(
       {
         link,
         from: { tab: "", worker: session.target?.type as NonNullable<RequestLine["worker"]> },
@@ -141,7 +141,7 @@ export class EvidenceCollector {
     return requests;
   }
 
-  #end(source: Tab | Session): void {
+  #end(source: Tab | SessionState): void {
     void this.#parts.pending.add(finish(this.#watchesBySource.get(source) ?? {}));
     this.#watchesBySource.delete(source);
   }

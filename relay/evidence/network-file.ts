@@ -1,9 +1,9 @@
 import { parseJson } from "../../common/json.ts";
-import { type RequestLine, RequestSchema } from "../../protocol/network.ts";
-import { fits } from "../../protocol/validate.ts";
+import { type RequestLine, RequestSchema } from "../../protocol/request-line-schema.ts";
+import { fits } from "../../protocol/schema-validation.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import { inBrief } from "./request-selection.ts";
-import type { SideFile } from "./side-file.ts";
+import type { SealedJsonlFile } from "./side-file.ts";
 
 const MAX_TEXT = 8 * 1024;
 
@@ -11,14 +11,14 @@ const cut = (text: string, limit: number): string => text.slice(0, limit).toWell
 
 /** `browser-network.jsonl`. Each line is redacted, and then cut to size. */
 export class NetworkFile {
-  readonly #file: SideFile;
+  readonly #file: SealedJsonlFile;
   readonly #gate: PrivacyGate;
   readonly #isBrief: boolean;
   readonly #maxBody: number;
   /** Where the last reading began. The next one usually begins a little later. */
   #cursor = { lines: 0, offset: 0 };
 
-  constructor(file: SideFile, gate: PrivacyGate, isBrief: boolean, maxBody: number) {
+  constructor(file: SealedJsonlFile, gate: PrivacyGate, isBrief: boolean, maxBody: number) {
     this.#isBrief = isBrief;
     this.#maxBody = maxBody;
     this.#file = file;

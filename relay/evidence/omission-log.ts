@@ -1,4 +1,4 @@
-import type { Omitted } from "../../protocol/lines.ts";
+import type { Omitted } from "../../protocol/log-line-schemas.ts";
 import type { Recorder } from "../log/journal.ts";
 
 export type OnOmitted = (reason: Omitted["reason"]) => void;

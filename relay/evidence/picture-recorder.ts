@@ -1,12 +1,12 @@
 import { mapValues } from "../../common/json.ts";
-import { Pending, within } from "../../common/wait.ts";
-import type { PictureMark, PictureRecord } from "../../protocol/frames.ts";
+import { PendingWork, within } from "../../common/promise-helpers.ts";
+import type { PictureMark, PictureRecord } from "../../protocol/picture-record-schema.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { Box } from "../page/reports.ts";
+import type { Box } from "../page/watcher-messages.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { PicturedTarget, Screenshotter, Picture, Shot } from "./screenshotter.ts";
-import type { ContentStore } from "./content-store.ts";
-import type { SideFile } from "./side-file.ts";
+import type { ContentAddressedFolder } from "./content-store.ts";
+import type { SealedJsonlFile } from "./side-file.ts";
 import type { Missing } from "./secret-boxes.ts";
 import type { SafeCapture } from "./safe-capture.ts";
 
@@ -44,14 +44,14 @@ function paintedOf(...pictures: (Stored | undefined)[]): Pick<PictureRecord, "pa
 
 /** Gives each acting call a picture once it has ended. Nobody waits for one, apart from a relay that is stopping. */
 export class PictureRecorder {
-  readonly #store: ContentStore;
-  readonly #index: SideFile;
+  readonly #store: ContentAddressedFolder;
+  readonly #index: SealedJsonlFile;
   readonly #queuesByTab = new WeakMap<Tab, CaptureQueue>();
-  readonly #work = new Pending();
-  readonly #storing = new Pending();
+  readonly #work = new PendingWork();
+  readonly #storing = new PendingWork();
   #unstoredBytes = 0;
 
-  constructor(store: ContentStore, index: SideFile) {
+  constructor(store: ContentAddressedFolder, index: SealedJsonlFile) {
     this.#store = store;
     this.#index = index;
   }

@@ -1,12 +1,18 @@
 import { setRecent } from "../../common/recent-set.ts";
-import { BOT_CHECK_HEADER, isBlockedBySite, isWrite, originOf, type RequestLine } from "../../protocol/network.ts";
+import {
+  BOT_CHECK_HEADER,
+  isBlockedBySite,
+  isWrite,
+  originOf,
+  type RequestLine,
+} from "../../protocol/request-line-schema.ts";
 
 const MAX_ORIGINS = 4096;
 /** A page may load thousands of things from one other origin, and a few show that it was reached. */
 const MAX_BY_ORIGIN = 20;
 
 /** Chooses what a run without `--network` keeps of its requests. */
-export class RequestSelection {
+export class DefaultRequestSelection {
   readonly #countsByOrigin = new Map<string, number>();
 
   beginEpisode(): void {

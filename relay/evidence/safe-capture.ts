@@ -1,11 +1,11 @@
 import type { Protocol } from "devtools-protocol";
 import { RecentSet } from "../../common/recent-set.ts";
-import { deferred, ignore, within } from "../../common/wait.ts";
-import type { Box, FrameScan } from "../page/reports.ts";
-import type { World } from "../page/world.ts";
+import { deferred, ignore, within } from "../../common/promise-helpers.ts";
+import type { Box, FrameScan } from "../page/watcher-messages.ts";
+import type { World } from "../page/isolated-worlds.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
-import { paint } from "./paint.ts";
+import { paint } from "./paint-over-boxes.ts";
 import { type Missing, type Seen, type Sides, secretBoxes } from "./secret-boxes.ts";
 
 /** A picture that shows no secret. */

@@ -1,4 +1,4 @@
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import type { Tab } from "../tabs/tab.ts";
 
 export interface Audience {

@@ -1,6 +1,6 @@
 import { pushRecent, setRecent } from "../../common/recent-set.ts";
-import { deferred, within } from "../../common/wait.ts";
-import type { InputTarget } from "../page/reports.ts";
+import { deferred, within } from "../../common/promise-helpers.ts";
+import type { InputTarget } from "../page/watcher-messages.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { Missing } from "./secret-boxes.ts";

@@ -1,6 +1,6 @@
-import type { MissingPicture } from "../../protocol/frames.ts";
-import { hasSeed } from "../../protocol/redact/tokens.ts";
-import type { Box, Layout, PlacedText, FrameScan } from "../page/reports.ts";
+import type { MissingPicture } from "../../protocol/picture-record-schema.ts";
+import { hasSeed } from "../../protocol/redact/find-tokens.ts";
+import type { Box, Layout, PlacedText, FrameScan } from "../page/watcher-messages.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 
 export type Missing = { missing: MissingPicture };

@@ -2,16 +2,16 @@ import { existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
-import { bareLine, NEWLINE, Splitter } from "../../common/split.ts";
-import { FileSeal } from "../../protocol/chain.ts";
-import type { Stop } from "../../protocol/lines.ts";
+import { bareLine, NEWLINE, StreamSplitter } from "../../common/stream-splitter.ts";
+import { FileSeal } from "../../protocol/hash-chain.ts";
+import type { Stop } from "../../protocol/log-line-schemas.ts";
 import { AppendFile } from "../log/append-file.ts";
 import type { OnOmitted } from "./omission-log.ts";
 
 const CHUNK = 256 * 1024;
 
 /** A file of JSON lines beside the log, made when first written to. It keeps the seal of all that it holds. */
-export class SideFile {
+export class SealedJsonlFile {
   readonly #name: string;
   readonly #path: string;
   readonly #diagnostics: Diagnostics;
@@ -78,7 +78,7 @@ export class SideFile {
 }
 
 function* linesOf(file: AppendFile, offset: number): Generator<Buffer> {
-  const splitter = new Splitter(NEWLINE);
+  const splitter = new StreamSplitter(NEWLINE);
   for (let start = offset; start < file.size; start += CHUNK) {
     const batch: Buffer[] = [];
     splitter.push(file.read(start, start + CHUNK), (line) => batch.push(line));

@@ -1,19 +1,19 @@
 import { join } from "node:path";
 import { NETWORK_WRITE_AHEAD_FILE, unwrittenRequests } from "../../protocol/log-folder.ts";
-import type { RequestLine } from "../../protocol/network.ts";
-import { WriteAhead } from "../log/write-ahead.ts";
-import type { SideFile } from "./side-file.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
+import { WriteAheadFile } from "../log/write-ahead.ts";
+import type { SealedJsonlFile } from "./side-file.ts";
 
 /** Keeps each write on disk from the moment that Chromium reports it, so that a kill does not lose one that is under way. */
 export class WriteDrafts {
   readonly #logDir: string;
-  readonly #file: SideFile;
+  readonly #file: SealedJsonlFile;
   /** A write enters when it is sent, and leaves when its line is written. */
   readonly #draftsByKey = new Map<object, { id: number; text: string }>();
-  #writeAhead: WriteAhead | undefined;
+  #writeAhead: WriteAheadFile | undefined;
   #lastId = 0;
 
-  constructor(logDir: string, file: SideFile) {
+  constructor(logDir: string, file: SealedJsonlFile) {
     this.#logDir = logDir;
     this.#file = file;
   }
@@ -21,7 +21,9 @@ export class WriteDrafts {
   /** What a killed run in this folder left under way gets its line now. */
   start(): void {
     this.#file.write(unwrittenRequests(this.#logDir).map((request) => JSON.stringify(request)));
-    this.#attempt(() => (this.#writeAhead = new WriteAhead(join(this.#logDir, NETWORK_WRITE_AHEAD_FILE))).replace(""));
+    this.#attempt(() =>
+      (this.#writeAhead = new WriteAheadFile(join(this.#logDir, NETWORK_WRITE_AHEAD_FILE))).replace(""),
+    );
   }
 
   /** A later draft under the same key replaces an earlier one. `request` has been redacted. */

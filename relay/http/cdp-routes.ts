@@ -7,13 +7,13 @@ import { type JsonObject } from "../../common/json.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { baseOf } from "./access.ts";
 import { clientSocket } from "./client-socket.ts";
-import type { Method } from "../cdp/link.ts";
+import type { Method } from "../cdp/cdp-connection.ts";
 import type { ClientSocket, SocketClient } from "../clients/socket-client.ts";
 import { CommandError } from "../clients/internal-client.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import type { User } from "../clients/users.ts";
-import { InBandCalls } from "../ops/in-band.ts";
-import { cdpUrls } from "../ops/ops.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
+import type { User } from "../clients/cdp-user-tokens.ts";
+import { CdpCallMethods } from "../ops/cdp-call-methods.ts";
+import { cdpUrls } from "../ops/op-handlers.ts";
 
 type TargetInfo = Protocol.Target.TargetInfo;
 type CdpRequest = FastifyRequest<{ Params: { token: string; id?: string } }>;
@@ -28,7 +28,7 @@ function publishedProtocol(): object {
 }
 
 /** What Chromium's debugging port serves, under each user's token. */
-export function cdpRoutes(app: FastifyInstance, runtime: Runtime): void {
+export function cdpRoutes(app: FastifyInstance, runtime: RelayRuntime): void {
   const { browser, clients, users, limits, diagnostics } = runtime;
 
   const userOf = ({ params }: CdpRequest): User => {
@@ -126,7 +126,7 @@ export function cdpRoutes(app: FastifyInstance, runtime: Runtime): void {
           diagnostics.warn(`connection ${client.id} fell ${limits.readerBacklogBytes} bytes behind and was closed`);
         const client = accept(clientSocket(webSocket, request.raw.socket, limits, tooSlow));
         webSocket.pause();
-        const inBand = (client.inBand = new InBandCalls(runtime, client));
+        const inBand = (client.inBand = new CdpCallMethods(runtime, client));
         webSocket.on("close", () => {
           client.close("disconnected");
           inBand.close();

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { RecentSet } from "../../common/recent-set.ts";
-import { newToken } from "../clients/users.ts";
+import { newToken } from "../clients/cdp-user-tokens.ts";
 import { tokensMatch } from "./access.ts";
 
 const MAX_SESSIONS = 64;

@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { OpError } from "../../protocol/errors.ts";
-import { KEY_PARAMETER, LIVE_PATH } from "../../protocol/live.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { KEY_PARAMETER, LIVE_PATH } from "../../protocol/live-page-messages.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import type { LiveParts } from "../options.ts";
 import { baseOf, bearerOf, tokensMatch } from "./access.ts";
 import { LiveSocket } from "./live-socket.ts";
@@ -19,7 +19,7 @@ const denied = (): OpError =>
  */
 export function liveRoutes(
   app: FastifyInstance,
-  runtime: Runtime,
+  runtime: RelayRuntime,
   live: LiveParts,
   controlToken: string | undefined,
 ): string {

@@ -1,9 +1,15 @@
 import type { WebSocket } from "ws";
 import { messageOf } from "../../common/errors.ts";
 import { isObject, nestsDeeperThan, parseJson } from "../../common/json.ts";
-import { ignore } from "../../common/wait.ts";
-import { type FromLive, LIVE_PATH, type LiveState, type LiveTab, type ToLive } from "../../protocol/live.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { ignore } from "../../common/promise-helpers.ts";
+import {
+  type FromLive,
+  LIVE_PATH,
+  type LiveState,
+  type LiveTab,
+  type ToLive,
+} from "../../protocol/live-page-messages.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import { type Audience, Screencast } from "../evidence/screencast.ts";
 import { handOverTab, listPrivateTabs } from "../tabs/private-tabs.ts";
 import type { Tab } from "../tabs/tab.ts";
@@ -21,7 +27,7 @@ const isAddress = (text: string): boolean => /^\w+:\/\//.test(text) && URL.canPa
 /** One person's page at /live: tells it the state, shows it a tab, and takes its input. */
 export class LiveSocket implements Audience {
   readonly #socket: WebSocket;
-  readonly #runtime: Runtime;
+  readonly #runtime: RelayRuntime;
   readonly #session: string;
   readonly #holder: Holder;
   /** The tab that the person chose. Until they do, the picture follows the agent. */
@@ -33,7 +39,7 @@ export class LiveSocket implements Audience {
   #drawing: { next?: Buffer } | undefined;
   #heardAt = performance.now();
 
-  constructor(socket: WebSocket, runtime: Runtime, session: string, holder: Holder) {
+  constructor(socket: WebSocket, runtime: RelayRuntime, session: string, holder: Holder) {
     this.#socket = socket;
     this.#runtime = runtime;
     this.#session = session;

@@ -3,7 +3,7 @@ import { isObject, type JsonObject, mapValues, nestsDeeperThan, parseJson } from
 import { BROWSER_OPS } from "../../protocol/browser-ops.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { type Op, OPS } from "../../protocol/ops.ts";
-import { locateProblem } from "../../protocol/validate.ts";
+import { locateProblem } from "../../protocol/schema-validation.ts";
 import { MAX_JSON_DEPTH } from "../ops/logged-op.ts";
 
 interface Shape {

@@ -1,23 +1,23 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { JsonObject } from "../../common/json.ts";
 import type { BrowserOp } from "../../protocol/browser-ops.ts";
-import { DATA_PATH } from "../../protocol/data.ts";
+import { DATA_PATH } from "../../protocol/data-plane-schemas.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { TOOL_CALL_HEADER } from "../../protocol/headers.ts";
+import { TOOL_CALL_HEADER } from "../../protocol/call-headers.ts";
 import { type Op, OPS, OPS_PATH } from "../../protocol/ops.ts";
-import { answerRpc } from "../data/rpc.ts";
-import type { Runtime } from "../runtime/runtime.ts";
-import type { User } from "../clients/users.ts";
+import { answerRpc } from "../data/answer-data-request.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
+import type { User } from "../clients/cdp-user-tokens.ts";
 import { runLoggedOp } from "../ops/logged-op.ts";
 import type { OpContext } from "../ops/op-context.ts";
-import { BROWSER_HANDLERS, HANDLERS, type OpCaller } from "../ops/ops.ts";
+import { BROWSER_HANDLERS, HANDLERS, type OpCaller } from "../ops/op-handlers.ts";
 import { baseOf, bearerOf, tokensMatch } from "./access.ts";
 import { bodyOf, readInput } from "./op-input.ts";
 
 /** A registration carries a whole storage state, which may have 5 MB for each origin. */
 const MAX_REGISTRATION_BYTES = 64 * 1024 * 1024;
 
-function runOp(runtime: Runtime, op: Op, input: JsonObject | OpError, caller: OpCaller): unknown {
+function runOp(runtime: RelayRuntime, op: Op, input: JsonObject | OpError, caller: OpCaller): unknown {
   const { log } = OPS[op] as { log?: string };
   const { headers } = caller;
   const logged = { op, acts: log === "acts", input, headers };
@@ -34,7 +34,7 @@ function runOp(runtime: Runtime, op: Op, input: JsonObject | OpError, caller: Op
 }
 
 /** A route for each of browser/v1's ops, and the data plane's. With no `controlToken`, anyone may use them. */
-export function opRoutes(app: FastifyInstance, runtime: Runtime, controlToken: string | undefined): void {
+export function opRoutes(app: FastifyInstance, runtime: RelayRuntime, controlToken: string | undefined): void {
   /** Gives the user that the request is confined to, if any. */
   const authorize = (op: string, { headers }: FastifyRequest): User | undefined => {
     const bearer = bearerOf(headers);

@@ -2,10 +2,10 @@ import type { AddressInfo } from "node:net";
 import websocket from "@fastify/websocket";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { codeOf, messageOf, UsageError } from "../../common/errors.ts";
-import { unlessAborted, within } from "../../common/wait.ts";
-import { buildCard, CARD_PATH } from "../../protocol/card.ts";
+import { unlessAborted, within } from "../../common/promise-helpers.ts";
+import { buildCard, CARD_PATH } from "../../protocol/environment-card.ts";
 import type { Fetch } from "../../protocol/client.ts";
-import { LIVE_PATH } from "../../protocol/live.ts";
+import { LIVE_PATH } from "../../protocol/live-page-messages.ts";
 import { OpError } from "../../protocol/errors.ts";
 import {
   bearerOf,
@@ -19,7 +19,7 @@ import {
   tokensMatch,
 } from "./access.ts";
 import { cdpRoutes } from "./cdp-routes.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import { viewportOf } from "../ops/page.ts";
 import type { McpEndpoint } from "../options.ts";
 import { liveRoutes } from "./live-routes.ts";
@@ -52,7 +52,7 @@ const MAX_MESSAGE_BYTES = 256 * 1024 * 1024;
 const CARD_TOOLS_MS = 20_000;
 
 /** Fastify's own messages can quote the URL, which holds a token. */
-function asOpError(error: unknown, runtime: Runtime, bodyLimit: number): OpError {
+function asOpError(error: unknown, runtime: RelayRuntime, bodyLimit: number): OpError {
   if (error instanceof OpError) return error;
   const code = codeOf(error) ?? "";
   if (code === "FST_ERR_CTP_BODY_TOO_LARGE") {
@@ -98,7 +98,7 @@ const inProcess =
   };
 
 /** Serves the relay. Requests wait until it has started. */
-export async function listen(runtime: Runtime, options: ServerOptions): Promise<Server> {
+export async function listen(runtime: RelayRuntime, options: ServerOptions): Promise<Server> {
   const sendError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const known = asOpError(error, runtime, request.routeOptions.bodyLimit);
     void reply.code(known.status).send(known.toBody());

@@ -2,11 +2,20 @@ import type { Diagnostics } from "../../common/diagnostics.ts";
 import { codeOf } from "../../common/errors.ts";
 import type { Loose } from "../../common/json.ts";
 import { SeqSet } from "../../common/seq-set.ts";
-import type { Call, Command, Line, LineBody, Operation, Outcome, Stop, TabEvent } from "../../protocol/lines.ts";
+import type {
+  Call,
+  Command,
+  Line,
+  LineBody,
+  Operation,
+  Outcome,
+  Stop,
+  TabEvent,
+} from "../../protocol/log-line-schemas.ts";
 import { MAX_PAGE_LINES, type OpResponse } from "../../protocol/ops.ts";
 import { type LogFile, lineText, type UnchainedLine } from "./log-file.ts";
-import type { LastEpisode, Recovery } from "./recover.ts";
-import type { WriteAhead } from "./write-ahead.ts";
+import type { LastEpisode, Recovery } from "./recover-after-kill.ts";
+import type { WriteAheadFile } from "./write-ahead.ts";
 
 /** A line's body before redaction. */
 export type Body = Omit<LineBody, "action" | "tab" | "outcome"> & {
@@ -46,7 +55,7 @@ export interface Recorder {
 
 export interface JournalParts {
   log: LogFile;
-  writeAhead: WriteAhead;
+  writeAhead: WriteAheadFile;
   /** The one step that every byte passes on its way to disk. */
   redact: (body: Body) => object;
   /** Changes whenever `redact` might give something else for the same body. */
@@ -69,7 +78,7 @@ function timestamp(): string {
 }
 
 /** Owns the sequence: which entries are open, when they reach the disk, and what was lost when they could not. */
-export class Journal implements Recorder {
+export class LogWriter implements Recorder {
   readonly #parts: JournalParts;
   /** Entries with no line yet, oldest first. One leaves when it ends or is written as unfinished. */
   readonly #openBySeq = new Map<number, Entry>();

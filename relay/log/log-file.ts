@@ -1,9 +1,9 @@
 import { UsageError } from "../../common/errors.ts";
 import { parseJson } from "../../common/json.ts";
 import { LineSplitter } from "../../common/json-lines.ts";
-import { bareLine } from "../../common/split.ts";
-import { CHAIN_START, hashLine } from "../../protocol/chain.ts";
-import type { Line } from "../../protocol/lines.ts";
+import { bareLine } from "../../common/stream-splitter.ts";
+import { CHAIN_START, hashLine } from "../../protocol/hash-chain.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
 import { isLine } from "../../protocol/log-folder.ts";
 import { LOG_FORMAT } from "../../protocol/version.ts";
 import { AppendFile } from "./append-file.ts";

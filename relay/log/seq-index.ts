@@ -1,5 +1,5 @@
 import { parseJson } from "../../common/json.ts";
-import type { Line } from "../../protocol/lines.ts";
+import type { Line } from "../../protocol/log-line-schemas.ts";
 import { isLine } from "../../protocol/log-folder.ts";
 
 const BLOCK = 256;

@@ -4,7 +4,7 @@ import { AppendFile } from "./append-file.ts";
 const MIN_COMPACT_BYTES = 4 * 1024 * 1024;
 
 /** Drafts of the entries that have begun. Most soon have a line in the log, so the file is rewritten as it grows. */
-export class WriteAhead {
+export class WriteAheadFile {
   readonly #path: string;
   readonly #temporary: string;
   #open: AppendFile | undefined;

@@ -1,6 +1,6 @@
 import type { Protocol } from "devtools-protocol";
-import { ignore } from "../../common/wait.ts";
-import type { Cookie, NewCookie } from "../../protocol/state.ts";
+import { ignore } from "../../common/promise-helpers.ts";
+import type { Cookie, NewCookie } from "../../protocol/browser-state-schemas.ts";
 import type { Lease } from "../state/contexts.ts";
 import { badValue, type Handlers, inContext, type OpContext } from "./op-context.ts";
 

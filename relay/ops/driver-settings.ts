@@ -2,11 +2,11 @@
 import { resolve } from "node:path";
 import { OpError } from "../../protocol/errors.ts";
 import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import { badValue } from "./op-context.ts";
 
 /** Any user may read these, so they hold no secret. */
-export function settingsOf({ options, files, home, hosts }: Runtime): OpResponse<"calls/settings"> {
+export function settingsOf({ options, files, home, hosts }: RelayRuntime): OpResponse<"calls/settings"> {
   const { full = false, policy } = options;
   return {
     full,
@@ -27,7 +27,7 @@ export function settingsOf({ options, files, home, hosts }: Runtime): OpResponse
   };
 }
 
-export function register({ secrets, files, history }: Runtime, input: OpRequest<"calls/register">): void {
+export function register({ secrets, files, history }: RelayRuntime, input: OpRequest<"calls/register">): void {
   if (input.isolated_by !== undefined && history.isSeeded)
     throw badValue(`this episode was seeded by data/add, and under ${input.isolated_by} no seed reaches an agent`);
   if (!files.protect(input.protected_paths ?? []))

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { messageOf } from "../../common/errors.ts";
 import { isList, isObject, type JsonObject, nestsDeeperThan } from "../../common/json.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
 import {
   decodeRole,
@@ -10,13 +10,13 @@ import {
   ROLE_HEADER,
   readTraceparent,
   TOOL_CALL_HEADER,
-} from "../../protocol/headers.ts";
+} from "../../protocol/call-headers.ts";
 import { DEFAULT_WITHIN_S, MAX_ARGS_BYTES, type Op, type OpRequest, type ToolCall } from "../../protocol/ops.ts";
 import type { UserCall } from "../credit/open-call.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import { OPERATOR } from "../clients/internal-client.ts";
-import { withholdParams } from "../privacy/params.ts";
-import { Withholder } from "../privacy/withhold.ts";
+import { withholdParams } from "../privacy/withhold-cdp-params.ts";
+import { ArgumentWithholder } from "../privacy/withhold.ts";
 import { OpContext } from "./op-context.ts";
 
 export const MAX_JSON_DEPTH = 100;
@@ -59,10 +59,10 @@ function agentsCall(headers: Headers): CallIdentity | undefined {
   }
 }
 
-function withheldInput(op: Op, input: JsonObject, { secrets }: Runtime): JsonObject {
+function withheldInput(op: Op, input: JsonObject, { secrets }: RelayRuntime): JsonObject {
   const withhold = (method: string, params: unknown): JsonObject => {
     const rules = { keepTyped: false, keepScripts: false };
-    return withholdParams(method, isObject(params) ? params : {}, rules, new Withholder(secrets));
+    return withholdParams(method, isObject(params) ? params : {}, rules, new ArgumentWithholder(secrets));
   };
   if (!isList(input.events)) return withhold(op, input);
   const events = input.events as OpRequest<"page/input">["events"];
@@ -74,7 +74,7 @@ function withheldInput(op: Op, input: JsonObject, { secrets }: Runtime): JsonObj
  * valid, whose line then has no `params`, since nothing is known of what its fields hold.
  */
 export async function runLoggedOp<R>(
-  runtime: Runtime,
+  runtime: RelayRuntime,
   { op, acts, input, headers }: { op: Op; acts: boolean; input: JsonObject | OpError; headers: Headers },
   work: (opContext: OpContext, input: JsonObject) => R | Promise<R>,
 ): Promise<R> {

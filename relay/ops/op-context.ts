@@ -2,7 +2,7 @@ import { OpError } from "../../protocol/errors.ts";
 import type { BrowserOp } from "../../protocol/browser-ops.ts";
 import type { OpRequest, OpResponse } from "../../protocol/ops.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
 import type { OpClient } from "../clients/internal-client.ts";
 import type { Lease } from "../state/contexts.ts";
@@ -20,13 +20,13 @@ export const inContext = (lease: Lease | undefined): { browserContextId?: string
 
 /** What one op works with. */
 export class OpContext {
-  readonly runtime: Runtime;
+  readonly runtime: RelayRuntime;
   readonly browser: RunningBrowser;
   readonly client: OpClient;
   readonly #call: OpenCall | undefined;
 
   constructor(
-    runtime: Runtime,
+    runtime: RelayRuntime,
     browser: RunningBrowser,
     call?: OpenCall,
     client = runtime.clients.forOp(browser, call),
@@ -38,7 +38,7 @@ export class OpContext {
   }
 
   /** The relay's own work has no line, apart from its tab events. */
-  static async unlogged(runtime: Runtime): Promise<OpContext> {
+  static async unlogged(runtime: RelayRuntime): Promise<OpContext> {
     return new OpContext(runtime, await runtime.browser.running());
   }
 

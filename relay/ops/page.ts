@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { deferred, ignore, within } from "../../common/wait.ts";
+import { deferred, ignore, within } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { isInside, realPath } from "../../protocol/file-rules.ts";
 import type { OpResponse } from "../../protocol/ops.ts";

@@ -1,15 +1,15 @@
 import { once } from "node:events";
 import { messageOf, UsageError } from "../../common/errors.ts";
 import { pushRecent } from "../../common/recent-set.ts";
-import { ignore, within } from "../../common/wait.ts";
+import { ignore, within } from "../../common/promise-helpers.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
 import { HostList } from "../../protocol/policy.ts";
-import type { Site, StartTab } from "../../protocol/state.ts";
+import type { Site, StartTab } from "../../protocol/browser-state-schemas.ts";
 import { ParameterGuard } from "../admission/parameter-guard.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RelayRuntime } from "../runtime/runtime.ts";
 import type { RelayOptions } from "../options.ts";
 import type { Lease } from "../state/contexts.ts";
-import { MAX_REMEMBERED, now } from "../state/browser-history.ts";
+import { MAX_REMEMBERED, now } from "../state/episode-record.ts";
 import { isBlank, type Tab } from "../tabs/tab.ts";
 import { OpContext, unlessDialog } from "./op-context.ts";
 import { closeTab, openTab } from "./tabs.ts";
@@ -98,7 +98,7 @@ export async function replaceTabs(
 }
 
 /** Throws when a tab on one of the environment's own sites does not load. */
-export async function loadStartTabs(runtime: Runtime): Promise<void> {
+export async function loadStartTabs(runtime: RelayRuntime): Promise<void> {
   const { startUrls = [], upstream } = runtime.options;
   if (upstream !== undefined) return;
   const [at, urls] = [now(), startUrls.length > 0 ? [...startUrls] : [BLANK]];

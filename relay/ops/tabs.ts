@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
-import type { TabInfo } from "../../protocol/state.ts";
+import type { TabInfo } from "../../protocol/browser-state-schemas.ts";
 import type { RunningBrowser } from "../runtime/running-browser.ts";
 import { AGENT_PREFIX, type Lease } from "../state/contexts.ts";
-import { describeTab } from "../state/browser-history.ts";
+import { describeTab } from "../state/episode-record.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { badValue, type Handlers, inContext, type OpContext } from "./op-context.ts";
 

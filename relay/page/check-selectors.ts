@@ -1,8 +1,8 @@
 import { UsageError } from "../../common/errors.ts";
-import type { Link } from "../cdp/link.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
 
 /** One bad selector would stop the watcher from finding any field, so Chromium parses each before the run starts. */
-export async function checkSelectors(link: Link, flag: string, selectors: readonly string[]): Promise<void> {
+export async function checkSelectors(link: CdpConnection, flag: string, selectors: readonly string[]): Promise<void> {
   if (selectors.length === 0) return;
   const targetId = await link.openHidden();
   try {

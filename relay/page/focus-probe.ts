@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Protocol } from "devtools-protocol";
-import type { Focus } from "./reports.ts";
-import type { Page, World } from "./world.ts";
+import type { Focus } from "./watcher-messages.ts";
+import type { Page, World } from "./isolated-worlds.ts";
 
 const MAX_STEPS = 64;
 const FOCUS_HANDOVER_MS = 20;

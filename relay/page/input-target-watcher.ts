@@ -1,4 +1,4 @@
-import type { InputTarget, Box, Report, FrameScan } from "./reports.ts";
+import type { InputTarget, Box, Report, FrameScan } from "./watcher-messages.ts";
 
 export interface InputTargetWatcher {
   /** Reports the element that this event is about to act on, if it has one. Gives the report's id. */

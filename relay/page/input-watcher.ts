@@ -1,6 +1,6 @@
 import type { InputTargetWatcher } from "./input-target-watcher.ts";
-import type { FieldWatcher } from "./field-watcher.ts";
-import type { InputKind, Mark, Report, WatcherConfig } from "./reports.ts";
+import type { FieldWatcher } from "./secret-field-watcher.ts";
+import type { InputKind, Mark, Report, WatcherConfig } from "./watcher-messages.ts";
 
 export interface InputWatcher {
   listen(): void;

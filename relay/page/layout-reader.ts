@@ -1,4 +1,4 @@
-import type { Box, Layout, PlacedText, ShownField } from "./reports.ts";
+import type { Box, Layout, PlacedText, ShownField } from "./watcher-messages.ts";
 
 /**
  * Says where a frame draws each of its words and fields. It is told no secret and changes nothing: the relay decides what

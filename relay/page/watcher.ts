@@ -2,12 +2,12 @@ import { randomBytes } from "node:crypto";
 import { watchInputTargets } from "./input-target-watcher.ts";
 import { vocabulary } from "../../protocol/redact/vocabulary.ts";
 import { WORDS, type Words } from "../../protocol/redact/words.ts";
-import { fieldKinds } from "./field-kinds.ts";
-import { watchFields } from "./field-watcher.ts";
-import { watchForms } from "./form-watcher.ts";
+import { fieldKinds } from "./secret-field-classifier.ts";
+import { watchFields } from "./secret-field-watcher.ts";
+import { watchForms } from "./hidden-and-login-field-watcher.ts";
 import { watchInput } from "./input-watcher.ts";
 import { layoutReader } from "./layout-reader.ts";
-import type { Report, Selectors, FrameScan, WatcherConfig } from "./reports.ts";
+import type { Report, Selectors, FrameScan, WatcherConfig } from "./watcher-messages.ts";
 
 const PARTS = { vocabulary, fieldKinds, watchForms, watchFields, watchInput, watchInputTargets, layoutReader };
 

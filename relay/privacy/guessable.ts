@@ -1,10 +1,10 @@
 import { RecentSet } from "../../common/recent-set.ts";
 import { mapUrlValues } from "../../protocol/redact/named-values.ts";
-import { namesUser, VOCABULARY } from "../../protocol/redact/names.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
+import { namesUser, VOCABULARY } from "../../protocol/redact/credential-names.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
 import { MIN_SECRET_LENGTH, replaceSpans, type Span } from "../../protocol/redact/scrubber.ts";
-import { isWordLike } from "../../protocol/redact/shapes.ts";
-import { mapFieldValues } from "./field-values.ts";
+import { isWordLike } from "../../protocol/redact/value-shapes.ts";
+import { mapFieldValues } from "./snapshot-field-values.ts";
 
 const MAX_PLACES = 64;
 /** In a request, a shorter value is too often a quantity for its being there to mean anything. */

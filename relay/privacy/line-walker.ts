@@ -1,6 +1,6 @@
 import { isList, isObject, type JsonObject } from "../../common/json.ts";
-import { shortenError } from "../../protocol/call-log.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
+import { shortenError } from "../../protocol/playwright-error-text.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
 import type { Body } from "../log/journal.ts";
 import { SLACK, ValueWalker } from "./value-walker.ts";
 

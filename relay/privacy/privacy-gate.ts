@@ -1,15 +1,15 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { Header, RequestLine } from "../../protocol/network.ts";
+import type { Header, RequestLine } from "../../protocol/request-line-schema.ts";
 import type { OpResponse } from "../../protocol/ops.ts";
 import type { Span } from "../../protocol/redact/scrubber.ts";
-import { tokensIn } from "../../protocol/redact/tokens.ts";
+import { tokensIn } from "../../protocol/redact/find-tokens.ts";
 import type { Body } from "../log/journal.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { ORDINARY } from "./line-walker.ts";
-import { Observer } from "./observer.ts";
+import { SecretObserver } from "./secret-observer.ts";
 import { Redactor } from "./redactor.ts";
 import type { SecretStore } from "./store.ts";
-import { TabSecrets } from "./tab-secrets.ts";
+import { TabSecretTracker } from "./tab-secrets.ts";
 import { SLACK } from "./value-walker.ts";
 
 /**
@@ -19,16 +19,16 @@ import { SLACK } from "./value-walker.ts";
 export class PrivacyGate {
   readonly #store: SecretStore;
   readonly #holdMs: number;
-  readonly #observer: Observer;
+  readonly #observer: SecretObserver;
   readonly #redactor: Redactor;
   /** A tab enters when it opens, and leaves when it closes. */
-  readonly #secretsByTab = new Map<Tab, TabSecrets>();
+  readonly #secretsByTab = new Map<Tab, TabSecretTracker>();
   #lastUrl: unknown;
 
   constructor(store: SecretStore, holdMs: number) {
     this.#store = store;
     this.#holdMs = holdMs;
-    this.#observer = new Observer(store);
+    this.#observer = new SecretObserver(store);
     this.#redactor = new Redactor(store);
   }
 
@@ -39,11 +39,11 @@ export class PrivacyGate {
 
   /** Call this before anything else listens to the tab, so that its secrets are known before a line may hold one. */
   watch(tab: Tab): void {
-    this.#secretsByTab.set(tab, new TabSecrets(tab, this.#store, this.#holdMs));
+    this.#secretsByTab.set(tab, new TabSecretTracker(tab, this.#store, this.#holdMs));
     tab.on("closed", () => this.#secretsByTab.delete(tab));
   }
 
-  of(tab: Tab | undefined): TabSecrets | undefined {
+  of(tab: Tab | undefined): TabSecretTracker | undefined {
     return tab && this.#secretsByTab.get(tab);
   }
 

@@ -1,5 +1,5 @@
-import { cutEnd } from "../../protocol/call-log.ts";
-import type { RequestLine } from "../../protocol/network.ts";
+import { cutEnd } from "../../protocol/playwright-error-text.ts";
+import type { RequestLine } from "../../protocol/request-line-schema.ts";
 import { LineWalker, ORDINARY } from "./line-walker.ts";
 import type { Place } from "./store.ts";
 import { SLACK } from "./value-walker.ts";

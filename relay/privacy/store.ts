@@ -6,13 +6,13 @@ import {
   namesCredential,
   namesUser,
   searchableParts,
-} from "../../protocol/redact/names.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
+} from "../../protocol/redact/credential-names.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
 import { MIN_SECRET_LENGTH, Scrubber, type Span } from "../../protocol/redact/scrubber.ts";
-import { isEmail, isWordLike } from "../../protocol/redact/shapes.ts";
-import { tokensIn } from "../../protocol/redact/tokens.ts";
+import { isEmail, isWordLike } from "../../protocol/redact/value-shapes.ts";
+import { tokensIn } from "../../protocol/redact/find-tokens.ts";
 import type { Limits } from "../limits.ts";
-import type { FieldValue } from "../page/reports.ts";
+import type { FieldValue } from "../page/watcher-messages.ts";
 import { GuessableSecrets } from "./guessable.ts";
 
 /**

@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../common/json.ts";
 import { RecentSet, setRecent } from "../../common/recent-set.ts";
-import { type Deferred, deferred } from "../../common/wait.ts";
-import { looksLikeUserName } from "../../protocol/redact/shapes.ts";
-import type { Report } from "../page/reports.ts";
+import { type Deferred, deferred } from "../../common/promise-helpers.ts";
+import { looksLikeUserName } from "../../protocol/redact/value-shapes.ts";
+import type { Report } from "../page/watcher-messages.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { SecretStore } from "./store.ts";
 
@@ -23,7 +23,7 @@ const MAX_HELD_TEXTS = 1024;
 const MAX_SCRIPT = 32 * 1024;
 
 /** Tells the store what one tab's page holds, and says for how long the tab's record has to wait. */
-export class TabSecrets {
+export class TabSecretTracker {
   readonly #tab: Tab;
   readonly #store: SecretStore;
   readonly #holdMs: number;

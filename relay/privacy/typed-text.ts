@@ -1,10 +1,10 @@
-import type { Typing } from "./keys.ts";
+import type { Typing } from "./classify-keystroke.ts";
 import type { Destination } from "./typing-check.ts";
 
 const MAX_CHARACTERS = 2 * 1024 * 1024;
 
 /** What one call's commands typed, and what the checks made of it. */
-export class TypedText {
+export class CallTypingRecord {
   readonly #textByDestination: Record<Destination, string> = { clean: "", secret: "", doubt: "", echo: "" };
   readonly #destinations = new Set<Destination>();
   /** Each text that was withheld. Keys in a row make one. */

@@ -1,6 +1,6 @@
-import { deferred, within } from "../../common/wait.ts";
-import type { Focus, Report } from "../page/reports.ts";
-import type { Typing } from "./keys.ts";
+import { deferred, within } from "../../common/promise-helpers.ts";
+import type { Focus, Report } from "../page/watcher-messages.ts";
+import type { Typing } from "./classify-keystroke.ts";
 import type { Tab } from "../tabs/tab.ts";
 import type { PrivacyGate } from "./privacy-gate.ts";
 import { KeystrokeBuffer } from "./keystroke-buffer.ts";

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { mapStrings, parseJson } from "../../common/json.ts";
-import type { Header, RequestLine } from "../../protocol/network.ts";
+import type { Header, RequestLine } from "../../protocol/request-line-schema.ts";
 import {
   type Change,
   mapCookies,
@@ -9,9 +9,9 @@ import {
   mapQuotedValues,
   mapUrlValues,
 } from "../../protocol/redact/named-values.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
-import { PLAIN_HEADER, URL_HEADER } from "./headers.ts";
-import { type HtmlPart, readHtml } from "./html.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
+import { PLAIN_HEADER, URL_HEADER } from "./plain-headers.ts";
+import { type HtmlPart, readHtml } from "./html-parts.ts";
 import type { Place, SecretStore } from "./store.ts";
 
 /** A URL in JSON in a URL's query is three. */
@@ -25,7 +25,7 @@ const UUID_LENGTH = 36;
 
 /**
  * Knows where values stand in the text, requests and pages that go on record. It leaves two things to its subclasses:
- * the `Observer` learns from each, and the `Redactor` takes secrets out of each.
+ * the `SecretObserver` learns from each, and the `Redactor` takes secrets out of each.
  */
 export abstract class ValueWalker {
   protected readonly store: SecretStore;

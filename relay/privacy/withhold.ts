@@ -1,7 +1,7 @@
 import { isList, isObject, type JsonObject, mapValues, stringsIn } from "../../common/json.ts";
-import { namesCredential } from "../../protocol/redact/names.ts";
-import { REDACTED } from "../../protocol/redact/redacted.ts";
-import { PLAIN_HEADER } from "./headers.ts";
+import { namesCredential } from "../../protocol/redact/credential-names.ts";
+import { REDACTED } from "../../protocol/redact/redacted-marker.ts";
+import { PLAIN_HEADER } from "./plain-headers.ts";
 import type { SecretStore } from "./store.ts";
 
 export type Treatment = "keep" | "length" | "code" | "credential" | "headers" | "namedValues" | "proxy";
@@ -13,7 +13,7 @@ export function lengthOf(value: unknown): { length: number } {
 }
 
 /** Replaces arguments and parameters by where they stand, and remembers them so that they can be scrubbed from an error. */
-export class Withholder {
+export class ArgumentWithholder {
   readonly taken: string[] = [];
   readonly #secrets: SecretStore | undefined;
 

@@ -1,14 +1,14 @@
 import { EventEmitter } from "node:events";
 import { randomUUID } from "node:crypto";
-import { type Deferred, deferred, ignore, within } from "../../common/wait.ts";
+import { type Deferred, deferred, ignore, within } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { LiveAsk } from "../../protocol/live.ts";
+import type { LiveAsk } from "../../protocol/live-page-messages.ts";
 import { MAX_QUESTION, type OpResponse } from "../../protocol/ops.ts";
-import { TAKE_OVER } from "../../protocol/tools.ts";
-import type { CallEnding, Calls } from "../credit/calls.ts";
+import { TAKE_OVER } from "../../protocol/known-tools.ts";
+import type { CallEnding, CallLifecycle } from "../credit/call-lifecycle.ts";
 import type { OpenCall } from "../credit/open-call.ts";
-import type { StopSwitch } from "../admission/stop-switch.ts";
-import type { Clients } from "../clients/clients.ts";
+import type { PauseSwitch } from "../admission/pause-switch.ts";
+import type { ClientRegistry } from "../clients/clients.ts";
 import type { RelayOptions } from "../options.ts";
 import type { PrivacyGate } from "../privacy/privacy-gate.ts";
 import type { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
@@ -18,11 +18,11 @@ import { OPERATOR, type OpClient } from "../clients/internal-client.ts";
 type Answer = OpResponse<"calls/ask">["answer"];
 
 export interface HumanControlParts {
-  calls: Calls;
-  clients: Clients;
+  calls: CallLifecycle;
+  clients: ClientRegistry;
   gate: PrivacyGate;
   options: RelayOptions;
-  stopSwitch: StopSwitch;
+  stopSwitch: PauseSwitch;
   takeoverSecrets: TakeoverSecrets;
 }
 

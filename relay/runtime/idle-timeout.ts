@@ -1,13 +1,13 @@
-import { ignore, within } from "../../common/wait.ts";
+import { ignore, within } from "../../common/promise-helpers.ts";
 import { CLOSE_CODES } from "../clients/client.ts";
-import type { Supervisor } from "../browser/supervisor.ts";
-import type { Clients } from "../clients/clients.ts";
+import type { BrowserSupervisor } from "../browser/supervisor.ts";
+import type { ClientRegistry } from "../clients/clients.ts";
 import type { OpenCalls } from "../credit/open-calls.ts";
 import type { RunningBrowser } from "./running-browser.ts";
 
 interface IdleParts {
-  browser: Supervisor<RunningBrowser>;
-  clients: Clients;
+  browser: BrowserSupervisor<RunningBrowser>;
+  clients: ClientRegistry;
   openCalls: OpenCalls;
   journal: { lastActionSeq: number };
   person: { isWatched: boolean };

@@ -1,28 +1,28 @@
 import type { Diagnostics } from "../../common/diagnostics.ts";
 import { OpError } from "../../protocol/errors.ts";
-import { Isolation } from "../admission/isolation.ts";
+import { ContextIsolation } from "../admission/isolation.ts";
 import { RequestGate, type RequestGateParts } from "../admission/request-gate.ts";
 import { isHeadlessShell } from "../browser/headless-shell.ts";
 import type { Supervised } from "../browser/supervisor.ts";
-import { type Answer, Link, type Loss } from "../cdp/link.ts";
-import type { Session } from "../cdp/session.ts";
+import { type Answer, CdpConnection, type Loss } from "../cdp/cdp-connection.ts";
+import type { SessionState } from "../cdp/session-state.ts";
 import type { Transport } from "../cdp/transport.ts";
 import { BrowserCredit } from "../credit/browser-credit.ts";
-import type { Command } from "../credit/command.ts";
+import type { Command } from "../credit/logged-command.ts";
 import type { CreditParts } from "../credit/tab-credit.ts";
 import { EvidenceCollector, type EvidenceCollectorParts } from "../evidence/evidence-collector.ts";
 import type { Limits } from "../limits.ts";
 import type { WatcherScript } from "../page/watcher.ts";
 import type { TypingCheck } from "../privacy/typing-check.ts";
-import { Contexts, type Lease } from "../state/contexts.ts";
-import { Downloads } from "../state/downloads.ts";
-import type { BrowserHistory } from "../state/browser-history.ts";
+import { BrowserContextRegistry, type Lease } from "../state/contexts.ts";
+import { DownloadTracker } from "../state/downloads.ts";
+import type { EpisodeRecord } from "../state/episode-record.ts";
 import type { WorkspaceFolder } from "../state/workspace-folder.ts";
 import { dismissDialogs } from "../tabs/dismiss-dialogs.ts";
 import { closeOpenedTabs } from "../tabs/private-tabs.ts";
 import type { Tab } from "../tabs/tab.ts";
 import { Tabs } from "../tabs/tabs.ts";
-import type { User } from "../clients/users.ts";
+import type { User } from "../clients/cdp-user-tokens.ts";
 
 export interface BrowserParts extends CreditParts, EvidenceCollectorParts, RequestGateParts {
   typing: TypingCheck;
@@ -32,7 +32,7 @@ export interface BrowserParts extends CreditParts, EvidenceCollectorParts, Reque
   webmcp: boolean;
   holdsChoosers: boolean;
   home: WorkspaceFolder;
-  history: BrowserHistory;
+  history: EpisodeRecord;
 }
 
 const bringsForward = ({ method, params }: Command): boolean =>
@@ -40,12 +40,12 @@ const bringsForward = ({ method, params }: Command): boolean =>
 
 /** One browser from its launch to its exit, with its tabs and all that listens to them. */
 export class RunningBrowser implements Supervised {
-  readonly link: Link;
+  readonly link: CdpConnection;
   readonly tabs: Tabs;
-  readonly contexts: Contexts;
-  readonly history: BrowserHistory;
+  readonly contexts: BrowserContextRegistry;
+  readonly history: EpisodeRecord;
   /** Downloads are not followed in a browser that is someone else's. */
-  readonly downloads: Downloads | undefined;
+  readonly downloads: DownloadTracker | undefined;
   /** The folder of its temporary profile, if it has one. */
   readonly profile: string | undefined;
   readonly credit: BrowserCredit;
@@ -56,23 +56,31 @@ export class RunningBrowser implements Supervised {
   readonly #transport: Transport;
   readonly #parts: BrowserParts;
   /** An isolated user's context outlasts its connections. */
-  readonly #isolationsByUser = new WeakMap<User, Promise<Isolation>>();
+  readonly #isolationsByUser = new WeakMap<User, Promise<ContextIsolation>>();
 
   constructor(transport: Transport, parts: BrowserParts) {
     const { recorder, script, limits, diagnostics, webmcp, holdsChoosers, history, home } = parts;
     this.#parts = parts;
     this.script = script;
     this.#transport = transport;
-    this.link = new Link(transport, () => recorder.commitDrafts(), diagnostics);
+    this.link = new CdpConnection(transport, () => recorder.commitDrafts(), diagnostics);
     const { link } = this;
     this.tabs = new Tabs({ link, script, probeMs: limits.probeMs, webmcp, holdsChoosers });
-    this.contexts = new Contexts(link);
+    this.contexts = new BrowserContextRegistry(link);
     this.history = history;
     this.profile = transport.launched?.profile;
     const folder = transport.launched?.downloads;
     const contextOf = (frameId: string): string | null => this.labelOf(this.tabs.ofTarget(frameId));
     this.downloads = folder
-      ? new Downloads({ link, history, home, folder, maxBytes: limits.dataBytes, contexts: this.contexts, contextOf })
+      ? new DownloadTracker({
+          link,
+          history,
+          home,
+          folder,
+          maxBytes: limits.dataBytes,
+          contexts: this.contexts,
+          contextOf,
+        })
       : undefined;
     this.contexts.on("leased", (lease) => this.downloads?.allowIn(lease));
     this.contexts.on("ended", ({ label }) => {
@@ -100,7 +108,7 @@ export class RunningBrowser implements Supervised {
     return this.contexts.byId(tab?.contextId)?.label ?? null;
   }
 
-  send(command: Command, session: Session, params: string, onAnswer: (answer: Answer) => void): void {
+  send(command: Command, session: SessionState, params: string, onAnswer: (answer: Answer) => void): void {
     const { kind, method, tab } = command;
     const onLeft = kind === "navigation" && tab ? dismissDialogs(tab) : undefined;
     const onEvidence = this.evidenceCollector.sending(command);
@@ -115,12 +123,12 @@ export class RunningBrowser implements Supervised {
     this.credit.sending(command, () => this.link.send(session, method, params, hear, command.mustBeLogged));
   }
 
-  async isolationOf(user: User): Promise<Isolation> {
+  async isolationOf(user: User): Promise<ContextIsolation> {
     const known = this.#isolationsByUser.get(user);
     const { home } = (await known) ?? {};
     if (known && (!home || this.contexts.byId(home.id))) return known;
     if (this.#isolationsByUser.get(user) !== known) return this.isolationOf(user);
-    const isolation = this.#homeOf(user).then((own) => new Isolation(this, user.name, own));
+    const isolation = this.#homeOf(user).then((own) => new ContextIsolation(this, user.name, own));
     this.#isolationsByUser.set(user, isolation);
     // A failure is not kept, so that the user's next connection tries again.
     isolation.catch(() => this.#isolationsByUser.delete(user));

@@ -2,29 +2,29 @@ import { UsageError } from "../../common/errors.ts";
 import { rmSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Diagnostics } from "../../common/diagnostics.ts";
-import { deferred, ignore, Pending, within } from "../../common/wait.ts";
+import { deferred, ignore, PendingWork, within } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
-import type { Start } from "../../protocol/lines.ts";
+import type { Start } from "../../protocol/log-line-schemas.ts";
 import { HostList } from "../../protocol/policy.ts";
-import type { Site } from "../../protocol/state.ts";
+import type { Site } from "../../protocol/browser-state-schemas.ts";
 import { LOG_FORMAT, VERSION } from "../../protocol/version.ts";
-import type { RequestRules } from "../../protocol/rules.ts";
+import type { RequestRules } from "../../protocol/cel-rules.ts";
 import { hasPrivateTabs } from "../browser/upstream.ts";
-import { Admission } from "../admission/admission.ts";
+import { CommandAdmission } from "../admission/command-admission.ts";
 import { ParameterGuard } from "../admission/parameter-guard.ts";
-import { StopSwitch } from "../admission/stop-switch.ts";
+import { PauseSwitch } from "../admission/pause-switch.ts";
 import { isHeadlessShell, refuseWhatTheShellLacks } from "../browser/headless-shell.ts";
-import type { ProfileFiles } from "../browser/profile.ts";
-import { type BrowserSource, openBrowserSource } from "../browser/source.ts";
-import { Supervisor } from "../browser/supervisor.ts";
-import { Calls } from "../credit/calls.ts";
+import type { ProfileFiles } from "../browser/profile-files.ts";
+import { type BrowserSource, openBrowserSource } from "../browser/launch-or-connect.ts";
+import { BrowserSupervisor } from "../browser/supervisor.ts";
+import { CallLifecycle } from "../credit/call-lifecycle.ts";
 import { OpenCalls } from "../credit/open-calls.ts";
 import { scrubbing, stderrDiagnostics } from "../diagnostics.ts";
-import { Evidence } from "../evidence/evidence.ts";
+import { EvidenceStores } from "../evidence/evidence-stores.ts";
 import { DEFAULT_LIMITS, type Limits } from "../limits.ts";
-import type { Journal } from "../log/journal.ts";
-import { openJournal } from "../log/open.ts";
+import type { LogWriter } from "../log/journal.ts";
+import { openJournal } from "../log/open-journal.ts";
 import type { RelayOptions } from "../options.ts";
 import { checkSelectors } from "../page/check-selectors.ts";
 import { WatcherScript } from "../page/watcher.ts";
@@ -32,18 +32,18 @@ import { TakeoverSecrets } from "../privacy/takeover-secrets.ts";
 import { PrivacyGate } from "../privacy/privacy-gate.ts";
 import { SecretStore } from "../privacy/store.ts";
 import { TypingCheck } from "../privacy/typing-check.ts";
-import { BrowserHistory } from "../state/browser-history.ts";
+import { EpisodeRecord } from "../state/episode-record.ts";
 import { WorkspaceFolder } from "../state/workspace-folder.ts";
 import { CLOSE_CODES } from "../clients/client.ts";
-import { Clients } from "../clients/clients.ts";
+import { ClientRegistry } from "../clients/clients.ts";
 import { closeWhenIdle } from "./idle-timeout.ts";
 import { RunningBrowser } from "./running-browser.ts";
 import { HumanControl } from "./human-control.ts";
-import { Users } from "../clients/users.ts";
+import { CdpUserTokens } from "../clients/cdp-user-tokens.ts";
 
 const FINISH_MS = 2500;
 
-type Opened = Pick<Runtime, "limits" | "hosts" | "gate" | "diagnostics" | "journal" | "secrets" | "home"> & {
+type Opened = Pick<RelayRuntime, "limits" | "hosts" | "gate" | "diagnostics" | "journal" | "secrets" | "home"> & {
   requestRules: RequestRules | undefined;
   source: BrowserSource;
 };
@@ -54,7 +54,7 @@ async function requestRulesOf(options: RelayOptions): Promise<RequestRules | und
   if (rules.length === 0) return undefined;
   if (hasPrivateTabs(options))
     throw new UsageError("a policy's rules on requests cannot be enforced in a person's own browser");
-  return (await import("../../protocol/rules.ts")).compileRequestRules(rules);
+  return (await import("../../protocol/cel-rules.ts")).compileRequestRules(rules);
 }
 
 function startLine({ name, labels = {}, upstream, network, full, hosts }: RelayOptions, product: string): Start {
@@ -77,30 +77,30 @@ function startLine({ name, labels = {}, upstream, network, full, hosts }: RelayO
  * The one owner of a running browser and of all that belongs to it: users, clients, calls, secrets, evidence and the
  * log. A reset replaces the browser, and keeps the log, the secrets and the sites. It holds nothing once stopped.
  */
-export class Runtime {
+export class RelayRuntime {
   readonly limits: Limits;
   readonly hosts: HostList | undefined;
   readonly gate: PrivacyGate;
   /** Scrubbed of every secret that the relay knows. */
   readonly diagnostics: Diagnostics;
-  readonly journal: Journal;
-  readonly users: Users;
-  readonly stopSwitch: StopSwitch;
+  readonly journal: LogWriter;
+  readonly users: CdpUserTokens;
+  readonly stopSwitch: PauseSwitch;
   readonly openCalls: OpenCalls;
-  readonly calls: Calls;
+  readonly calls: CallLifecycle;
   readonly takeoverSecrets: TakeoverSecrets;
-  readonly clients: Clients;
-  readonly browser: Supervisor<RunningBrowser>;
+  readonly clients: ClientRegistry;
+  readonly browser: BrowserSupervisor<RunningBrowser>;
   readonly options: RelayOptions;
   readonly secrets: SecretStore;
   readonly home: WorkspaceFolder;
   readonly files: FileRules;
-  readonly evidence: Evidence;
+  readonly evidence: EvidenceStores;
   /** Each is called as a reset begins, and the reset waits for it. */
   readonly resetListeners = new Set<() => Promise<void>>();
   readonly person = new HumanControl(this);
   sites: Site[] = [];
-  history = new BrowserHistory();
+  history = new EpisodeRecord();
   readonly #source: BrowserSource;
   readonly #started = deferred();
   /** Settles when the latest of `inTurn`'s work has. */
@@ -112,7 +112,7 @@ export class Runtime {
   #stopping: Promise<string> | undefined;
 
   /** Takes the log folder. `options.secrets` must have tabtrail's own tokens too. A failure leaves nothing behind. */
-  static async open(options: RelayOptions): Promise<Runtime> {
+  static async open(options: RelayOptions): Promise<RelayRuntime> {
     const limits = { ...DEFAULT_LIMITS, ...options.limits };
     const hosts = options.hosts && new HostList(options.hosts);
     const output = options.diagnostics ?? stderrDiagnostics();
@@ -133,7 +133,17 @@ export class Runtime {
         unfinishedMs: limits.unfinishedMs,
         diagnostics,
       });
-      return new Runtime(options, { limits, hosts, secrets, gate, diagnostics, source, journal, home, requestRules });
+      return new RelayRuntime(options, {
+        limits,
+        hosts,
+        secrets,
+        gate,
+        diagnostics,
+        source,
+        journal,
+        home,
+        requestRules,
+      });
     } catch (error) {
       home?.remove();
       source.close();
@@ -145,9 +155,9 @@ export class Runtime {
     const { keepScripts = false, full = false, requireLog = true, webmcp = false, filesDir } = options;
     const { limits, hosts, secrets, gate, diagnostics, home } = opened;
     const logDir = resolve(options.logDir);
-    const evidence = new Evidence({ ...options, logDir }, { ...opened, recorder: journal });
+    const evidence = new EvidenceStores({ ...options, logDir }, { ...opened, recorder: journal });
     const openCalls = new OpenCalls(limits);
-    const stopSwitch = new StopSwitch(journal, journal.wasPaused);
+    const stopSwitch = new PauseSwitch(journal, journal.wasPaused);
     const protectedPaths = [logDir, ...(options.protectedPaths ?? [])];
     const files = new FileRules({ protectedPaths, filesDir, uploadsDir: home.uploads });
     const ownsBrowser = options.upstream === undefined;
@@ -167,7 +177,7 @@ export class Runtime {
       stopSwitch,
       journal,
       recorder: journal,
-      pending: new Pending(),
+      pending: new PendingWork(),
       typing: new TypingCheck(secrets, gate),
       script: new WatcherScript(
         { secret: options.secretFields ?? [], plain: options.plainFields ?? [] },
@@ -189,18 +199,18 @@ export class Runtime {
     this.files = files;
     this.#source = source;
     this.evidence = evidence;
-    this.users = new Users(limits.users, secrets);
-    this.browser = new Supervisor(
+    this.users = new CdpUserTokens(limits.users, secrets);
+    this.browser = new BrowserSupervisor(
       source,
       (transport) => this.#watch(new RunningBrowser(transport, { ...parts, history: this.history })),
       parts,
     );
-    this.calls = new Calls({ ...parts, tabs: () => this.browser.current?.tabs.all() ?? [] });
+    this.calls = new CallLifecycle({ ...parts, tabs: () => this.browser.current?.tabs.all() ?? [] });
     const takeoverSecrets = (this.takeoverSecrets = new TakeoverSecrets(secrets));
-    this.clients = new Clients({
+    this.clients = new ClientRegistry({
       ...parts,
       takeoverSecrets,
-      admission: new Admission(parts),
+      admission: new CommandAdmission(parts),
       browser: () => this.browser.running(),
     });
     this.browser.on("lost", () => this.calls.browserCrashed());
@@ -269,7 +279,7 @@ export class Runtime {
     await this.browser.restart({ cause: "data/reset" }, () => {
       for (const file of this.history.downloadedFiles) rmSync(file, { force: true });
       this.home.empty();
-      this.history = new BrowserHistory();
+      this.history = new EpisodeRecord();
       if (isUndo || !this.journal.episode.isUsed) return;
       this.journal.beginEpisode();
       this.evidence.beginEpisode();

@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import { setRecent } from "../../common/recent-set.ts";
-import { ignore } from "../../common/wait.ts";
+import { ignore } from "../../common/promise-helpers.ts";
 import { OpError } from "../../protocol/errors.ts";
-import type { Link } from "../cdp/link.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
 
 /** A named browser context: one that the harness leased, an isolated user's, or one that a client made. */
 export interface Lease {
@@ -20,8 +20,8 @@ const MAX_LABEL = 40;
 const MAX_LEASES = 2048;
 
 /** A browser's contexts other than the default one. */
-export class Contexts extends EventEmitter<{ leased: [lease: Lease]; ended: [lease: Lease] }> {
-  readonly #link: Link;
+export class BrowserContextRegistry extends EventEmitter<{ leased: [lease: Lease]; ended: [lease: Lease] }> {
+  readonly #link: CdpConnection;
   /** A context enters when it is made, and leaves when it is disposed of. */
   readonly #leasesById = new Map<string, Lease>();
   /** A closing target may be reported after its context has gone. */
@@ -29,7 +29,7 @@ export class Contexts extends EventEmitter<{ leased: [lease: Lease]; ended: [lea
   readonly #makingByLabel = new Map<string, Promise<Lease>>();
   #lastNumber = 0;
 
-  constructor(link: Link) {
+  constructor(link: CdpConnection) {
     super();
     this.#link = link;
   }

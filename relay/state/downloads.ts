@@ -3,19 +3,19 @@ import { basename, join } from "node:path";
 import type { Protocol } from "devtools-protocol";
 import { asString, type JsonObject } from "../../common/json.ts";
 import { pushRecent, RecentSet } from "../../common/recent-set.ts";
-import { ignore, Pending } from "../../common/wait.ts";
-import type { Download } from "../../protocol/state.ts";
-import type { Link } from "../cdp/link.ts";
+import { ignore, PendingWork } from "../../common/promise-helpers.ts";
+import type { Download } from "../../protocol/browser-state-schemas.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
 import type { Message } from "../cdp/message.ts";
-import type { Session, SessionOwner } from "../cdp/session.ts";
-import type { Contexts, Lease } from "./contexts.ts";
-import { type BrowserHistory, MAX_REMEMBERED, now } from "./browser-history.ts";
+import type { SessionState, SessionOwner } from "../cdp/session-state.ts";
+import type { BrowserContextRegistry, Lease } from "./contexts.ts";
+import { type EpisodeRecord, MAX_REMEMBERED, now } from "./episode-record.ts";
 import type { WorkspaceFolder } from "./workspace-folder.ts";
 
 export interface DownloadsParts {
-  link: Link;
-  contexts: Contexts;
-  history: BrowserHistory;
+  link: CdpConnection;
+  contexts: BrowserContextRegistry;
+  history: EpisodeRecord;
   home: WorkspaceFolder;
   /** Where Chromium saves a file when no client has named a folder. */
   folder: string;
@@ -27,13 +27,13 @@ export interface DownloadsParts {
 const MAX_FOLDERS = 64;
 
 /** Follows the downloads of a browser that the relay launched, wherever a client has them saved. */
-export class Downloads implements SessionOwner {
-  readonly copying = new Pending();
+export class DownloadTracker implements SessionOwner {
+  readonly copying = new PendingWork();
   readonly #parts: DownloadsParts;
   /** The contexts whose downloads a client's session has taken over. `undefined` is the default one. */
-  readonly #takenBySession = new WeakMap<Session, Set<Lease | undefined>>();
+  readonly #takenBySession = new WeakMap<SessionState, Set<Lease | undefined>>();
   readonly #namedFolders = new RecentSet<string>(MAX_FOLDERS);
-  #session: Session | undefined;
+  #session: SessionState | undefined;
   #savesByDefault = true;
 
   constructor(parts: DownloadsParts) {
@@ -60,7 +60,7 @@ export class Downloads implements SessionOwner {
   }
 
   /** A client may take over a context's downloads. `params` is as it was sent, since the relay may have added a context. */
-  noteCommand(session: Session, method: string, params: string, tabsContext: string | undefined): void {
+  noteCommand(session: SessionState, method: string, params: string, tabsContext: string | undefined): void {
     if (!method.endsWith(".setDownloadBehavior")) return;
     const { downloadPath, browserContextId } = JSON.parse(params) as JsonObject;
     const lease = this.#parts.contexts.byId(method.startsWith("Page.") ? tabsContext : asString(browserContextId));
@@ -70,7 +70,7 @@ export class Downloads implements SessionOwner {
   }
 
   /** What a session has set goes with it, and what the relay had set before does not come back. */
-  takeBackFrom(session: Session): void {
+  takeBackFrom(session: SessionState): void {
     for (const lease of this.#takenBySession.get(session) ?? []) this.allowIn(lease);
   }
 
@@ -85,7 +85,7 @@ export class Downloads implements SessionOwner {
     }
   }
 
-  onEvent(_session: Session, { event }: Message): void {
+  onEvent(_session: SessionState, { event }: Message): void {
     if (event.method === "Browser.downloadWillBegin") this.#began(event.params);
     if (event.method === "Browser.downloadProgress" && event.params.state !== "inProgress") this.#ended(event.params);
   }

@@ -4,7 +4,7 @@ import { copyFile, mkdir } from "node:fs/promises";
 import { basename, join, parse } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { codeOf } from "../../common/errors.ts";
-import { makeScratch, removeFolder } from "../../common/scratch.ts";
+import { makeScratch, removeFolder } from "../../common/temp-folders.ts";
 
 export const UPLOADS = "Uploads";
 const DOWNLOADS = "Downloads";

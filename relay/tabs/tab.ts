@@ -1,15 +1,15 @@
 import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
-import { within } from "../../common/wait.ts";
-import type { OpenDialog } from "../../protocol/state.ts";
-import type { Link } from "../cdp/link.ts";
+import { within } from "../../common/promise-helpers.ts";
+import type { OpenDialog } from "../../protocol/browser-state-schemas.ts";
+import type { CdpConnection } from "../cdp/cdp-connection.ts";
 import type { CdpEvent, Message } from "../cdp/message.ts";
-import type { Session } from "../cdp/session.ts";
-import { emptySecretFields, readFields } from "../page/field-reader.ts";
+import type { SessionState } from "../cdp/session-state.ts";
+import { emptySecretFields, readFields } from "../page/read-secret-fields.ts";
 import { findFocus } from "../page/focus-probe.ts";
-import type { Focus, Mark, Report } from "../page/reports.ts";
+import type { Focus, Mark, Report } from "../page/watcher-messages.ts";
 import type { WatcherScript } from "../page/watcher.ts";
-import { type Page, IsolatedWorlds } from "../page/world.ts";
+import { type Page, IsolatedWorlds } from "../page/isolated-worlds.ts";
 
 /** A page's request for a new tab. */
 export interface PopupRequest {
@@ -24,10 +24,10 @@ export interface PopupRequest {
 /** `renderer` is the target id of the page or of the out-of-process frame, and `world` the watcher's context in it. */
 export interface TabEvents {
   /** The relay has a session on the page, a frame or a worker, which waits until the listeners have returned. */
-  attached: [session: Session];
+  attached: [session: SessionState];
   /** The tab was announced as blank, and turns out to have been created with its present URL. */
   created: [];
-  network: [session: Session, event: CdpEvent];
+  network: [session: SessionState, event: CdpEvent];
   /** The message is not parsed yet, since a page may log a great deal. */
   console: [message: Message, renderer: string];
   report: [report: Report, renderer: string, world: number];
@@ -53,7 +53,7 @@ export interface TabEvents {
 }
 
 export interface TabSettings {
-  link: Link;
+  link: CdpConnection;
   script: WatcherScript;
   /** How long a page has to answer one of the relay's questions. */
   probeMs: number;
@@ -72,8 +72,8 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   readonly opener: string | undefined;
   readonly contextId: string | undefined;
   /** The relay's own session on the page. Sessions on its out-of-process frames descend from it. */
-  readonly session: Session;
-  readonly link: Link;
+  readonly session: SessionState;
+  readonly link: CdpConnection;
   readonly script: WatcherScript;
   readonly worlds = new IsolatedWorlds();
   readonly openedAt = new Date().toISOString();
@@ -92,12 +92,12 @@ export class TabState extends EventEmitter<TabEvents> implements Page {
   /** The current page has a secret field in one of its frames. */
   hasSecretField = false;
   dialog: OpenDialog | undefined;
-  chooser: { session: Session; backendNodeId: number; multiple: boolean } | undefined;
+  chooser: { session: SessionState; backendNodeId: number; multiple: boolean } | undefined;
 
   readonly #probeMs: number;
   #overdueQuestions = 0;
 
-  constructor(session: Session, target: Protocol.Target.TargetInfo, { link, script, probeMs }: TabSettings) {
+  constructor(session: SessionState, target: Protocol.Target.TargetInfo, { link, script, probeMs }: TabSettings) {
     super();
     this.session = session;
     this.link = link;

@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import type { Protocol } from "devtools-protocol";
-import { deferred, ignore, Pending, within } from "../../common/wait.ts";
-import { isScriptUrl } from "../../protocol/tools.ts";
+import { deferred, ignore, PendingWork, within } from "../../common/promise-helpers.ts";
+import { isScriptUrl } from "../../protocol/known-tools.ts";
 import type { Message } from "../cdp/message.ts";
-import type { Session, SessionOwner } from "../cdp/session.ts";
+import type { SessionState, SessionOwner } from "../cdp/session-state.ts";
 import { isBlank, type PopupRequest, type Tab, type TabSettings, TabState } from "./tab.ts";
-import { TabWatch } from "./tab-watch.ts";
+import { TabEventTranslator } from "./tab-event-translator.ts";
 
 const FIRST_TABS_MS = 5000;
 /** Chromium announces a popup that it then blocks like any other, so a request soon goes stale. */
@@ -22,8 +22,8 @@ export class Tabs
   readonly #tabsById = new Map<string, TabState>();
   /** The same tabs, the one in front first. */
   #frontToBack: Tab[] = [];
-  readonly #tabsBySession = new WeakMap<Session, Tab>();
-  readonly #starting = new Pending();
+  readonly #tabsBySession = new WeakMap<SessionState, Tab>();
+  readonly #starting = new PendingWork();
   #popups: PopupRequest[] = [];
   readonly #first = deferred();
   #hasStarted = false;
@@ -87,7 +87,7 @@ export class Tabs
   }
 
   /** The top-level page of a session on a page, a frame or a worker. */
-  ofSession(session: Session): Tab | undefined {
+  ofSession(session: SessionState): Tab | undefined {
     if (session.isBrowser) return undefined;
     let tab = this.#tabsBySession.get(session);
     if (tab) return tab;
@@ -97,7 +97,7 @@ export class Tabs
     return tab;
   }
 
-  onEvent(_browser: Session, { event }: Message): void {
+  onEvent(_browser: SessionState, { event }: Message): void {
     if (event.method === "Target.targetInfoChanged") this.#noteTitle(event.params.targetInfo);
     if (event.method !== "Target.attachedToTarget") return;
     const { link } = this.#settings;
@@ -110,7 +110,7 @@ export class Tabs
       return link.detach(session, "tab_closed");
     }
     const tab = new TabState(session, targetInfo, this.#settings);
-    const watch = new TabWatch(tab, this.#settings);
+    const watch = new TabEventTranslator(tab, this.#settings);
     session.owner = watch;
     this.#tabsById.set(tab.id, tab);
     this.#frontToBack.push(tab);

@@ -1,6 +1,6 @@
 // What a fleet pays in each episode, against plain Playwright MCP with the same Chromium.
 import { readdirSync, readFileSync } from "node:fs";
-import { checkOut } from "../../dist/cli/demo/agent.js";
+import { checkOut } from "../../dist/cli/demo/scripted-agent.js";
 import { startShop } from "../../dist/cli/demo/shop.js";
 import { APPS } from "../apps/apps.ts";
 import { perform } from "../apps/perform.ts";

@@ -2,7 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { chromium } from "playwright-core";
-import { checkOut } from "../../dist/cli/demo/agent.js";
+import { checkOut } from "../../dist/cli/demo/scripted-agent.js";
 import { SHOP_ACCOUNT, startShop } from "../../dist/cli/demo/shop.js";
 import { chromiumUnderTest } from "../support/browsers.ts";
 import { recordShop } from "../support/demo-run.ts";

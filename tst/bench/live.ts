@@ -1,4 +1,4 @@
-import { checkOut } from "../../dist/cli/demo/agent.js";
+import { checkOut } from "../../dist/cli/demo/scripted-agent.js";
 import { startShop } from "../../dist/cli/demo/shop.js";
 import { connectCdp } from "../support/cdp.ts";
 import { watch } from "../support/live.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { deferred } from "../../common/wait.ts";
+import { deferred } from "../../common/promise-helpers.ts";
 import { planReplay, readLines } from "../../dist/reader/index.js";
 import { attendedAgent, rule, serveWith } from "../support/policy.ts";
 import { MODERN_META, runCli } from "../support/service.ts";

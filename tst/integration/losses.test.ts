@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { BrowserClient } from "../../dist/protocol/index.js";
-import { pathOfPart } from "../../dist/protocol/data.js";
+import { pathOfPart } from "../../dist/protocol/data-plane-schemas.js";
 import { summarize } from "../../dist/reader/index.js";
 import { startRelay } from "../../dist/relay/index.js";
 import { framesOf, messagesOf, requestsOf } from "../support/beside.ts";

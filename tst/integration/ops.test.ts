@@ -2,7 +2,7 @@ import { get } from "node:http";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { BrowserClient } from "../../protocol/index.ts";
-import { encodeToolCall } from "../../protocol/headers.ts";
+import { encodeToolCall } from "../../protocol/call-headers.ts";
 import { connectCdp } from "../support/cdp.ts";
 import { checker } from "../support/schemas.ts";
 import { CONTROL_TOKEN, serve } from "../support/service.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { findChromium } from "../../relay/browser/find.ts";
+import { findChromium } from "../../relay/browser/find-chromium.ts";
 import { findHeadlessShell } from "../support/browsers.ts";
 import { serve } from "../support/service.ts";
 

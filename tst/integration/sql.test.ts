@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { describe, expect, test } from "vitest";
-import { TOOLS } from "../../dist/protocol/tools.js";
+import { TOOLS } from "../../dist/protocol/known-tools.js";
 import { summarize } from "../../dist/reader/index.js";
 import { call, chained, command, logFile, navigated, SMALL_RUN } from "../support/logs.ts";
 import { runCli } from "../support/service.ts";
@@ -174,7 +174,10 @@ test.each([
   ["CREATE TABLE t (n INT); INSERT INTO t VALUES (1); SELECT * FROM t, calls", { n: 1, seq: 2 }],
   ["BEGIN; CREATE VIEW v AS FROM calls; FROM v", { seq: 2 }],
   ["-- saved with a comment\nSELECT seq FROM calls", { seq: 2 }],
-  ["SELECT list(name ORDER BY name) AS names FROM (SHOW TABLES)", { names: ["calls", "commands", "findings", "requests", "runs", "tabs"] }],
+  [
+    "SELECT list(name ORDER BY name) AS names FROM (SHOW TABLES)",
+    { names: ["calls", "commands", "findings", "requests", "runs", "tabs"] },
+  ],
   [
     "SELECT ended_at - started_at AS took, 'infinity'::TIMESTAMPTZ AS never FROM runs",
     { took: "00:00:00.2", never: "infinity" },

@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { BrowserClient } from "../../protocol/index.ts";
-import { usualPlaces } from "../../relay/browser/find.ts";
+import { usualPlaces } from "../../relay/browser/find-chromium.ts";
 import { findHeadlessShell } from "../support/browsers.ts";
 import { runCli, serve, spawnCli } from "../support/service.ts";
 import { startSite } from "../support/site.ts";

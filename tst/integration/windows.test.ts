@@ -62,7 +62,7 @@ test.each([
   const drafts = join(FOLDER, "browser-log.wal");
   writeFileSync(drafts, "");
   const held = isHeld && openSync(drafts);
-  const imports = { openJournal: "relay/log/open" };
+  const imports = { openJournal: "relay/log/open-journal" };
   const work = `const journal = await ${OPEN};
     const body = (tool) => ({ action: { via: "mcp", tool } });
     journal.begin(body("first"));
@@ -94,7 +94,7 @@ test("a dead writer's lock is taken over although another process now has its pi
 
 test("a temporary folder that could not be removed for an open file is removed by the next start", () => {
   const env = { TMPDIR: tempFolder() };
-  const imports = { "makeScratch, removeFolder": "common/scratch" };
+  const imports = { "makeScratch, removeFolder": "common/temp-folders" };
   const work = `const folder = makeScratch(); fs.openSync(folder + "/Cookies", "w"); removeFolder(folder); console.log(folder)`;
   const left = runScript(imports, work, env);
   expect(existsSync(join(left, "Cookies"))).toBe(true);
@@ -105,7 +105,7 @@ test("a temporary folder that could not be removed for an open file is removed b
 test("a file in a temporary folder is known to be in it, though the folder was named by a short name", () => {
   const TMPDIR = join(tempFolder(), "RUNNER~1");
   symlinkSync(tempFolder(), TMPDIR);
-  const imports = { makeScratch: "common/scratch", "isInside, realPath": "protocol/file-rules" };
+  const imports = { makeScratch: "common/temp-folders", "isInside, realPath": "protocol/file-rules" };
   const work = 'const folder = makeScratch(); console.log(isInside(realPath(folder + "/page.yml"), folder))';
   expect(runScript(imports, work, { TMPDIR })).toBe("true");
 });
@@ -130,5 +130,5 @@ test("a child is not given our variables in any case, since Windows reads their 
   const work = `const options = { scratch: process.env.FOLDER, hidden: [], env: {}, stdio: "ignore" };
     console.log(Object.values(new ChildGroup("true", [], options).inherited).filter((value) => value === "ours").length)`;
   const env = { FOLDER: tempFolder(), Tabtrail_Token: "ours", agentenv_control_token: "ours" };
-  expect(runScript({ ChildGroup: "common/child" }, work, env)).toBe("0");
+  expect(runScript({ ChildGroup: "common/child-process-group" }, work, env)).toBe("0");
 });

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { findChromium, searchForHeadlessShell } from "../../relay/browser/find.ts";
+import { findChromium, searchForHeadlessShell } from "../../relay/browser/find-chromium.ts";
 
 const FIREFOXES = ["/usr/bin/firefox-esr", "/usr/bin/firefox", "/Applications/Firefox.app/Contents/MacOS/firefox"];
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { checkOut } from "../../dist/cli/demo/agent.js";
+import { checkOut } from "../../dist/cli/demo/scripted-agent.js";
 import { SHOP_ACCOUNT, startShop } from "../../dist/cli/demo/shop.js";
 import { runCli, serve } from "./service.ts";
 import { tempFolder } from "./util.ts";

@@ -1,4 +1,4 @@
-import { Link } from "../../relay/cdp/link.ts";
+import { CdpConnection } from "../../relay/cdp/cdp-connection.ts";
 
 export const turn = () => new Promise(setImmediate);
 
@@ -10,7 +10,7 @@ export function fakeLink(beforeSending = () => true) {
     send: (messages) => sent.push(...messages.map((message) => JSON.parse(message))),
     listen: (onMessage) => (listener = onMessage),
   };
-  const link = new Link(transport, beforeSending, { debug() {}, warn() {} });
+  const link = new CdpConnection(transport, beforeSending, { debug() {}, warn() {} });
   const say = (message) => listener(Buffer.from(JSON.stringify(message)));
   const attach = (letter, parent = link.root) => {
     const sessionId = letter.repeat(32);

@@ -1,19 +1,19 @@
-import { Calls } from "../../relay/credit/calls.ts";
-import { Command } from "../../relay/credit/command.ts";
+import { CallLifecycle } from "../../relay/credit/call-lifecycle.ts";
+import { Command } from "../../relay/credit/logged-command.ts";
 import { OpenCalls } from "../../relay/credit/open-calls.ts";
-import { Pending } from "../../common/wait.ts";
+import { PendingWork } from "../../common/promise-helpers.ts";
 import { TypingCheck } from "../../relay/privacy/typing-check.ts";
-import { Session } from "../../relay/cdp/session.ts";
-import { StopSwitch } from "../../relay/admission/stop-switch.ts";
+import { SessionState } from "../../relay/cdp/session-state.ts";
+import { PauseSwitch } from "../../relay/admission/pause-switch.ts";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
 import { PrivacyGate } from "../../relay/privacy/privacy-gate.ts";
-import { typingOf } from "../../relay/privacy/keys.ts";
+import { typingOf } from "../../relay/privacy/classify-keystroke.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 import { TabState } from "../../relay/tabs/tab.ts";
 import { byKind } from "./util.ts";
 
 export const newTab = (targetId, url = `http://shop.test/${targetId}`) =>
-  new TabState(new Session(), { targetId, url }, { probeMs: 2000 });
+  new TabState(new SessionState(), { targetId, url }, { probeMs: 2000 });
 
 export function newGate(values = [], limits = {}) {
   const secrets = new SecretStore({ ...DEFAULT_LIMITS, ...limits });
@@ -42,12 +42,12 @@ export function ledger({ limits = {}, fieldsRead = true, keepResults = false } =
   };
   const open = new OpenCalls({ ...DEFAULT_LIMITS, ...limits });
   const readable = (tab) => tab && Object.assign(tab, { readFields: async () => fieldsRead });
-  const parts = { recorder, secrets, gate, keepResults, openCalls: open, pending: new Pending() };
-  const calls = new Calls({
+  const parts = { recorder, secrets, gate, keepResults, openCalls: open, pending: new PendingWork() };
+  const calls = new CallLifecycle({
     ...parts,
     typing: new TypingCheck(secrets, gate),
     tabs: () => [readable(newTab("idle"))],
-    stopSwitch: new StopSwitch(recorder),
+    stopSwitch: new PauseSwitch(recorder),
   });
 
   return {

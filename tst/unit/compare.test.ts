@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { align } from "../../reader/analysis/compare/align.ts";
-import { compare } from "../../reader/analysis/compare/compare.ts";
+import { compare } from "../../reader/analysis/compare/compare-call.ts";
 import { Counterparts } from "../../reader/analysis/compare/counterparts.ts";
 import { piecesOf } from "../../reader/analysis/compare/generated-values.ts";
 import { Snapshot } from "../../protocol/snapshot.ts";

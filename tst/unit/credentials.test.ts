@@ -2,11 +2,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Settings } from "../../cli/settings/flags.ts";
-import { knownSecrets } from "../../cli/settings/options.ts";
+import { knownSecrets } from "../../cli/settings/relay-and-driver-options.ts";
 import { readTextFile } from "../../common/text-file.ts";
-import { withholdArgs } from "../../relay/privacy/args.ts";
-import { withholdParams } from "../../relay/privacy/params.ts";
-import { Withholder } from "../../relay/privacy/withhold.ts";
+import { withholdArgs } from "../../relay/privacy/withhold-tool-args.ts";
+import { withholdParams } from "../../relay/privacy/withhold-cdp-params.ts";
+import { ArgumentWithholder } from "../../relay/privacy/withhold.ts";
 import { newGate } from "../support/ledger.ts";
 import { logFile } from "../support/logs.ts";
 import { tempFolder } from "../support/util.ts";
@@ -93,7 +93,7 @@ test.each([
   ["emulate", { extraHttpHeaders: '{"a":"SECRET"}', userAgent: "KEPT" }],
   ["log_in", { name: "KEPT", password: "SECRET" }],
 ])("the arguments of %s lose their credential even when all else is kept", (tool, args) => {
-  const recorded = JSON.stringify(withholdArgs(tool, args, () => true, new Withholder()));
+  const recorded = JSON.stringify(withholdArgs(tool, args, () => true, new ArgumentWithholder()));
   expect([recorded.includes("KEPT"), recorded.includes("SECRET")]).toEqual([true, false]);
 });
 

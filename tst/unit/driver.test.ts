@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { deferred } from "../../common/wait.ts";
-import { CallBrackets } from "../../drivers/call-brackets.ts";
+import { deferred } from "../../common/promise-helpers.ts";
+import { CallBeginEnd } from "../../drivers/call-begin-end.ts";
 import { CdpUsers } from "../../drivers/cdp-users.ts";
 import { PageDriver } from "../../drivers/page-driver.ts";
 import { SessionPool } from "../../drivers/session-pool.ts";
@@ -50,7 +50,7 @@ function rig({ opening = Promise.resolve(), requireLog = false } = {}) {
   const diagnostics = { warn: (message) => state.warnings.push(message) };
   const cdpUser = {
     sessions: new SessionPool(backend, HOUR),
-    brackets: new CallBrackets({ relay, user: "pw", requireLog, diagnostics }),
+    brackets: new CallBeginEnd({ relay, user: "pw", requireLog, diagnostics }),
   };
   const driver = new PageDriver(new CdpUsers(async () => cdpUser), {
     deadlineMs: 360_000,

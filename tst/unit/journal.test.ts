@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { verifyLog } from "../../reader/log/verify.ts";
-import { openJournal } from "../../relay/log/open.ts";
+import { openJournal } from "../../relay/log/open-journal.ts";
 import { call, chained, logFile } from "../support/logs.ts";
 import { fileLines, tempFolder, until } from "../support/util.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { Isolation } from "../../relay/admission/isolation.ts";
+import { ContextIsolation } from "../../relay/admission/isolation.ts";
 import { RunningBrowser } from "../../relay/runtime/running-browser.ts";
 import { fakeLink, turn } from "../support/fake-link.ts";
 
@@ -71,7 +71,7 @@ test("an isolated user whose context could not be made gets one on its next try"
   const browser = new RunningBrowser(transport, { recorder: { commitDrafts() {} }, limits: {}, evidence: {} });
   const user = { name: "ada", isolated: true };
   await expect(browser.isolationOf(user)).rejects.toThrow("createBrowserContext failed");
-  expect(await browser.isolationOf(user)).toBeInstanceOf(Isolation);
+  expect(await browser.isolationOf(user)).toBeInstanceOf(ContextIsolation);
 });
 
 test.each([

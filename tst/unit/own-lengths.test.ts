@@ -1,9 +1,9 @@
 // An agent's arguments may look like what the log writes in place of withheld or cut text.
 import { expect, test } from "vitest";
-import { filledInput } from "../../reader/analysis/compare/plan.ts";
+import { filledInput } from "../../reader/analysis/compare/replay-plan.ts";
 import { diffRuns, planReplay, summarize } from "../../reader/index.ts";
-import { ShownLogBuilder } from "../../reader/viewer/page/shown-log.ts";
-import { isPlaceholder, showText } from "../../reader/log/model.ts";
+import { ViewerModelBuilder } from "../../reader/viewer/page/viewer-model.ts";
+import { isPlaceholder, showText } from "../../reader/log/line-types-and-guards.ts";
 import { ledger, newTab } from "../support/ledger.ts";
 import { chained, logFile } from "../support/logs.ts";
 
@@ -33,7 +33,7 @@ test.each([
   const isSameAs = async (other) => diffRuns(await planReplay(log), await planReplay(await logOf(args, other))).same;
   expect([await isSameAs(args), await isSameAs(argsWith(31))]).toEqual([true, false]);
 
-  const page = new ShownLogBuilder(false);
+  const page = new ViewerModelBuilder(false);
   page.add({ lines: await recorded(args), state: "still" });
   const shown = page.build().calls[0].line.action.args;
   expect([shown, shown.box, shown.hair].filter(isPlaceholder)).toEqual([]);

@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { deferred } from "../../common/wait.ts";
+import { deferred } from "../../common/promise-helpers.ts";
 import { Screenshotter } from "../../relay/evidence/screenshotter.ts";
-import { ContentStore } from "../../relay/evidence/content-store.ts";
+import { ContentAddressedFolder } from "../../relay/evidence/content-store.ts";
 import { PictureRecorder } from "../../relay/evidence/picture-recorder.ts";
-import { SideFile } from "../../relay/evidence/side-file.ts";
+import { SealedJsonlFile } from "../../relay/evidence/side-file.ts";
 import { unpainted } from "../../relay/evidence/safe-capture.ts";
 import { framesOf } from "../support/beside.ts";
 import { sleep, tempFolder, until } from "../support/util.ts";
@@ -25,8 +25,8 @@ test.each([
   const logDir = tempFolder();
   const tab = Object.assign(new EventEmitter(), { documents: 0 });
   let shots = 0;
-  const store = new ContentStore(join(logDir, "frames"), 1000, console);
-  const recorder = new PictureRecorder(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const store = new ContentAddressedFolder(join(logDir, "frames"), 1000, console);
+  const recorder = new PictureRecorder(store, new SealedJsonlFile(logDir, "frames/index.jsonl", console));
   const take = async () => {
     if (meanwhile.inputs) recorder.noteInput(tab);
     const commit = () => (tab.documents = meanwhile.documents ?? 0);
@@ -48,8 +48,8 @@ test.each([
 ])("when the next call %s", async (_what, acts, expected) => {
   const logDir = tempFolder();
   const tab = Object.assign(new EventEmitter(), { documents: 0 });
-  const store = new ContentStore(join(logDir, "frames"), 1000, console);
-  const recorder = new PictureRecorder(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const store = new ContentAddressedFolder(join(logDir, "frames"), 1000, console);
+  const recorder = new PictureRecorder(store, new SealedJsonlFile(logDir, "frames/index.jsonl", console));
   const pictures = [];
   const take = async () => {
     await sleep(5);
@@ -66,8 +66,8 @@ test.each([
 
 test("pictures that wait for a hold are bounded, and those past the bound say so", async () => {
   const logDir = tempFolder();
-  const store = new ContentStore(join(logDir, "frames"), 1000, console);
-  const recorder = new PictureRecorder(store, new SideFile(logDir, "frames/index.jsonl", console));
+  const store = new ContentAddressedFolder(join(logDir, "frames"), 1000, console);
+  const recorder = new PictureRecorder(store, new SealedJsonlFile(logDir, "frames/index.jsonl", console));
   const hold = deferred();
   const { redacted } = unpainted(Buffer.from("picture"));
   const held = { isPlain: false, size: 50 * 1024 * 1024, redacted: () => hold.promise.then(redacted) };

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { runInThisContext } from "node:vm";
 import { expect, test } from "vitest";
-import { withOptionsApart } from "../../drivers/playwright/injected-script.ts";
+import { withOptionsApart } from "../../drivers/playwright/injected-script-patch.ts";
 import { tempFolder } from "../support/util.ts";
 
 const fromMcp = createRequire(createRequire(import.meta.url).resolve("@playwright/mcp/package.json"));

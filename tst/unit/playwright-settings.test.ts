@@ -4,10 +4,10 @@ import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { describe, expect, test } from "vitest";
 import { DRIVER_FLAGS, RELAY_FLAGS, SERVER_FLAGS, Settings, STDIO_FLAGS } from "../../cli/settings/flags.ts";
-import { withPlaywright } from "../../cli/settings/playwright.ts";
-import { LAUNCH_KEYS, refusalOf, valuesByKey } from "../../drivers/playwright/config.ts";
-import { loadInternals } from "../../drivers/playwright/internals.ts";
-import { resolveSettings } from "../../drivers/playwright/resolve.ts";
+import { withPlaywright } from "../../cli/settings/playwright-launch-options.ts";
+import { LAUNCH_KEYS, refusalOf, valuesByKey } from "../../drivers/playwright/supported-settings.ts";
+import { loadInternals } from "../../drivers/playwright/playwright-internals.ts";
+import { resolveSettings } from "../../drivers/playwright/resolve-settings.ts";
 import { PlaywrightSettings } from "../../drivers/playwright/settings.ts";
 import { tempFolder } from "../support/util.ts";
 

@@ -4,15 +4,15 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { SeqSet } from "../../common/seq-set.ts";
 import { FileRules } from "../../protocol/file-rules.ts";
-import { decodeRole, decodeToolCall, encodeRole, encodeToolCall } from "../../protocol/headers.ts";
-import { findProblem } from "../../protocol/validate.ts";
-import { LineSchema } from "../../protocol/lines.ts";
-import { METHOD_KINDS, methodKind } from "../../protocol/methods.ts";
+import { decodeRole, decodeToolCall, encodeRole, encodeToolCall } from "../../protocol/call-headers.ts";
+import { findProblem } from "../../protocol/schema-validation.ts";
+import { LineSchema } from "../../protocol/log-line-schemas.ts";
+import { METHOD_KINDS, methodKind } from "../../protocol/cdp-method-kinds.ts";
 import { OPS } from "../../protocol/ops.ts";
 import { OpError } from "../../protocol/index.ts";
-import { schemaFiles } from "../../protocol/schemas.ts";
+import { schemaFiles } from "../../protocol/json-schema-files.ts";
 import { ParameterGuard } from "../../relay/admission/parameter-guard.ts";
-import { ALWAYS_REFUSED } from "../../relay/admission/rules.ts";
+import { ALWAYS_REFUSED } from "../../relay/admission/command-rules.ts";
 
 test("schemas/ is what the definitions give (npm run schemas writes it)", () => {
   const folder = new URL("../../schemas/", import.meta.url);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../relay/limits.ts";
-import { Observer } from "../../relay/privacy/observer.ts";
+import { SecretObserver } from "../../relay/privacy/secret-observer.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
 
@@ -24,7 +24,7 @@ const PLACES = [
 
 function redactAll(values, observed, redacted) {
   const store = new SecretStore(DEFAULT_LIMITS);
-  const [observer, redactor] = [new Observer(store), new Redactor(store)];
+  const [observer, redactor] = [new SecretObserver(store), new Redactor(store)];
   for (const index of observed) values[index](observer);
   const { version } = store;
   const results = [];

@@ -4,8 +4,8 @@ import { Scrubber } from "../../protocol/redact/scrubber.ts";
 import { Redactor } from "../../relay/privacy/redactor.ts";
 import { KeystrokeBuffer } from "../../relay/privacy/keystroke-buffer.ts";
 import { SecretStore } from "../../relay/privacy/store.ts";
-import { callLine } from "../../relay/privacy/call-line.ts";
-import { TypedText } from "../../relay/privacy/typed-text.ts";
+import { callLine } from "../../relay/privacy/redact-call-line.ts";
+import { CallTypingRecord } from "../../relay/privacy/typed-text.ts";
 import { newGate, newTab } from "../support/ledger.ts";
 
 const RUNS = { seed: 3, numRuns: 1500 };
@@ -204,7 +204,7 @@ test("a text field that nobody listed is scrubbed, in any kind of line and in a 
 test("a call's field that nobody listed loses what the call typed and had withheld", () => {
   const secrets = new SecretStore({ secrets: 10, secretCharacters: 1000 });
   const request = { tool: "browser_type", acts: true, args: { text: "never-learned" } };
-  const outcome = { ok: false, typed: new TypedText(), began: 0, fieldsRead: true };
+  const outcome = { ok: false, typed: new CallTypingRecord(), began: 0, fieldsRead: true };
   const line = callLine({ who: "never-learned", added: { note: "it was never-learned" } }, request, outcome, secrets);
   expect(line).toMatchObject({ who: "never-learned", added: { note: "it was <redacted>" } });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { ElementTracker } from "../../drivers/backend/element-tracker.ts";
+import { ElementDescriber } from "../../drivers/backend/element-describer.ts";
 import { mapTargets, Snapshot } from "../../protocol/snapshot.ts";
-import { rebaser, redactedParts } from "../../reader/analysis/compare/texts.ts";
+import { rebaser, redactedParts } from "../../reader/analysis/compare/url-rebasing.ts";
 
 const sameText = (a, b) => a === b;
 
@@ -95,7 +95,7 @@ describe("an element in a frame", () => {
   });
 
   test("keeps its frame after a snapshot of part of that", () => {
-    const tracker = new ElementTracker();
+    const tracker = new ElementDescriber();
     for (const text of [framed("Pay"), UNFRAMED]) tracker.saw(text);
     expect(tracker.describe({ target: "f0e1" })).toMatchObject([{ frames: [0], frame: { texts: ["Pay"], of: 1 } }]);
   });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { deferred, Pending } from "../../common/wait.ts";
-import { methodKind } from "../../protocol/methods.ts";
+import { deferred, PendingWork } from "../../common/promise-helpers.ts";
+import { methodKind } from "../../protocol/cdp-method-kinds.ts";
 import { TabCredit } from "../../relay/credit/tab-credit.ts";
 import { TabState } from "../../relay/tabs/tab.ts";
 import { fakeLink, turn } from "../support/fake-link.ts";
@@ -22,7 +22,7 @@ function rig() {
   const credit = new TabCredit(
     tab,
     {},
-    { recorder, openCalls, pending: new Pending(), limits: { unexplainedWaitMs: 600_000 } },
+    { recorder, openCalls, pending: new PendingWork(), limits: { unexplainedWaitMs: 600_000 } },
   );
   let seq = 10;
   const send = (method, params, call = 7) => {

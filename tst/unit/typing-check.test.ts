@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { deferred } from "../../common/wait.ts";
+import { deferred } from "../../common/promise-helpers.ts";
 import { CommandQueue } from "../../relay/clients/command-queue.ts";
-import { typingOf } from "../../relay/privacy/keys.ts";
+import { typingOf } from "../../relay/privacy/classify-keystroke.ts";
 import { TypingCheck } from "../../relay/privacy/typing-check.ts";
 import { turn } from "../support/fake-link.ts";
 import { newGate, newTab } from "../support/ledger.ts";

@@ -1,6 +1,6 @@
-import { shortenError, splitError } from "../../../protocol/call-log.ts";
-import type { Line, Reason } from "../../../protocol/lines.ts";
-import { isWrite, type RequestLine } from "../../../protocol/network.ts";
+import { shortenError, splitError } from "../../../protocol/playwright-error-text.ts";
+import type { Line, Reason } from "../../../protocol/log-line-schemas.ts";
+import { isWrite, type RequestLine } from "../../../protocol/request-line-schema.ts";
 import {
   type CallLine,
   type CommandLine,
@@ -10,12 +10,12 @@ import {
   opsOf,
   showText,
   type TabLine,
-} from "../../log/model.ts";
-import { describeCall, describeOutcome, withoutColour } from "../../log/describe.ts";
+} from "../../log/line-types-and-guards.ts";
+import { describeCall, describeOutcome, withoutColour } from "../../log/describe-lines.ts";
 import { type Cause, type CauseCounts, causeOf, causeOfEvent, countedAs, noCauses } from "./cause.ts";
 import { type Dialog, type DialogNote, dialogsOf } from "./dialogs.ts";
-import { type Endpoint, endpointsOf } from "./endpoints.ts";
-import { EarliestNotes, type Listing, listing, MAX_ITEMS, type Placed } from "./listing.ts";
+import { type Endpoint, endpointsOf } from "./written-endpoints.ts";
+import { EarliestNotes, type Listing, listing, MAX_ITEMS, type Placed } from "./bounded-lists.ts";
 import {
   brief,
   type CallNote,
@@ -25,9 +25,9 @@ import {
   navigationNote,
   type RequestNote,
   requestNote,
-} from "./notes.ts";
-import { type Page, pagesOf } from "./pages.ts";
-import { type Repeat, repeatsOf } from "./repeats.ts";
+} from "./entry-notes.ts";
+import { type Page, pagesOf } from "./visited-pages.ts";
+import { type Repeat, repeatsOf } from "./repeated-calls.ts";
 import { type SignIn, signInsOf } from "./sign-ins.ts";
 
 export interface Download {

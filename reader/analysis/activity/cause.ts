@@ -1,6 +1,6 @@
 import { isList, type Loose } from "../../../common/json.ts";
-import type { CreditFields } from "../../../protocol/network.ts";
-import { duringOf, type TabLine } from "../../log/model.ts";
+import type { CreditFields } from "../../../protocol/request-line-schema.ts";
+import { duringOf, type TabLine } from "../../log/line-types-and-guards.ts";
 
 /**
  * What the log credits something to. `command` means a command outside any call. With `or_page` the page's own work is a

@@ -1,5 +1,5 @@
 import type { Cause } from "./cause.ts";
-import { groupBy, type Placed } from "./listing.ts";
+import { groupBy, type Placed } from "./bounded-lists.ts";
 
 export interface Dialog {
   entry: number;

@@ -1,6 +1,6 @@
 import type { Cause } from "./cause.ts";
-import { firstLate, groupBy, type Placed } from "./listing.ts";
-import type { CallNote, NavigationNote, RequestNote } from "./notes.ts";
+import { firstLate, groupBy, type Placed } from "./bounded-lists.ts";
+import type { CallNote, NavigationNote, RequestNote } from "./entry-notes.ts";
 
 /** A password's entry and what came next on its tab. The log cannot say whether the site accepted it. */
 export interface SignIn {

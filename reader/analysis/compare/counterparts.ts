@@ -1,8 +1,8 @@
 import { setRecent } from "../../../common/recent-set.ts";
-import { REDACTED } from "../../../protocol/redact/redacted.ts";
+import { REDACTED } from "../../../protocol/redact/redacted-marker.ts";
 import { asLiteral, FORMS, type MadeUp, type MadeUpKind, generatedIn, piecesOf, shapeOf } from "./generated-values.ts";
 import { type IsMade, Provenance } from "./provenance.ts";
-import { rebaser } from "./texts.ts";
+import { rebaser } from "./url-rebasing.ts";
 
 /** A difference that was not held against a run. */
 export interface LetPass {

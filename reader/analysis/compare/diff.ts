@@ -1,13 +1,13 @@
 import { isList, isObject, mapStrings } from "../../../common/json.ts";
 import { elementsOf, mapTargets } from "../../../protocol/snapshot.ts";
 import { looksLikePlaceholder } from "../../../protocol/placeholders.ts";
-import { isPlaceholder, showText } from "../../log/model.ts";
-import { describeCall } from "../../log/describe.ts";
+import { isPlaceholder, showText } from "../../log/line-types-and-guards.ts";
+import { describeCall } from "../../log/describe-lines.ts";
 import { align } from "./align.ts";
-import { compare, type Difference, type Side, sideOf } from "./compare.ts";
+import { compare, type Difference, type Side, sideOf } from "./compare-call.ts";
 import { Counterparts, type LetPass } from "./counterparts.ts";
 import { shapeOf } from "./generated-values.ts";
-import { hasRequests, inputOf, type PlannedCall } from "./plan.ts";
+import { hasRequests, inputOf, type PlannedCall } from "./replay-plan.ts";
 import { noteOtherWrites } from "./writes.ts";
 
 export interface DiffSide extends Side {

@@ -1,6 +1,6 @@
 import { elementsOf } from "../../../protocol/snapshot.ts";
 import { type MadeUp, shapeOf } from "./generated-values.ts";
-import type { PlannedCall } from "./plan.ts";
+import type { PlannedCall } from "./replay-plan.ts";
 import { type PlannedRequest, writesIn } from "./requests.ts";
 
 type Evidence = Pick<PlannedCall, "call" | "requests" | "typed">;

@@ -1,5 +1,5 @@
 import { isObject } from "../../../common/json.ts";
-import { NO_ANSWER_SEEN, type RequestLine } from "../../../protocol/network.ts";
+import { NO_ANSWER_SEEN, type RequestLine } from "../../../protocol/request-line-schema.ts";
 
 /** A write or a request for a document, as one call's. */
 export interface PlannedRequest {

@@ -1,6 +1,6 @@
 // Text from a log becomes a string or a regular expression here, and never code.
 import { printable, printableJson } from "../../../common/printable.ts";
-import { REDACTED } from "../../../protocol/redact/redacted.ts";
+import { REDACTED } from "../../../protocol/redact/redacted-marker.ts";
 import { type ElementNote, MAX_NAME } from "../../../protocol/snapshot.ts";
 import { asLiteral, FORMS, type MadeUp, piecesOf } from "../../analysis/compare/generated-values.ts";
 

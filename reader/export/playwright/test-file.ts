@@ -1,8 +1,8 @@
 import { type JsonObject, stringsIn } from "../../../common/json.ts";
 import { printable } from "../../../common/printable.ts";
 import { elementsOf } from "../../../protocol/snapshot.ts";
-import { AWAIT_HUMAN } from "../../../protocol/tools.ts";
-import { isCutOff, tellingEventsOf } from "../../analysis/compare/compare.ts";
+import { AWAIT_HUMAN } from "../../../protocol/known-tools.ts";
+import { isCutOff, tellingEventsOf } from "../../analysis/compare/compare-call.ts";
 import { type MadeUp, generatedIn, piecesOf } from "../../analysis/compare/generated-values.ts";
 import {
   filledInput,
@@ -11,13 +11,13 @@ import {
   type PlannedOp,
   planOf,
   variableOf,
-} from "../../analysis/compare/plan.ts";
-import { showText } from "../../log/model.ts";
-import { describeCall, describeOutcome } from "../../log/describe.ts";
-import type { Run } from "../run.ts";
-import { ACTIONS, NotExportable, opActions, type Words } from "./actions.ts";
+} from "../../analysis/compare/replay-plan.ts";
+import { showText } from "../../log/line-types-and-guards.ts";
+import { describeCall, describeOutcome } from "../../log/describe-lines.ts";
+import type { Run } from "../open-run.ts";
+import { ACTIONS, NotExportable, opActions, type Words } from "./call-to-statement.ts";
 import { SourceCode, literal, locatorOf, pattern } from "./source-code.ts";
-import { HELPERS } from "./helpers.ts";
+import { HELPERS } from "./emitted-helpers.ts";
 
 const SECONDS_A_STEP = 15;
 const SETTLE = "await settle();";

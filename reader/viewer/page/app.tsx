@@ -1,17 +1,17 @@
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { linesOf, type Step } from "../../analysis/steps.ts";
-import { candidatesOf } from "../../log/model.ts";
-import { Detail, SharedEntry } from "./detail.tsx";
+import { candidatesOf } from "../../log/line-types-and-guards.ts";
+import { Detail, SharedEntry } from "./step-detail.tsx";
 import { Filmstrip } from "./filmstrip.tsx";
 import { FindingsBar, Header } from "./header.tsx";
 import { toneOf } from "./labels.ts";
-import { Lanes } from "./lanes.tsx";
+import { Lanes } from "./role-timeline.tsx";
 import { fitsSearch } from "./search.ts";
-import type { ShownLog } from "./shown-log.ts";
+import type { ShownLog } from "./viewer-model.ts";
 import { StepList } from "./step-list.tsx";
-import { type Address, useAddress } from "./use-address.ts";
-import { useKeys } from "./use-keys.ts";
+import { type Address, useAddress } from "./use-url-hash.ts";
+import { useKeys } from "./use-keyboard-shortcuts.ts";
 
 const PLAY_MS = 900;
 

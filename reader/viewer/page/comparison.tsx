@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { DiffSide, DiffStep, RunDiff } from "../../analysis/compare/diff.ts";
-import { count, WRITES_NOT_COMPARED } from "../../log/describe.ts";
-import { Detail } from "./detail.tsx";
-import type { ShownLog } from "./shown-log.ts";
-import { useKeys } from "./use-keys.ts";
-import { useWindow } from "./use-window.ts";
+import { count, WRITES_NOT_COMPARED } from "../../log/describe-lines.ts";
+import { Detail } from "./step-detail.tsx";
+import type { ShownLog } from "./viewer-model.ts";
+import { useKeys } from "./use-keyboard-shortcuts.ts";
+import { useWindow } from "./use-virtual-list.ts";
 
 const ROW = 34;
 const MAX_LET_PASS = 100;

@@ -3,8 +3,8 @@ import { useMemo } from "preact/hooks";
 import type { Step } from "../../analysis/steps.ts";
 import { titleOf, toneOf } from "./labels.ts";
 import { marksOf, Picture } from "./picture.tsx";
-import type { ShownLog } from "./shown-log.ts";
-import { useWindow } from "./use-window.ts";
+import type { ShownLog } from "./viewer-model.ts";
+import { useWindow } from "./use-virtual-list.ts";
 
 const CELL = 148;
 

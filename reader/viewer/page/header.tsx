@@ -1,8 +1,8 @@
 import type { JSX, RefObject } from "preact";
 import { isGrave } from "../../analysis/findings.ts";
-import { showText } from "../../log/model.ts";
-import { count, describeCleaned, duration } from "../../log/describe.ts";
-import type { ShownLog } from "./shown-log.ts";
+import { showText } from "../../log/line-types-and-guards.ts";
+import { count, describeCleaned, duration } from "../../log/describe-lines.ts";
+import type { ShownLog } from "./viewer-model.ts";
 import { toggleTheme } from "./theme.ts";
 
 interface HeaderProps {

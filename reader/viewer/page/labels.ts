@@ -1,8 +1,8 @@
-import type { Line } from "../../../protocol/lines.ts";
-import { wentWrong } from "../../analysis/filter.ts";
-import { isTabEvent, showText } from "../../log/model.ts";
+import type { Line } from "../../../protocol/log-line-schemas.ts";
+import { wentWrong } from "../../analysis/entry-filter.ts";
+import { isTabEvent, showText } from "../../log/line-types-and-guards.ts";
 import type { Step } from "../../analysis/steps.ts";
-import { count, describeCall, describeLine, describeTabEvent, shortTab } from "../../log/describe.ts";
+import { count, describeCall, describeLine, describeTabEvent, shortTab } from "../../log/describe-lines.ts";
 
 /** Stands where a run's `stop` line would. */
 export type CutOff = Line & { cutOff: true };

@@ -1,11 +1,11 @@
 import { render } from "preact";
-import { count } from "../../log/describe.ts";
-import { RESTART_PATH, UPDATE_CLASS, UPDATES_PATH, type Update } from "../update.ts";
+import { count } from "../../log/describe-lines.ts";
+import { RESTART_PATH, UPDATE_CLASS, UPDATES_PATH, type Update } from "../viewer-update-schema.ts";
 import { App } from "./app.tsx";
 import { Comparison } from "./comparison.tsx";
-import { Live } from "./live/live.tsx";
+import { Live } from "./live/live-page.tsx";
 import { readUpdates } from "./read-updates.ts";
-import { type ShownLog, ShownLogBuilder } from "./shown-log.ts";
+import { type ShownLog, ViewerModelBuilder } from "./viewer-model.ts";
 import { restoreTheme } from "./theme.ts";
 import "./style.css";
 import "./lanes.css";
@@ -19,7 +19,7 @@ const LOADING_MS = 250;
 const root = document.getElementById("app") as HTMLElement;
 const embedded = document.getElementsByClassName(UPDATE_CLASS);
 const isServed = embedded.length === 0;
-let builder = new ShownLogBuilder(isServed);
+let builder = new ViewerModelBuilder(isServed);
 /** In a comparison, `builder` goes on to run B. */
 const compared: { diff?: Update["diff"]; a?: ShownLog } = {};
 let timer: ReturnType<typeof setTimeout> | undefined;
@@ -40,7 +40,7 @@ function draw(): void {
 
 function take(update: Update): void {
   compared.diff ??= update.diff;
-  if (update.isB) [compared.a, builder] = [builder.build(), new ShownLogBuilder(false)];
+  if (update.isB) [compared.a, builder] = [builder.build(), new ViewerModelBuilder(false)];
   builder.add(update);
   timer ??= setTimeout(draw, pauseMs);
 }
@@ -48,7 +48,7 @@ function take(update: Update): void {
 async function follow(): Promise<void> {
   await readUpdates(UPDATES_PATH, take);
   while ((await fetch(RESTART_PATH)).status === 200) {
-    builder = new ShownLogBuilder(true);
+    builder = new ViewerModelBuilder(true);
     await readUpdates(UPDATES_PATH, take);
   }
 }

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
-import { PICTURES_FOLDER, type PictureMark, type PictureRecord } from "../../../protocol/frames.ts";
-import { whyNoPicture } from "../../log/reasons.ts";
-import type { ShownLog } from "./shown-log.ts";
+import { PICTURES_FOLDER, type PictureMark, type PictureRecord } from "../../../protocol/picture-record-schema.ts";
+import { whyNoPicture } from "../../log/missing-evidence-reasons.ts";
+import type { ShownLog } from "./viewer-model.ts";
 
 const MARK_TITLES = { click: "The click", type: "Where it typed", select: "Where it chose" };
 

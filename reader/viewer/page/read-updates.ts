@@ -1,4 +1,4 @@
-import type { Update } from "../update.ts";
+import type { Update } from "../viewer-update-schema.ts";
 
 /** Settles when the server ends the stream. */
 export async function readUpdates(path: string, take: (update: Update) => void, init?: RequestInit): Promise<void> {

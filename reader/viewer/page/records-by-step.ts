@@ -1,4 +1,4 @@
-import type { CreditFields } from "../../../protocol/network.ts";
+import type { CreditFields } from "../../../protocol/request-line-schema.ts";
 import type { Step } from "../../analysis/steps.ts";
 import { timeOf } from "./labels.ts";
 

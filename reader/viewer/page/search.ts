@@ -1,9 +1,9 @@
 import { stringsIn } from "../../../common/json.ts";
 import { linesOf, type Step } from "../../analysis/steps.ts";
-import { isTabEvent, showText } from "../../log/model.ts";
-import { describeDecision, describeOutcome, describeTabEvent } from "../../log/describe.ts";
+import { isTabEvent, showText } from "../../log/line-types-and-guards.ts";
+import { describeDecision, describeOutcome, describeTabEvent } from "../../log/describe-lines.ts";
 import { titleOf } from "./labels.ts";
-import type { ShownLog } from "./shown-log.ts";
+import type { ShownLog } from "./viewer-model.ts";
 
 const textsByLog = new WeakMap<ShownLog, Map<Step, string>>();
 

@@ -1,10 +1,17 @@
 import type { JSX } from "preact";
-import { candidatesOf, duringOf, showText } from "../../log/model.ts";
+import { candidatesOf, duringOf, showText } from "../../log/line-types-and-guards.ts";
 import { overlapsOf, type Step } from "../../analysis/steps.ts";
-import { BY_THE_HARNESS, byThePage, describeOutcome, describeTabEvent, duration, refs } from "../../log/describe.ts";
+import {
+  BY_THE_HARNESS,
+  byThePage,
+  describeOutcome,
+  describeTabEvent,
+  duration,
+  refs,
+} from "../../log/describe-lines.ts";
 import { clock, timeOf, titleOf, toneOf } from "./labels.ts";
-import type { ShownLog } from "./shown-log.ts";
-import { useWindow } from "./use-window.ts";
+import type { ShownLog } from "./viewer-model.ts";
+import { useWindow } from "./use-virtual-list.ts";
 
 const ROW = 50;
 

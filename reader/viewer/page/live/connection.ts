@@ -1,4 +1,4 @@
-import { type FromLive, KEY_PARAMETER, type ToLive } from "../../../../protocol/live.ts";
+import { type FromLive, KEY_PARAMETER, type ToLive } from "../../../../protocol/live-page-messages.ts";
 
 const STORED = "tabtrail-session";
 const RECONNECT_MS = 1000;

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
-import type { LiveState, ToLive } from "../../../../protocol/live.ts";
-import { Value } from "../value.tsx";
+import type { LiveState, ToLive } from "../../../../protocol/live-page-messages.ts";
+import { Value } from "../json-value.tsx";
 
 interface Props {
   state: LiveState;

@@ -1,7 +1,7 @@
 import type { JSX, RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { JsonObject } from "../../../../common/json.ts";
-import type { LiveState, ToLive } from "../../../../protocol/live.ts";
+import type { LiveState, ToLive } from "../../../../protocol/live-page-messages.ts";
 
 const BUTTONS = ["left", "middle", "right", "back", "forward"];
 const MOVE_MS = 30;

@@ -1,0 +1,57 @@
+import type { JsonObject } from "../../common/json.ts";
+import { type ElementNote, Snapshot, targetsOf } from "../../protocol/snapshot.ts";
+
+/** A snapshot of part of a page leaves the refs of the one before it in use. */
+const SNAPSHOTS_KEPT = 3;
+const MAX_TARGETS = 32;
+const MAX_SNAPSHOT = 4 * 1024 * 1024;
+
+type Kept = { text: string; parsed?: Snapshot };
+
+/** Notes the role and name of the elements that one session's calls act on, from what the agent was shown. */
+export class ElementDescriber {
+  /** The latest comes first. Each is parsed when a call first needs it. */
+  #snapshots: Kept[] = [];
+  readonly #running = new Set<{ selectors: string[]; notes: ElementNote[] }>();
+
+  /** Adds to `notes` while `call` runs. */
+  async during<T>(args: JsonObject, notes: ElementNote[], call: () => Promise<T>): Promise<T> {
+    notes.push(...this.describe(args));
+    const running = { selectors: targetsOf(args), notes };
+    this.#running.add(running);
+    return call().finally(() => this.#running.delete(running));
+  }
+
+  describe(args: JsonObject): ElementNote[] {
+    return targetsOf(args)
+      .slice(0, MAX_TARGETS)
+      .flatMap((target) => this.#describe(target) ?? []);
+  }
+
+  saw(result: string): void {
+    if (!Snapshot.isIn(result)) return;
+    this.#snapshots = [{ text: result.slice(0, MAX_SNAPSHOT) }, ...this.#snapshots].slice(0, SNAPSHOTS_KEPT);
+  }
+
+  /** The server has found the element that a selector names. */
+  located(selector: string, locator: string): void {
+    const [, role, name] = /^getByRole\('(\w+)', \{ name: '([^'\\]*)'(?:, exact: true)? \}\)$/.exec(locator) ?? [];
+    for (const { selectors, notes } of this.#running) {
+      if (!selectors.includes(selector) || notes.some(({ target }) => target === selector)) continue;
+      notes.push({ target: selector, ...(role && name && { role, name }), locator });
+    }
+  }
+
+  #describe(target: string): ElementNote | undefined {
+    const noteIn = (snapshot: Kept | undefined): ElementNote | undefined =>
+      snapshot && (snapshot.parsed ??= new Snapshot(snapshot.text)).describe(target);
+    const [latest, ...older] = this.#snapshots.filter(
+      ({ text }) => text.includes(`[ref=${target}]`) || text.includes(`uid=${target} `),
+    );
+    const note = noteIn(latest);
+    if (!note || note.frames) return note;
+    // A snapshot of part of a frame does not show that it is in one.
+    const { frames, frame } = noteIn(older.find(({ text }) => text.includes("- iframe"))) ?? {};
+    return frames && frame ? { ...note, frames, frame } : note;
+  }
+}

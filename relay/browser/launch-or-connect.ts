@@ -1,0 +1,39 @@
+import { resolve } from "node:path";
+import type { HostList } from "../../protocol/policy.ts";
+import type { Transport } from "../cdp/transport.ts";
+import type { RelayOptions } from "../options.ts";
+import { startHostProxy } from "./host-proxy.ts";
+import { findChromium } from "./find-chromium.ts";
+import { launchChromium } from "./launch.ts";
+import type { ProfileFiles } from "./profile-files.ts";
+import { connectUpstream } from "./upstream.ts";
+
+/** Where the relay gets its browser from, at the start and after each crash or reset. */
+export interface BrowserSource {
+  connect(profile?: ProfileFiles): Transport | Promise<Transport>;
+  close(): void;
+}
+
+export async function openBrowserSource(options: RelayOptions, hosts: HostList | undefined): Promise<BrowserSource> {
+  const { upstream, headed = false, webmcp = false, filesDir, secrets: hidden = [] } = options;
+  const executable = upstream === undefined ? findChromium(options.chromium) : "";
+  // Last, so that nothing after it can fail and leave it listening.
+  const hostProxy = hosts && (await startHostProxy(hosts, options));
+  const args = [...(options.chromiumArgs ?? []), ...(hostProxy?.chromiumArgs ?? [])];
+  const { omittedArgs: omitted, chromiumEnv: env, profileDir: profile } = options;
+  const launch = {
+    executable,
+    args,
+    omitted,
+    env,
+    profile,
+    headed,
+    webmcp,
+    hidden,
+    downloads: filesDir && resolve(filesDir),
+  };
+  return {
+    connect: (files) => (upstream === undefined ? launchChromium(launch, files) : connectUpstream(upstream, options)),
+    close: () => hostProxy?.close(),
+  };
+}
