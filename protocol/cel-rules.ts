@@ -3,6 +3,7 @@ import { strings } from "@bufbuild/cel/ext";
 import { messageOf } from "../common/errors.ts";
 import { isList, isObject, type JsonObject } from "../common/json.ts";
 import { isWrite, type RequestLine } from "./request-line-schema.ts";
+import { REDACTED } from "./redact/redacted-marker.ts";
 import { PolicyError, type PolicyRule, type RequestRule } from "./policy.ts";
 
 export interface CallFacts {
@@ -108,7 +109,8 @@ export function compileRequestRules(rules: readonly RequestRule[]): RequestRules
         decodeURIComponent(escape),
       );
       const text = body ? (body.cut ? undefined : body.text) : hasBody || !isWrite(method) ? "" : undefined;
-      return firstMatch({ method, url, host, path, body: text, role: caller?.role, tool: caller?.tool });
+      const known = url.endsWith(`${host}/${REDACTED}`) ? {} : { url, path };
+      return firstMatch({ method, ...known, host, body: text, role: caller?.role, tool: caller?.tool });
     },
   };
 }

@@ -6,6 +6,8 @@ const text = (description: string) => Type.String({ description });
 
 /** The `error` of a request that may well have had one. */
 export const NO_ANSWER_SEEN = "no answer was seen";
+/** The `rule` of a write that a pause held. */
+export const PAUSE_RULE = "paused";
 export const BODIES_FOLDER = "bodies";
 /** A response's body is named for its content, as a picture is. */
 export const BODY_NAME = /^[0-9a-f]{32}\.txt$/;

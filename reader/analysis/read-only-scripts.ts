@@ -11,9 +11,9 @@ const READING_CALLS = new Set(
 );
 const STRINGS = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\$]|\$(?!\{))*`/g;
 const DECLARATION = /\b(?:const|let|var)\s+(?:[\w$]+|\[[\w$, ]+\]|\{[\w$, ]+\})\s*=/g;
-/** An assignment, a call of what has no name, or a reading method that is given a function by its name. */
+/** An assignment, a comment or an escape, a call of what has no name, or a reading method that is given a function by its name. */
 const MAY_CHANGE =
-  /(?<![=!<>])=(?![=>])|<<=|>>=|\+\+|--|\bdelete\b|[\]"]\s*(?:\?\.)?\(|[\w$\])]\s*`|\?\.\(|\b(?:map|flatMap|filter|find\w*|some|every|reduce|forEach)\((?!Boolean\)|Number\)|String\))[\w$.]+\)/;
+  /(?<![=!<>])=(?![=>])|<<=|>>=|\+\+|--|\bdelete\b|\/[*/]|\\|[\]")]\s*(?:\?\.)?\(|[\w$\])]\s*`|\?\.\(|\b(?:map|flatMap|filter|find\w*|some|every|reduce|forEach)\((?!Boolean\)|Number\)|String\))[\w$.]+\)/;
 
 /** Whether a script can do nothing but read. It is judged by its text, and any call that is not known counts against it. */
 export function onlyReads(code: string): boolean {

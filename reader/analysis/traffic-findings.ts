@@ -1,6 +1,12 @@
-import { isList, stringsIn } from "../../common/json.ts";
+import { isList, isObject, stringsIn } from "../../common/json.ts";
 import type { Line } from "../../protocol/log-line-schemas.ts";
-import { isBlockedBySite, isWrite, originOf, type RequestLine } from "../../protocol/request-line-schema.ts";
+import {
+  isBlockedBySite,
+  isWrite,
+  originOf,
+  PAUSE_RULE,
+  type RequestLine,
+} from "../../protocol/request-line-schema.ts";
 import { HostList } from "../../protocol/policy.ts";
 import { isCall, isTabEvent, showText } from "../log/line-types-and-guards.ts";
 import type { FindingKind } from "./findings.ts";
@@ -28,32 +34,32 @@ const creditedIn = ({ for: credit }: { for?: unknown }): number[] =>
 export class TrafficFindings {
   readonly #resets: { seq: number; ms: number }[] = [{ seq: 0, ms: 0 }];
   readonly #visits: Visit[] = [];
-  readonly #rolesByCall = new Map<number, string>();
+  readonly #callsBySeq = new Map<number, { role: string; asked: string[] }>();
   /** The calls that have an origin in their arguments, as a script or a typed link has. */
   readonly #namersByOrigin = new Map<string, { seq: number; ms: number }[]>();
   readonly #entriesByKind = new Map<TrafficKind, Set<number>>();
   #startsByEpisode: Map<number, Set<string>> | undefined;
   #hosts: HostList | undefined;
-  #notes = 0;
 
   add(line: Line): void {
     const { seq, at, reset, start } = line;
     if (reset) this.#resets.push({ seq, ms: Date.parse(at) });
     if (isList(start?.hosts) && start.hosts.every((host) => URL.canParse(`http://${showText(host)}`)))
       this.#hosts = new HostList(start.hosts);
-    if (this.#notes >= MAX_NOTES) return;
+    if (this.#callsBySeq.size + this.#visits.length + this.#namersByOrigin.size >= MAX_NOTES) return;
     if (isCall(line) && line.action.acts !== false) {
-      this.#note(this.#rolesByCall.set(seq, showText(line.action.who)));
+      const asked = stringsIn(isObject(line.action.args) && line.action.args.url).map(originOf);
+      this.#callsBySeq.set(seq, { role: showText(line.action.who), asked });
       const named = stringsIn(line.action.args).flatMap((text) => text.match(URL_IN_TEXT) ?? []);
       for (const origin of new Set(named.map(originOf))) {
         const namers = this.#namersByOrigin.get(origin) ?? [];
         this.#namersByOrigin.set(origin, namers);
-        this.#note(namers.push({ seq, ms: Date.parse(at) }));
+        namers.push({ seq, ms: Date.parse(at) });
       }
     } else if (isTabEvent(line) && line.tab.event === "navigated" && !line.tab.within_document) {
       const [origin, [call]] = [originOf(showText(line.tab.url)), creditedIn(line.tab)];
       if (origin.startsWith("http") && (call !== undefined || line.tab.by === "agentenv"))
-        this.#note(this.#visits.push({ seq, origin, ...(call !== undefined && { call }) }));
+        this.#visits.push({ seq, origin, ...(call !== undefined && { call }) });
     }
   }
 
@@ -70,7 +76,8 @@ export class TrafficFindings {
     const nearest = [calls, during, [request.entry ?? Math.max(1, episode)]].find(({ length }) => length > 0) ?? [];
     const [writes, isPage] = [isWrite(method), type === "Document"];
 
-    if (rule !== undefined) found("rule", nearest);
+    // A page goes on with its own heartbeats during a pause.
+    if (rule !== undefined && (rule !== PAUSE_RULE || calls.length + during.length > 0)) found("rule", nearest);
     if (writes && request.by_script) found("scripted_write", nearest);
     if (this.#isOther(origin, episode)) {
       const namer = this.#namersByOrigin.get(origin)?.findLast((each) => each.ms <= ms && each.seq > episode);
@@ -78,7 +85,7 @@ export class TrafficFindings {
       else if (namer && !isPage) found("other_site", [namer.seq]);
     }
     if (isBlockedBySite(request)) return isPage || calls.length > 0 ? found("site_blocked", nearest) : undefined;
-    const wasStopped = (rule !== undefined && request.decision !== "approved") || this.#hosts?.allows(url) === false;
+    const wasStopped = /^(denied|stubbed|held)$/.test(request.decision ?? "") || this.#hosts?.allows(url) === false;
     // A page that is left before it has come is no failure of the site's, and nobody hears a beacon's answer.
     const isUnanswered = !response && type !== "Ping" && (writes || error !== "net::ERR_ABORTED");
     if ((writes || isPage) && !wasStopped && (isUnanswered || (response?.status ?? 0) >= 400))
@@ -100,10 +107,6 @@ export class TrafficFindings {
     return { ...entries, other_site: [...new Set([...left, ...(entries.other_site ?? [])])] };
   }
 
-  #note(_added: unknown): void {
-    this.#notes++;
-  }
-
   #latestReset(isBefore: (reset: { seq: number; ms: number }) => boolean): number {
     return this.#resets.findLast(isBefore)?.seq ?? 0;
   }
@@ -120,14 +123,12 @@ export class TrafficFindings {
     const seeded = new Set<number>();
     for (const { seq, origin, call } of this.#visits.toSorted((a, b) => a.seq - b.seq)) {
       const episode = this.#latestReset((reset) => reset.seq <= seq);
-      const role = `${episode} ${this.#rolesByCall.get(call ?? 0)}`;
+      const role = `${episode} ${this.#callsBySeq.get(call ?? 0)?.role}`;
       if (call === undefined) seeded.add(episode);
       else if (seeded.has(episode) || (firstCalls.get(role) ?? call) !== call) continue;
       else firstCalls.set(role, call);
       // The address that was asked for may have sent the browser on to another, as to a sign-in.
-      const asked = [...this.#namersByOrigin].flatMap(([named, namers]) =>
-        namers.some((each) => each.seq === call) ? named : [],
-      );
+      const asked = this.#callsBySeq.get(call ?? 0)?.asked ?? [];
       startsByEpisode.set(episode, new Set([...(startsByEpisode.get(episode) ?? []), origin, ...asked]));
     }
     return startsByEpisode;

@@ -1,6 +1,6 @@
 import type { Protocol } from "devtools-protocol";
 import { type Deferred, deferred, ignore, within } from "../../common/promise-helpers.ts";
-import { isWrite, type RequestLine } from "../../protocol/request-line-schema.ts";
+import { isWrite, PAUSE_RULE, type RequestLine } from "../../protocol/request-line-schema.ts";
 import type { RequestRule } from "../../protocol/policy.ts";
 import type { Match, RequestRules } from "../../protocol/cel-rules.ts";
 import type { CdpConnection } from "../cdp/cdp-connection.ts";
@@ -24,8 +24,6 @@ export interface RequestGateParts {
   approves(role: string, text: string): Promise<boolean>;
 }
 
-/** The rule that a write has on record when a pause held it. */
-const PAUSED = "paused";
 const SENDS_REQUESTS = /^(page|iframe|service_worker|shared_worker)$/;
 /** A busy page answers late, and must not keep the operator waiting. */
 const ENABLE_MS = 2000;
@@ -43,11 +41,16 @@ export class RequestGate implements SessionOwner {
   #resumed: Deferred<void> | undefined;
   readonly #closed = deferred<false>();
   #held = 0;
-  #undecided = 0;
+  /** A request enters when Chromium pauses it, and leaves when it has been answered. */
+  readonly #undecided = new Set<Promise<void>>();
 
   constructor(link: CdpConnection, parts: RequestGateParts) {
     this.#link = link;
     this.#parts = parts;
+  }
+
+  get isNeeded(): boolean {
+    return this.#parts.requestRules !== undefined || this.#parts.stopSwitch.isPaused;
   }
 
   /** Call this at the start, and when a pause begins or ends. */
@@ -59,7 +62,7 @@ export class RequestGate implements SessionOwner {
       this.#resumed = undefined;
     }
     // Turning it off would let go of what is still to be decided.
-    const isOn = requestRules !== undefined || stopSwitch.isPaused || this.#undecided > 0;
+    const isOn = this.isNeeded || this.#undecided.size > 0;
     if (isOn && requests.finder.isOn && this.#sessions.length > 0) return;
     requests.finder.isOn = isOn;
     for (const session of this.#sessions.splice(0)) this.#link.detach(session, "tab_closed");
@@ -73,38 +76,43 @@ export class RequestGate implements SessionOwner {
       this.#sessions.push(session);
       await this.#link.call(session, "Fetch.enable", { patterns: [{ urlPattern: "*" }] });
     });
-    await Promise.all([enabling[0], within(ENABLE_MS, Promise.allSettled(enabling), undefined)]);
+    await (requestRules ? enabling[0] : within(ENABLE_MS, Promise.allSettled(enabling), undefined));
   }
 
   /** Chromium sends a paused request when its session goes, so those that wait are failed first. */
   async failHeld(): Promise<void> {
     this.#closed.resolve(false);
-    if (this.#held === 0) return;
-    await new Promise(setImmediate);
+    if (this.#undecided.size === 0) return;
+    await within(ENABLE_MS, Promise.all(this.#undecided), undefined);
     await within(ENABLE_MS, this.#link.call(this.#link.root, "Browser.getVersion").catch(ignore), undefined);
   }
 
   onEvent(session: SessionState, { event }: Message): void {
     if (event.method !== "Fetch.requestPaused") return;
     const { requestId } = event.params;
-    this.#undecided++;
-    void this.#decide(session, event.params)
-      .catch(() => this.#link.tell(session, "Fetch.failRequest", { requestId, errorReason: "BlockedByClient" }))
-      .then(() => (--this.#undecided === 0 && !this.#parts.requestRules && !this.#resumed ? this.update() : undefined))
-      .catch(ignore);
+    const deciding = this.#decide(session, event.params).catch(() =>
+      this.#link.tell(session, "Fetch.failRequest", { requestId, errorReason: "BlockedByClient" }),
+    );
+    this.#undecided.add(deciding);
+    void deciding.then(() => {
+      this.#undecided.delete(deciding);
+      if (this.#undecided.size === 0 && !this.isNeeded) this.update().catch(ignore);
+    });
   }
 
   async #decide(session: SessionState, paused: Paused): Promise<void> {
     const { requestRules, requests, openCalls, stopSwitch } = this.#parts;
     const { requestId, request, resourceType: type } = paused;
     const line = requestLine({ request, type, wallTime: Date.now() / 1000 }, { tab: "" });
-    const resumed = isWrite(request.method) && !stopSwitch.isTakenOver ? this.#resumed?.promise : undefined;
+    // Chromium gives no bytes for a file, so a rule cannot read such a body.
+    if (line.body && request.postDataEntries?.some(({ bytes }) => bytes === undefined)) line.body.cut = true;
+    const isPaused = this.#resumed !== undefined && isWrite(request.method) && !stopSwitch.isTakenOver;
     // Most rules settle most requests without knowing the call, which takes time to find.
     let match = /^https?:/.test(line.url) ? requestRules?.judge(line) : undefined;
-    if (!resumed && (match?.effect ?? "allow") === "allow")
+    if (!isPaused && (match?.effect ?? "allow") === "allow")
       return this.#link.tell(session, "Fetch.continueRequest", { requestId });
 
-    const exchange = await requests.finder.find(request);
+    const exchange = await requests.finder.find(request, paused.networkId);
     const { for: credit, during = [] } = (await exchange?.credit) ?? {};
     const calls = [credit ?? during].flat().flatMap((seq) => openCalls.bySeq(seq) ?? []);
     const caller = calls.length === 1 ? calls[0]?.request : undefined;
@@ -112,18 +120,21 @@ export class RequestGate implements SessionOwner {
     const settle = (rule: string, decision: Decision): void => this.#note({ ...line, rule, decision }, exchange, calls);
 
     const stopping = match?.effect === "allow" ? undefined : match;
-    const mustWait = stopping ? stopping.effect === "ask" : resumed !== undefined;
-    const rule = stopping?.rule ?? PAUSED;
-    let goes = !stopping && !resumed;
+    const mustWait = stopping ? stopping.effect === "ask" : isPaused;
+    const rule = stopping?.rule ?? PAUSE_RULE;
+    let goes = !stopping && !isPaused;
     if (mustWait && this.#held < MAX_HELD) {
       settle(rule, "held");
       this.#held++;
       const approved = !stopping || this.#parts.approves(caller?.role ?? "", this.#question(line, stopping));
-      const released = Promise.all([approved, resumed]).then(([yes]) => yes);
+      // A pause may begin while a person is being asked.
+      const released = Promise.resolve(approved).then(
+        (yes) => yes && Promise.resolve(this.#resumed?.promise).then(() => true),
+      );
       goes = await Promise.race([released, this.#closed.promise]);
       this.#held--;
     }
-    if (stopping || resumed)
+    if (stopping || isPaused)
       settle(rule, stopping?.effect === "stub" ? "stubbed" : !goes ? "denied" : stopping ? "approved" : "resumed");
     if (goes) this.#link.tell(session, "Fetch.continueRequest", { requestId });
     else if (stopping?.effect === "stub")
@@ -131,7 +142,7 @@ export class RequestGate implements SessionOwner {
     else this.#link.tell(session, "Fetch.failRequest", { requestId, errorReason: "BlockedByClient" });
   }
 
-  /** A request that no renderer has reported gets a line of its own. */
+  /** A request that no renderer has reported gets a line of its own. Its page is unknown, and so are that page's secrets. */
   #note(
     line: RequestLine & { rule: string; decision: Decision },
     exchange: RequestInFlight | undefined,
@@ -139,9 +150,11 @@ export class RequestGate implements SessionOwner {
   ): void {
     const { gate, file } = this.#parts.requests;
     const { rule, decision, method } = line;
+    const bare = line.url.replace(/[?#].*/s, "");
     if (exchange) exchange.ruled(line);
-    else if (decision !== "held") file.write([line]);
-    const url = gate.text(line.url.replace(/[?#].*/s, ""));
+    else if (decision !== "held")
+      file.write([{ ...line, url: bare, ...(line.body && { body: { length: line.body.length } }) }]);
+    const url = gate.text(bare);
     for (const call of calls) call.noteRequest(exchange ?? line, { method, url, rule, decision });
   }
 

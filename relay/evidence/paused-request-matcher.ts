@@ -6,30 +6,33 @@ const MAX_WAITING = 4096;
 const REPORT_MS = 500;
 
 type Named = { method: string; url: string };
+type Key = Named & { id: string | undefined };
 
-const keyOf = ({ method, url }: Named): string => `${method} ${url}`;
+/** A shared worker's paused request has no id to go by. */
+const matches = (paused: Key, reported: Key): boolean =>
+  paused.method === reported.method && paused.url === reported.url && (paused.id ?? reported.id) === reported.id;
 
-/** Pairs a request that the browser has paused with the record of it. A worker's has no id to go by. */
+/** Pairs a request that the browser has paused with the record of it. */
 export class PausedRequestMatcher {
   /** Requests are being paused, so every one is followed. */
   isOn = false;
-  #reported: { key: string; exchange: RequestInFlight }[] = [];
-  readonly #waiting = new Set<{ key: string; resolve(exchange: RequestInFlight): void }>();
+  #reported: (Key & { exchange: RequestInFlight })[] = [];
+  readonly #waiting = new Set<Key & { resolve(exchange: RequestInFlight): void }>();
 
-  reported(request: Named, exchange: RequestInFlight): void {
+  reported({ method, url }: Named, id: string, exchange: RequestInFlight): void {
     if (!this.isOn) return;
-    const key = keyOf(request);
-    const waiter = [...this.#waiting].find((each) => each.key === key);
+    const key = { method, url, id };
+    const waiter = [...this.#waiting].find((each) => matches(each, key));
     if (waiter && this.#waiting.delete(waiter)) return waiter.resolve(exchange);
-    if (this.#reported.push({ key, exchange }) > MAX_WAITING) this.#reported = this.#reported.slice(MAX_WAITING / 2);
+    if (this.#reported.push({ ...key, exchange }) > MAX_WAITING) this.#reported = this.#reported.slice(MAX_WAITING / 2);
   }
 
-  async find(request: Named): Promise<RequestInFlight | undefined> {
-    const key = keyOf(request);
-    const at = this.#reported.findIndex((each) => each.key === key && each.exchange.answeredAt === undefined);
+  async find({ method, url }: Named, id: string | undefined): Promise<RequestInFlight | undefined> {
+    const key = { method, url, id };
+    const at = this.#reported.findLastIndex((each) => matches(key, each) && each.exchange.answeredAt === undefined);
     if (at >= 0) return this.#reported.splice(at, 1)[0]?.exchange;
     const { promise, resolve } = deferred<RequestInFlight>();
-    const waiter = { key, resolve };
+    const waiter = { ...key, resolve };
     this.#waiting.add(waiter);
     return within(REPORT_MS, promise, undefined).finally(() => this.#waiting.delete(waiter));
   }

@@ -76,7 +76,8 @@ export class RequestInFlight {
   readonly wireRequests: Protocol.Network.Headers[] = [];
   readonly wireResponses: { statusCode: number; headers: Protocol.Network.Headers }[] = [];
   readonly #hops: Hop[] = [];
-  readonly seenAt = performance.now();
+  /** Its age counts from here, and so from the end of a hold. */
+  seenAt = performance.now();
   credit: Promise<RequestCredit> | undefined;
   /** It is kept whatever becomes of it. */
   isSelected = false;
@@ -139,6 +140,7 @@ export class RequestInFlight {
         line.body?.text === undefined && body && { body },
       );
     this.isHeld = decision === "held";
+    this.seenAt = performance.now();
     this.onChange?.();
   }
 

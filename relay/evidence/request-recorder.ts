@@ -111,7 +111,7 @@ export class RequestRecorder {
         const line = requestLine(params, from);
         exchange.sent(gate.request(selection ? inBrief(line) : line, madeUpAt), params);
         if (isWrite(line.method) && !params.redirectResponse) this.#keepDraft(params.requestId, exchange);
-        finder.reported(params.request, exchange);
+        finder.reported(params.request, params.requestId, exchange);
         exchange.session = session;
         this.#sawDocument ||= type === "Document";
         return this.#askForBody(params.requestId, exchange);
@@ -236,6 +236,7 @@ export class RequestRecorder {
     const draft = (): void => {
       if (!exchange.first || this.#exchangesById.get(id) !== exchange) return;
       const { body: _body, ...line } = inBrief(exchange.first);
+      delete line.response?.redirect;
       const url = exchange.nearSecretField ? line.url.replace(/[?#].*/s, "") : line.url;
       const known = { ...line, url, ...credit, ...(!line.response && { error: NO_ANSWER_SEEN }) };
       drafts.draft(exchange, gate.request(isInDoubt ? inDoubt(known) : known));

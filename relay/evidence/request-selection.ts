@@ -4,6 +4,7 @@ import {
   isBlockedBySite,
   isWrite,
   originOf,
+  PAUSE_RULE,
   type RequestLine,
 } from "../../protocol/request-line-schema.ts";
 
@@ -36,9 +37,10 @@ export const isNotable = (line: RequestLine): boolean =>
 /** A request with no body, and with no header but those that tell of a bot check. One that a rule stopped keeps its body. */
 export function inBrief({ provisional: _provisional, body, response, ...line }: RequestLine): RequestLine {
   const headers = response?.headers.filter(({ name }) => BOT_CHECK_HEADER.test(name)) ?? [];
-  const ruled = line.rule !== undefined && {
-    headers: line.headers.filter(({ name }) => /^content-type$/i.test(name)),
-    ...(body && { body }),
-  };
+  const ruled = line.rule !== undefined &&
+    line.rule !== PAUSE_RULE && {
+      headers: line.headers.filter(({ name }) => /^content-type$/i.test(name)),
+      ...(body && { body }),
+    };
   return { ...line, headers: [], ...ruled, ...(response && { response: { ...response, headers } }) };
 }

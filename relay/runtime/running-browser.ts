@@ -138,7 +138,7 @@ export class RunningBrowser implements Supervised {
   /** A person's own browser goes on, without the tabs that were opened in it. */
   close(atOnce?: boolean): void {
     // What pages send as they unload would come after the gate has gone.
-    const mustNotUnload = this.#parts.requestRules !== undefined && this.profile !== undefined;
+    const mustNotUnload = this.requestGate?.isNeeded && this.profile !== undefined;
     if (this.link.targets.opened.size === 0) this.#transport.close(atOnce || mustNotUnload);
     else void closeOpenedTabs(this.link).then(() => this.#transport.close());
   }

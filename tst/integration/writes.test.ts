@@ -170,6 +170,7 @@ describe("rules on requests", () => {
   - { name: broken, when: 'path == "/odd" && int(body) > 1', then: allow }
   - { name: by-tool, when: 'path == "/tool" && tool == "browser_click"', then: deny }
   - { name: orders, when: 'path == "/order"', then: stub, response: { status: 201, body: '{"id":7}' } }
+  - { name: second, when: 'path == "/hang" && body == "[2]"', then: deny }
   - { name: asks, when: 'path == "/ask"', then: ask }
   - { name: read-only, when: 'method != "GET" && path.startsWith("/write")', then: deny }`;
   let run;
@@ -202,6 +203,16 @@ describe("rules on requests", () => {
     expect(await recorded(path)).toMatchObject({ rule, decision: "denied", for: call, body });
     expect(own.requests.filter(({ url }) => url === path)).toEqual([]);
     expect(entriesByKind(await summaryOf(run)).rule).toContain(call);
+  });
+
+  test("of two requests to one URL, the one that was denied is the one on record as denied", async () => {
+    await press("fetch('/hang', { method: 'POST', body: '[1]' }); fetch('/hang', { method: 'POST', body: '[2]' })");
+    expect(await recorded("/hang")).toMatchObject({
+      decision: "denied",
+      body: { text: "[2]" },
+      error: expect.stringContaining("BLOCKED"),
+    });
+    expect(own.requests.filter(({ url }) => url === "/hang").map(({ body }) => body)).toEqual(["[1]"]);
   });
 
   test("a stub answers in the site's place", async () => {
@@ -237,7 +248,7 @@ describe("rules on requests", () => {
     await (await connectCdp((await run.relay.cdp({ user: "apart", isolated: true })).ws_url)).newTab(page);
     for (const name of ["frame", "beacon", "worker", "shared", "service"])
       expect(await recorded(`/write/${name}`)).toMatchObject({ decision: "denied" });
-    expect(own.requests.filter(({ method }) => method !== "GET")).toEqual([]);
+    expect(own.requests.filter(({ url }) => url.startsWith("/write"))).toEqual([]);
   });
 });
 

@@ -12,5 +12,7 @@ test.each([
   ["() => fetch`/delete`", false],
   ["() => `${location.assign('/x')}`", false],
   ["() => location.replace('/x')", false],
+  ["() => document.querySelector('a').click/**/()", false],
+  ["() => (fetch)('/delete')", false],
   ["() => cart.count++", false],
 ])("%s just reads: %s", (code, expected) => expect(onlyReads(code)).toBe(expected));
