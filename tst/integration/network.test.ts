@@ -87,18 +87,14 @@ test("frames from another site, workers, downloads and failures are recorded", a
   expect(await recorded("/refused")).toMatchObject({ error: expect.stringMatching(/^net::/), provisional: true });
 });
 
-test("a secret that a script sets and sends in one breath is taken out, and a long body is cut", async () => {
+test("a secret that a script sets and sends in one breath is taken out, and a long body is whole", async () => {
   await tab.goto(site.page('<input type="password" id="field">'));
   await tab.evaluate(`field.value = "set-and-sent"; const form = new FormData(); form.set("v", field.value); form.set("n", "1");
     fetch("/json", { method: "POST", body: JSON.stringify({ v: field.value, n: 1 }), headers: { "x-own": field.value } });
-    fetch("/parts", { method: "POST", body: form }); fetch("/long", { method: "POST", body: JSON.stringify(["x".repeat(1e5)]) }); 0`);
+    fetch("/parts", { method: "POST", body: form }); fetch("/long", { method: "POST", body: JSON.stringify(["x".repeat(4e5)]) }); 0`);
   expect(await recorded("/json")).toMatchObject({ body: { text: '{"v":"<redacted>","n":1}' }, scrubbed: true });
   expect((await recorded("/parts")).body.text).toMatch(/name="v"\s+<redacted>\s.*name="n"\s+1\s/s);
-  expect((await recorded("/long")).body).toMatchObject({
-    length: 100_004,
-    cut: true,
-    text: expect.stringMatching(/^.{65536}$/),
-  });
+  expect((await recorded("/long")).body).toEqual({ length: 400_004, text: JSON.stringify(["x".repeat(4e5)]) });
   expect([site.received("set-and-sent"), service.everythingWritten().includes("set-and-sent")]).toEqual([true, false]);
 });
 
