@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { verifyLog } from "../../dist/reader/index.js";
-import { Runtime } from "../../dist/relay/runtime/runtime.js";
+import { RelayRuntime } from "../../dist/relay/runtime/runtime.js";
 import { startRelay } from "../../dist/relay/index.js";
 import { fileLines, tempFolder, until } from "../support/util.ts";
 
@@ -13,7 +13,7 @@ test("an episode that has stopped can be made again: the log goes on, and nothin
   const logDir = join(tempFolder(), "log");
   const found = [];
   for (const name of ["first", "second"]) {
-    const runtime = await Runtime.open({ logDir, chromium });
+    const runtime = await RelayRuntime.open({ logDir, chromium });
     await runtime.start();
     const user = runtime.users.register(name);
     await runtime.clients.runOne(user, "Target.createTarget", { url: "about:blank" });

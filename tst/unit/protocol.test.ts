@@ -129,7 +129,7 @@ test("every method that takes a path is refused one in the log folder", () => {
   const NOT_ON_DISK =
     /^(CacheStorage\.requestEntries|DOM\.pushNodeByPathToFrontend|FileSystem\.getDirectory|(Network|Storage|Page)\.\w+Cookies?)$/;
   const guard = new ParameterGuard(new FileRules({ protectedPaths: ["/logs"] }));
-  const isRefused = (method, params) => ALWAYS_REFUSED.has(method) || guard.rule(method, params)?.refuse;
+  const isRefused = (method, params) => ALWAYS_REFUSED.has(method) || guard.rule(method, params)?.why;
   const taking = METHODS.filter(({ method }) => !NOT_ON_DISK.test(method))
     .map(({ method, domain, parameters }) => ({ method, params: withPath(parameters, domain, "/logs/log") }))
     .filter(({ params }) => params);
