@@ -36,7 +36,10 @@ test("SIGTERM ends what is open, seals the log, prints its head and leaves nothi
   const { code, stderr } = await service.stop();
   expect(code).toBe(0);
   expectInterrupted(fileLines(service.logDir));
-  expect(fileLines(service.logDir).at(-1).stop).toEqual({ signal: "SIGTERM", files: { "browser-network.jsonl": expect.anything() } });
+  expect(fileLines(service.logDir).at(-1).stop).toEqual({
+    signal: "SIGTERM",
+    files: { "browser-network.jsonl": expect.anything() },
+  });
   expect(readdirSync(service.logDir).filter((name) => name.startsWith("browser-log"))).toEqual(["browser-log.jsonl"]);
   expect(readdirSync(service.tmp)).toEqual([]);
   await until(() => service.processes().length === 0);
