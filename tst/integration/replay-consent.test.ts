@@ -1,10 +1,9 @@
-import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { call, chained, logFile } from "../support/logs.ts";
-import { CLI, runCli, serve } from "../support/service.ts";
+import { runCli, serve } from "../support/service.ts";
 import { startSite } from "../support/site.ts";
+import { runOnTerminal } from "../support/terminal.ts";
 import { tempFolder } from "../support/util.ts";
 
 /** The name leads to loopback, which replay cannot know. */
@@ -53,23 +52,7 @@ describe("a replay on a site that is not on loopback", () => {
     ["", false],
     ["y", true],
   ])("asks on a terminal, where %j is %j", async (answer, goesOn) => {
-    const person = `
-import os, pty, sys
-pid, terminal = pty.fork()
-if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
-shown = b""
-while not shown.endswith(b"[y/N] "): shown += os.read(terminal, 1)
-os.write(terminal, b"${answer}\\r")
-try:
-    while True: shown += os.read(terminal, 4096)
-except OSError: sys.stdout.buffer.write(shown)`;
-    const { stdout } = await promisify(execFile)("python3", [
-      "-c",
-      person,
-      process.execPath,
-      CLI,
-      ...replayWords(NAMED),
-    ]);
+    const stdout = await runOnTerminal(replayWords(NAMED), { prompt: "[y/N] ", answer });
     expect([stdout.includes(shop), stdout.includes("OK: 2 calls"), site.received("/pay")]).toEqual([
       true,
       goesOn,

@@ -1,11 +1,10 @@
-import { execFile } from "node:child_process";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { startShop } from "../../dist/cli/demo/shop.js";
 import { PASSWORD, recordShop, replayOnShop } from "../support/demo-run.ts";
 import { call, chained, logFile } from "../support/logs.ts";
-import { CLI, runCli } from "../support/service.ts";
+import { runCli } from "../support/service.ts";
+import { runOnTerminal } from "../support/terminal.ts";
 import { byKind, everyByte, fileLines, tempFolder } from "../support/util.ts";
 
 const ORDER = { item: "Compass", address: "12 Ridge Road" };
@@ -83,16 +82,6 @@ test("it says up front which arguments it needs, and starts nothing", async () =
 
 test("on a terminal it asks for withheld text, and does not show what is typed", async () => {
   const shop = await startShop();
-  const person = `
-import os, pty, sys
-pid, terminal = pty.fork()
-if pid == 0: os.execv(sys.argv[1], sys.argv[1:])
-shown = b""
-while not shown.endswith(b"withheld): "): shown += os.read(terminal, 1)
-os.write(terminal, b"${PASSWORD}\\r")
-try:
-    while True: shown += os.read(terminal, 4096)
-except OSError: sys.stdout.buffer.write(shown)`;
   const replay = [
     "replay",
     demo.logDir,
@@ -101,7 +90,7 @@ except OSError: sys.stdout.buffer.write(shown)`;
     "--log-dir",
     join(tempFolder(), "log"),
   ];
-  const { stdout } = await promisify(execFile)("python3", ["-c", person, process.execPath, CLI, ...replay]);
+  const stdout = await runOnTerminal(replay, { prompt: "withheld): ", answer: PASSWORD });
   await shop.close();
   expect([shop.orders, stdout.includes("OK: 10 calls"), stdout.includes(PASSWORD)]).toEqual([[ORDER], true, false]);
 });
